@@ -1,0 +1,36 @@
+/* What the loader, the signal guard and the three compilations of the template share. */
+#ifndef WEFT_MPI_INTERNAL_H
+#define WEFT_MPI_INTERNAL_H
+
+#include "weft_mpi.h"
+#include <signal.h>
+
+#pragma GCC visibility push(hidden)
+
+struct weft_mpi_abi {
+    /* Looks up the library's functions and handles. Returns the name of one that it lacks, or null. */
+    const char *(*bind)(void *library);
+    int (*on_main_thread)(void);
+    struct weft_mpi_calls calls;
+};
+
+extern const struct weft_mpi_abi weft_mpi_mpich, weft_mpi_openmpi, weft_mpi_standard;
+
+/* The ABI of the library that was loaded. */
+extern const struct weft_mpi_abi *weft_mpi_abi;
+
+/* Finds a symbol as the library's own code would see it. */
+void *weft_mpi_symbol(void *library, const char *name);
+
+/* Libraries install signal handlers when they load, start, and open components. Between these two calls
+ * they may, and afterwards the process has its own again. */
+struct weft_signals {
+    struct sigaction actions[32];
+    sigset_t mask;
+};
+void weft_signals_save(struct weft_signals *saved);
+void weft_signals_restore(const struct weft_signals *saved);
+
+#pragma GCC visibility pop
+
+#endif

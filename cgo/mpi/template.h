@@ -1,0 +1,76 @@
+/* The calls of weft_mpi.h, written once and compiled for each ABI. This file binds the library's symbols
+ * and builds the table; the template_*.h files hold the calls. */
+#include "abi.h"
+#include "internal.h"
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef abi_handle Comm, Group, Type, Op, Request, Message, Win, Info, Errhandler;
+typedef abi_status Status;
+typedef intptr_t Aint;
+typedef int64_t Count;
+
+#define X(name, mpich, openmpi, standard) MPI_##name = ABI_PICK(mpich, openmpi, standard),
+enum { ABI_INTEGERS(X) };
+#undef X
+
+#define X(name, mpich, openmpi, standard) static abi_handle MPI_##name;
+ABI_HANDLES(X)
+#undef X
+
+#define X(name, parameters) static int(*MPI_##name) parameters;
+ABI_FUNCTIONS(X)
+#undef X
+
+static const char *bind_library(void *library)
+{
+#define X(name, mpich, openmpi, standard)                                                                    \
+    if (!(MPI_##name = (abi_handle)ABI_PICK(mpich, weft_mpi_symbol(library, #openmpi), standard)))           \
+        return #openmpi;
+    ABI_HANDLES(X)
+#undef X
+#define X(name, parameters)                                                                                  \
+    if (!(MPI_##name = (int(*) parameters)weft_mpi_symbol(library, "MPI_" #name)))                           \
+        return "MPI_" #name;
+    ABI_FUNCTIONS(X)
+#undef X
+    return NULL;
+}
+
+static inline abi_handle in(weft_handle handle)
+{
+    return (abi_handle)handle;
+}
+
+static inline weft_result plain(int err)
+{
+    return (weft_result){.err = err};
+}
+
+/* Takes the handle by address, so that it is read after the call that sets it. */
+static inline weft_result made(int err, const abi_handle *handle)
+{
+    return (weft_result){.err = err, .handle = err ? 0 : (weft_handle)*handle};
+}
+
+/* Returns from the calling function if an MPI call fails. */
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        int failed = (call);                                                                                 \
+        if (failed)                                                                                          \
+            return plain(failed);                                                                            \
+    } while (0)
+
+/* clang-format off */
+#include "template_job.h"
+#include "template_comm.h"
+#include "template_type.h"
+#include "template_message.h"
+#include "template_collective.h"
+#include "template_window.h"
+/* clang-format on */
+
+#define X(name, parameters, arguments) .name = call_##name,
+const struct weft_mpi_abi WEFT_ABI_NAME = {bind_library, on_main_thread, {WEFT_MPI_CALLS(X)}};
+#undef X

@@ -1,0 +1,77 @@
+/* Part of template.h: datatypes and reduction operations. */
+
+/* Makes a committed datatype of count units: whole blocks of 2^30, and then the rest. */
+static int contiguous(int64_t count, Type unit, Type *type)
+{
+    enum { BLOCK = 1 << 30 };
+    int err;
+    if (count <= INT_MAX)
+        return (err = MPI_Type_contiguous((int)count, unit, type)) ? err : MPI_Type_commit(type);
+
+    Aint bound, extent;
+    Type parts[2] = {unit, unit};
+    if ((err = MPI_Type_get_extent(unit, &bound, &extent)) || (err = MPI_Type_contiguous(BLOCK, unit, parts)))
+        return err;
+    int lengths[2] = {(int)(count / BLOCK), (int)(count % BLOCK)};
+    Aint offsets[2] = {0, (count - lengths[1]) * extent};
+    err = MPI_Type_create_struct(lengths[1] ? 2 : 1, lengths, offsets, parts, type);
+    MPI_Type_free(parts);
+    return err ? err : MPI_Type_commit(type);
+}
+
+/* A count and datatype that fit MPI's int arguments. Open MPI has no functions that take larger ones. */
+typedef struct {
+    int count;
+    Type type;
+    int temporary;
+} Span;
+
+static inline int span_open(Span *span, int64_t count, weft_handle type)
+{
+    if (count <= INT_MAX) {
+        *span = (Span){(int)count, in(type), 0};
+        return 0;
+    }
+    *span = (Span){.count = 1, .temporary = 1};
+    return contiguous(count, in(type), &span->type);
+}
+
+/* Passes err on. An operation in progress keeps its datatype alive. */
+static inline int span_close(Span *span, int err)
+{
+    if (span->temporary)
+        MPI_Type_free(&span->type);
+    return err;
+}
+
+static weft_result call_type_new(int64_t count, weft_handle unit)
+{
+    Type type;
+    return made(contiguous(count, in(unit), &type), &type);
+}
+
+static weft_result call_type_free(weft_handle handle)
+{
+    Type type = in(handle);
+    return plain(MPI_Type_free(&type));
+}
+
+static weft_reduce_fn *reduce_in_go;
+
+static void reduce(void *src, void *dst, int *count, Type *type)
+{
+    __atomic_load_n(&reduce_in_go, __ATOMIC_RELAXED)(src, dst, *count, (weft_handle)*type);
+}
+
+static weft_result call_op_new(weft_reduce_fn *fn, int commutes)
+{
+    Op op;
+    __atomic_store_n(&reduce_in_go, fn, __ATOMIC_RELAXED);
+    return made(MPI_Op_create(reduce, commutes, &op), &op);
+}
+
+static weft_result call_op_free(weft_handle handle)
+{
+    Op op = in(handle);
+    return plain(MPI_Op_free(&op));
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+const (
+	deadlineVariable = "WEFT_FINALIZE_TIMEOUT"
+	// grace is how long requests that nobody waited for have to complete.
+	grace = time.Second
+	// lull separates the last progress on any rank from the first MPI_Finalize. Over TCP, MPICH 4.0 flushes
+	// each connection and then stops answering, so a rank that answers a flush before it has sent its own
+	// waits for ever.
+	lull = 20 * time.Millisecond
+)
+
+// deadline bounds MPI_Finalize.
+type deadline struct {
+	after  time.Duration
+	chosen bool // by the user
+}
+
+func readDeadline() (deadline, error) {
+	setting := os.Getenv(deadlineVariable)
+	if setting == "" {
+		return deadline{after: 30 * time.Second}, nil
+	}
+	d, err := time.ParseDuration(setting)
+	if err != nil || d <= 0 {
+		return deadline{}, fault.Invalid("%s is %q, not a positive duration such as 30s", deadlineVariable, setting)
+	}
+	return deadline{d, true}, nil
+}
+
+var (
+	closers []func() error
+	// Guarded by mu:
+	allWeft bool  // every rank of the world has taken part in one of Weft's own exchanges
+	late    error // failures that had no caller to go to
+)
+
+// AtFinalize adds functions that close what the program has left open. They run in order, and may still
+// use private communicators. It is for package initialisation.
+func AtFinalize(fs ...func() error) { closers = append(closers, fs...) }
+
+// Finalize closes everything, and ends MPI if Init started it.
+func Finalize() error {
+	transition.Lock()
+	defer transition.Unlock()
+	if job.world == nil {
+		return fault.Wrap("Finalize", fault.None, fmt.Errorf("%w: Init has not been called, or Finalize has", fault.ErrClosed))
+	}
+	return fault.Wrap("Finalize", fault.None, stop())
+}
+
+func hostFinalizing() {
+	transition.Lock()
+	defer transition.Unlock()
+	if job.world == nil {
+		return
+	}
+	if err := stop(); err != nil {
+		Warn("the host program called MPI_Finalize: %v", err)
+	}
+}
+
+func stop() error {
+	if _, _, err := native.Phase(); err != nil { // fails on a thread that may not call MPI
+		return err
+	}
+	if err := closeComms(); err != nil {
+		return err
+	}
+	world := job.world
+	job.world = nil
+	var errs []error
+	for _, closeAll := range closers {
+		errs = append(errs, closeAll())
+	}
+	together := false
+	if err := errors.Join(errs...); err == nil && !job.guest {
+		together, err = gather(world)
+		errs = append(errs, err)
+	}
+	errs = append(errs, settle())
+	if err := errors.Join(errs...); err != nil || job.guest {
+		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
+	}
+
+	if together && world.size > 1 {
+		time.Sleep(lull)
+	}
+	reply := make(chan error, 1)
+	job.finalize <- reply
+	if !together && !job.deadline.chosen {
+		return <-reply // it may rightly wait for a slow rank
+	}
+	select {
+	case err := <-reply:
+		return err
+	case <-time.After(job.deadline.after):
+		return fmt.Errorf("MPI_Finalize has not returned after %v (%s)", job.deadline.after, deadlineVariable)
+	}
+}
+
+// closeComms closes the program's communicators, unless one is inside a call that cannot be interrupted.
+func closeComms() error {
+	mu.lock()
+	defer mu.Unlock()
+	for c := range comms {
+		if !c.private && c.collective != "" {
+			return fmt.Errorf("another goroutine is still in %s", c.collective)
+		}
+	}
+	for c := range comms {
+		if !c.private {
+			c.close()
+		}
+	}
+	return nil
+}
+
+// gather waits for all ranks to reach Finalize, and reports whether it could. A rank that runs another
+// program would never join the barrier, so it is used only where all are known to be Weft's.
+func gather(world *Comm) (bool, error) {
+	mu.lock()
+	known, broken := allWeft, world.broken != nil
+	mu.Unlock()
+	if !known && world.size > 1 && launch.Twins() != world.size {
+		return false, nil
+	}
+	if broken {
+		return false, world.broken
+	}
+	return true, polled("Finalize", nil, nil, func() (native.Handle, error) { return native.Ibarrier(native.World) })
+}
+
+// settle stops the poller, and ends every request.
+func settle() error {
+	poller.stop()
+	mu.lock()
+	defer mu.Unlock()
+	err := stopServing()
+	for end := time.Now().Add(grace); err == nil && holding+len(active.Values()) > 0 && time.Now().Before(end); {
+		_, err = poll()
+		mu.Unlock()
+		time.Sleep(100 * time.Microsecond)
+		mu.lock()
+	}
+	for _, r := range active.Values() {
+		r.abandon()
+	}
+	active = native.Set[*Request]{}
+	err, late = errors.Join(err, late), nil
+	return err
+}

@@ -1,0 +1,159 @@
+// Package engine implements package mpi without its type parameters, and lends its communicators, requests
+// and progress to package rma. One mutex guards all of its state, and every MPI call that does not block.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// transition lets one Init or Finalize run at a time, and guards job.
+var transition sync.Mutex
+
+var job struct {
+	world    *Comm // nil unless Weft is running
+	guest    bool  // other code initialised MPI
+	watching bool  // that code's MPI_Finalize will tell us
+	failed   error // why Init cannot be tried again
+	deadline deadline
+	finalize chan chan error // to the thread that initialised MPI
+}
+
+// These are fixed while Weft runs.
+var (
+	level     native.Level
+	maxTag    int
+	worldSize int
+)
+
+// Init loads and starts MPI, or joins it, and returns the world. library may be empty.
+func Init(library string) (*Comm, error) {
+	transition.Lock()
+	defer transition.Unlock()
+	if job.world != nil {
+		return nil, fault.Wrap("Init", fault.None, errors.New("already called; pass the world around instead"))
+	}
+	world, err := start(library)
+	job.world = world
+	return world, fault.Wrap("Init", fault.None, err)
+}
+
+func start(library string) (world *Comm, err error) {
+	if job.failed != nil {
+		return nil, job.failed
+	}
+	if job.deadline, err = readDeadline(); err != nil {
+		return nil, err
+	}
+	launcher := launch.Detect()
+	if native.World == 0 {
+		if err := launcher.Load(library); err != nil {
+			return nil, err
+		}
+	}
+	started, ended, err := native.Phase()
+	switch {
+	case err != nil:
+		return nil, err
+	case ended:
+		return nil, errors.New("MPI has been finalized, and cannot start again in this process")
+	case started:
+		err = join()
+	default:
+		err = own(launcher)
+		job.failed = err
+	}
+	if err != nil {
+		return nil, err
+	}
+	return open()
+}
+
+// own initialises MPI on a thread that is kept for MPI_Finalize.
+func own(launcher launch.Launcher) error {
+	if err := launcher.CheckFamily(); err != nil {
+		return err
+	}
+	started := make(chan error)
+	job.finalize = make(chan chan error)
+	go func(finalize chan chan error) {
+		// Never unlocked, and the goroutine never ends: libraries keep state in this thread until exit.
+		runtime.LockOSThread()
+		started <- native.Init()
+		for reply := range finalize {
+			reply <- native.Finalize()
+		}
+	}(job.finalize)
+	if err := <-started; err != nil {
+		return err
+	}
+	_, size, err := native.CommShape(native.World)
+	if err != nil {
+		return err
+	}
+	if err := launcher.CheckSize(size); err != nil {
+		return err
+	}
+	if level, err = native.AdoptThreadLevel(); err == nil && level < native.Serialized {
+		err = fmt.Errorf("%s (%s) was built without thread support", native.Version(), native.Path())
+	}
+	return err
+}
+
+func join() (err error) {
+	job.guest = true
+	if job.watching {
+		return nil
+	}
+	if level, err = native.AdoptThreadLevel(); err != nil {
+		return err
+	}
+	err = native.OnFinalize(hostFinalizing)
+	job.watching = err == nil
+	return err
+}
+
+func open() (world *Comm, err error) {
+	mu.lock()
+	defer mu.Unlock()
+	if maxTag, err = native.MaxTag(); err != nil {
+		return nil, err
+	}
+	if world, err = adopt(native.World); err != nil {
+		return nil, err
+	}
+	world.lent = job.guest
+	worldSize = world.size
+	fault.SetRank(world.rank)
+	if level == native.Multiple {
+		poller.start()
+	}
+	return world, nil
+}
+
+// Abort ends every rank of the job, and does not return.
+func Abort(code int) {
+	time.AfterFunc(3*time.Second, func() { os.Exit(code) }) // MPI_Abort can block on a lock, or on the launcher
+	// A launcher that is told to abort may drop output that it has not yet forwarded.
+	time.Sleep(100 * time.Millisecond)
+	transition.TryLock() // whatever holds it, this is the end
+	if native.World != 0 {
+		if started, ended, err := native.Phase(); err == nil && started && !ended {
+			_ = native.Abort(code) // exiting is the fallback
+		}
+	}
+	os.Exit(code)
+}
+
+// Warn writes a line to standard error. It is for the few moments when no error can be returned.
+func Warn(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "weft: rank %d: %s\n", fault.Rank(), fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+const (
+	// eager is how long the poller goes without a nap after a waiter parks or a request ends.
+	eager = 100 * time.Microsecond
+	// A nap lasts an eighth of the time since then, within these bounds. maxNap is the most that polling
+	// adds to a wait, and is documented.
+	minNap = 20 * time.Microsecond
+	maxNap = 2 * time.Millisecond
+	// linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
+	linger = 100 * time.Millisecond
+	// A library says nothing while it moves the pieces of a long message, or answers a window operation.
+	// The poller tells from the time that a burst of polls takes.
+	burst = 24
+)
+
+// fallback is the goroutine that polls when no waiter does.
+type fallback struct {
+	bell wait.Bell
+	// Guarded by mu:
+	stopped chan struct{} // nil unless it should run
+	dormant bool
+	event   time.Duration // when a waiter last parked, or the poller last achieved something
+	nap     time.Duration
+	quiet   time.Duration // what a burst takes when the library has nothing to do
+}
+
+var poller fallback
+
+// start, rouse and hurry are called with mu held.
+
+func (p *fallback) start() {
+	p.stopped = make(chan struct{})
+	go p.run(p.stopped)
+}
+
+// rouse tells the poller that there is something to poll.
+func (p *fallback) rouse() {
+	if p.dormant {
+		p.dormant = false
+		p.event = wait.Now()
+		p.bell.Ring()
+	}
+}
+
+// hurry tells the poller that a waiter depends on it.
+func (p *fallback) hurry() {
+	p.event = wait.Now()
+	if p.dormant || p.nap > minNap {
+		p.dormant, p.nap = false, 0
+		p.bell.Ring()
+	}
+}
+
+func (p *fallback) stop() {
+	mu.lock()
+	stopped := p.stopped
+	p.stopped = nil
+	p.bell.Ring()
+	mu.Unlock()
+	if stopped != nil {
+		<-stopped
+	}
+}
+
+func (p *fallback) run(stopped chan struct{}) {
+	defer close(stopped)
+	for {
+		mu.lock()
+		if p.stopped == nil {
+			mu.Unlock()
+			return
+		}
+		woke := p.turn()
+		nap := p.nap
+		if nap > 0 {
+			p.bell.Arm()
+		}
+		if p.dormant {
+			nap = -1
+		}
+		mu.Unlock()
+		if nap == 0 || woke {
+			runtime.Gosched()
+		}
+		if nap == 0 {
+			wait.YieldCore()
+		} else {
+			p.bell.Sleep(nap)
+		}
+	}
+}
+
+// turn polls, reports whether a request ended, and chooses the nap that follows.
+func (p *fallback) turn() bool {
+	moved, busy, took := p.poll()
+	now := wait.Now()
+	if moved {
+		p.event = now
+	}
+	idle := now - p.event
+	switch {
+	case pending() == 0 && serving.windows == 0:
+		p.nap, p.dormant = maxNap, idle > linger
+	case busy, watched > 0 && idle < eager && !wait.Leading():
+		p.nap = 0
+	case watched == 0 && serving.windows == 0:
+		p.nap = min(max(2*p.nap, minNap), maxNap)
+	default:
+		p.nap = min(max(min(2*p.nap, idle/8), minNap), maxNap)
+		if !moved && pending() >= manyPending {
+			p.nap = max(p.nap, 32*took) // keeps an idle process near 3% of a core
+		}
+	}
+	return moved
+}
+
+// poll makes a burst of polls, and reports whether the library seemed to have work of its own.
+func (p *fallback) poll() (moved, busy bool, took time.Duration) {
+	once := func() {
+		var err error
+		if moved, err = poll(); err != nil {
+			// No request is at fault, and none can be trusted to end.
+			Warn("polling MPI: %v", err)
+			Abort(1)
+		}
+		if len(active.Values()) == 0 {
+			serve()
+		}
+	}
+	start := wait.Now()
+	once() // also warms the caches, so it is left out of the comparison
+	warm := wait.Now()
+	if pending() > maxPosted+1 || pending()+serving.windows == 0 {
+		return moved, false, warm - start
+	}
+	for range burst {
+		if moved || mu.wanted.Load() > 0 {
+			return moved, false, 0
+		}
+		once()
+	}
+	took = wait.Now() - warm
+	busy = p.quiet > 0 && took > 2*p.quiet
+	// The estimate falls fast and rises slowly, so that work is not soon mistaken for quiet.
+	switch {
+	case p.quiet == 0:
+		p.quiet = took
+	case took < p.quiet:
+		p.quiet -= (p.quiet - took) / 8
+	default:
+		p.quiet += min(took-p.quiet, p.quiet) / 64
+	}
+	return moved, busy, took
+}

@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+const (
+	// testTries is how many times a spinning waiter tests its request in one cgo call.
+	testTries = 8
+	// manyPending is the number of requests from which a poll is too slow to repeat back to back.
+	manyPending = 128
+)
+
+// mutex lets a spinning waiter see that others want the lock, which it would otherwise keep from them.
+type mutex struct {
+	sync.Mutex
+	wanted atomic.Int32
+}
+
+func (m *mutex) lock() {
+	if !m.TryLock() {
+		m.wanted.Add(1)
+		m.Lock()
+		m.wanted.Add(-1)
+	}
+}
+
+func (m *mutex) tryLock() bool { return m.wanted.Load() == 0 && m.TryLock() }
+
+var mu mutex
+
+// Guarded by mu:
+var (
+	active      native.Set[*Request]
+	probes      []*Request
+	holding     int    // requests in the held stage
+	watched     int    // unfinished requests on which somebody may be parked
+	completions uint64 // counts everything that polling achieves
+	nextPoll    time.Duration
+	serving     struct {
+		windows       int
+		comm, request native.Handle
+	}
+)
+
+func pending() int { return len(active.Values()) + len(probes) + len(matching) }
+
+// poll advances every listed request once, and reports whether anything came of it. mu is held.
+func poll() (bool, error) {
+	n := pending()
+	if n == 0 {
+		return false, nil
+	}
+	if n >= manyPending {
+		start := wait.Now()
+		if start < nextPoll {
+			return false, nil
+		}
+		defer func() { nextPoll = 2*wait.Now() - start }()
+	}
+	before := completions
+	for c := range matching {
+		if err := c.pull(); err != nil {
+			return false, err
+		}
+	}
+	if err := active.Test((*Request).ended); err != nil {
+		return false, err
+	}
+	if len(probes) > 0 {
+		if err := CheckThread(); err != nil {
+			return false, err
+		}
+		probes = slices.DeleteFunc(probes, func(r *Request) bool {
+			done, err := r.probe()
+			if done || err != nil {
+				r.finish(err)
+			}
+			return done || err != nil
+		})
+	}
+	return completions != before, nil
+}
+
+// CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
+func CheckThread() error {
+	if level >= native.Serialized {
+		return nil
+	}
+	_, _, err := native.Phase()
+	return err
+}
+
+// park waits for c or for the end of ctx. Without a poller, the waiter does its work.
+func park(ctx context.Context, c <-chan struct{}) error {
+	for nap := minNap; level != native.Multiple; nap = min(2*nap, maxNap) {
+		mu.lock()
+		moved, err := poll()
+		mu.Unlock()
+		if errors.Is(err, native.ErrThread) {
+			return err
+		}
+		if moved {
+			nap = minNap
+		}
+		select {
+		case <-c:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(nap):
+		}
+	}
+	select {
+	case <-c:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Serve keeps MPI making progress for a window, whose targets may have to answer while the program is
+// busy elsewhere, until StopServing is called.
+func Serve() error {
+	mu.lock()
+	defer mu.Unlock()
+	if serving.comm == 0 {
+		// Testing a receive that nothing can match is the one call that drives every library's progress.
+		comm, err := native.CommDup(native.Self)
+		if err != nil {
+			return err
+		}
+		if serving.request, err = native.Irecv(comm, native.BufferOf(nil, 0), 0, 0); err != nil {
+			return errors.Join(err, native.CommFree(comm))
+		}
+		serving.comm = comm
+	}
+	serving.windows++
+	poller.rouse()
+	return nil
+}
+
+// StopServing undoes one Serve.
+func StopServing() {
+	mu.lock()
+	defer mu.Unlock()
+	serving.windows--
+}
+
+// serve drives progress once if a window needs it. mu is held.
+func serve() {
+	if serving.windows > 0 {
+		native.Test(serving.request, false, 1)
+	}
+}
+
+// stopServing releases what Serve made. mu is held.
+func stopServing() error {
+	if serving.comm == 0 {
+		return nil
+	}
+	err := native.Cancel(serving.request)
+	o, _ := native.Test(serving.request, false, testTries)
+	err = errors.Join(err, o.Err, native.CommFree(serving.comm))
+	serving.comm, serving.windows = 0, 0
+	return err
+}
+
+// Threaded reports whether any goroutine may call MPI at any time.
+func Threaded() bool { return level == native.Multiple }

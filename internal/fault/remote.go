@@ -1,0 +1,41 @@
+package fault
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Packed is a cause in a form that can be sent to other ranks.
+type Packed struct {
+	kind int8 // an index in portable, or -1
+	text [255]byte
+}
+
+// portable lists the causes that keep their identity when packed.
+var portable = []error{ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType}
+
+// Pack packs a cause, cutting a long message short.
+func Pack(cause error) Packed {
+	p := Packed{kind: int8(slices.IndexFunc(portable, func(kind error) bool { return errors.Is(cause, kind) }))}
+	copy(p.text[:], cause.Error())
+	return p
+}
+
+// Unpack returns the cause, saying that it arose on the given rank.
+func (p Packed) Unpack(rank int) error {
+	e := &remote{text: fmt.Sprintf("on rank %d: %s", rank, bytes.TrimRight(p.text[:], "\x00"))}
+	if p.kind >= 0 && int(p.kind) < len(portable) {
+		e.kind = portable[p.kind]
+	}
+	return e
+}
+
+type remote struct {
+	kind error
+	text string
+}
+
+func (e *remote) Error() string { return e.text }
+func (e *remote) Unwrap() error { return e.kind }

@@ -1,0 +1,148 @@
+// Package layout tells whether a Go type can travel between ranks, and what it is made of.
+package layout
+
+import (
+	"fmt"
+	"hash/fnv"
+	"io"
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// Opaque is the Kind of an element that mixes kinds or has padding. It travels as bytes.
+const Opaque = reflect.Invalid
+
+// Layout describes an element type as Units values of one Kind.
+type Layout struct {
+	Name  string
+	Size  int
+	Kind  reflect.Kind // a boolean or numeric kind, or Opaque
+	Units int
+	Hash  uint64 // of the name and structure, for ranks to compare
+}
+
+// Scalar reports whether an element is a single number or boolean.
+func (l *Layout) Scalar() bool { return l.Kind != Opaque && l.Units == 1 }
+
+type entry struct {
+	layout *Layout
+	err    error
+}
+
+var known sync.Map // reflect.Type to entry
+
+// builtin spares the predeclared types a look-up in the map.
+var builtin = func() (table [reflect.Complex128 + 1]struct {
+	typ    reflect.Type
+	layout *Layout
+},
+) {
+	for _, v := range []any{
+		false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
+		uintptr(0), float32(0), float64(0), complex64(0), complex128(0),
+	} {
+		t := reflect.TypeOf(v)
+		table[t.Kind()].typ, table[t.Kind()].layout = t, describe(t).layout
+	}
+	return table
+}()
+
+// Of returns the layout of T, or an error that names the field that keeps it from travelling.
+func Of[T any]() (*Layout, error) { return of(reflect.TypeOf((*T)(nil)).Elem()) }
+
+func of(t reflect.Type) (*Layout, error) {
+	if k := t.Kind(); k <= reflect.Complex128 && builtin[k].typ == t {
+		return builtin[k].layout, nil
+	}
+	v, ok := known.Load(t)
+	if !ok {
+		v, _ = known.LoadOrStore(t, describe(t))
+	}
+	e := v.(entry)
+	return e.layout, e.err
+}
+
+func describe(t reflect.Type) entry {
+	hash := fnv.New64a()
+	w := walker{root: t, out: hash, kinds: map[reflect.Kind]int{}}
+	_, _ = io.WriteString(hash, t.String()) // a hash cannot fail
+	if err := w.walk(t, "", 1); err != nil {
+		return entry{err: err}
+	}
+	size := int(t.Size())
+	if size == 0 {
+		return entry{err: fault.Invalid("element type %v has no size; send an empty slice of another type", t)}
+	}
+	l := &Layout{Name: t.String(), Size: size, Kind: Opaque, Units: size, Hash: hash.Sum64()}
+	if len(w.kinds) == 1 && w.bytes == size {
+		for l.Kind, l.Units = range w.kinds {
+			break
+		}
+	}
+	return entry{layout: l}
+}
+
+// walker visits the scalars of a type.
+type walker struct {
+	root  reflect.Type
+	out   io.Writer
+	kinds map[reflect.Kind]int // how many of each
+	bytes int                  // their size, which leaves out padding
+}
+
+func (w *walker) walk(t reflect.Type, path string, times int) error {
+	_, _ = fmt.Fprintf(w.out, "|%s %v %d", path, t.Kind(), t.Size())
+	switch k := t.Kind(); {
+	case k <= reflect.Complex128:
+		w.kinds[k] += times
+		w.bytes += times * int(t.Size())
+	case k == reflect.Array:
+		return w.walk(t.Elem(), path+"[]", times*t.Len())
+	case k == reflect.Struct:
+		for i := range t.NumField() {
+			if err := w.walk(t.Field(i).Type, path+"."+t.Field(i).Name, times); err != nil {
+				return err
+			}
+		}
+	case path == "":
+		return fault.Invalid("element type %v holds a pointer", t)
+	default:
+		return fault.Invalid("element type %v holds a pointer in field %s (%v)", w.root, path, t)
+	}
+	return nil
+}
+
+// Bytes returns the memory of s, with its capacity.
+func Bytes[T any](s []T) []byte {
+	size := int(unsafe.Sizeof(*new(T)))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), cap(s)*size)[:len(s)*size]
+}
+
+// Elements is the inverse of Bytes. The memory must be aligned for T.
+func Elements[T any](b []byte) []T {
+	size := int(unsafe.Sizeof(*new(T)))
+	if cap(b) < size {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), cap(b)/size)[:len(b)/size]
+}
+
+// One returns the memory of *v, or nil.
+func One[T any](v *T) []byte {
+	if v == nil {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v))
+}
+
+// Address returns where b starts.
+func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Overlap reports whether a and b share a byte.
+func Overlap(a, b []byte) bool {
+	return len(a) > 0 && len(b) > 0 &&
+		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
+}

@@ -1,0 +1,237 @@
+// Package mesh implements rma's channels without their type parameter.
+//
+// The ranks of a host share one sparse segment. It starts with a post for each rank, and then has each
+// rank's chunk pool and arena. A sender takes a ring from its own arena and announces it at the receiver's
+// post; after that, messages move through the ring alone.
+package mesh
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+const (
+	// A rank's share of the segment's addresses, and the most for a whole host.
+	maxShare   = 4 << 30
+	maxSegment = 256 << 30
+)
+
+// post is where other ranks leave word for one rank.
+type post struct {
+	ready      stack // nodes of the rings that want attention
+	bell       wait.Bell
+	departures atomic.Uint32 // counts the ranks that have closed their mesh
+	left       atomic.Bool   // this one has
+	_          [108]byte
+	rings      stack // of this rank, which both ends have finished with
+	chunks     stack // likewise
+	_          [112]byte
+}
+
+// neighbour is a rank on this host.
+type neighbour struct {
+	*post
+	pool chunks
+}
+
+// Mesh is one rank's part in a mesh.
+type Mesh struct {
+	rank, size int
+	file       *shm.File // nil if the rank is alone on its host
+	neighbours map[int]*neighbour
+	own        *post
+	pool       *pool
+	selfPool   func() *pool
+	stopping   atomic.Bool
+	stopped    chan struct{}
+	closeOnce  sync.Once
+
+	mu         sync.Mutex // guards the rest, and each Receiver's intake
+	closed     bool
+	arena      arena
+	rings      map[uint64]*ring // those in the segment that have an end here, by offset
+	departures uint32
+	scratch    []uint64
+	ports
+}
+
+var (
+	errMeshClosed = fault.Closed("mesh")
+	errNilMesh    = fault.Invalid("the mesh is nil")
+)
+
+var open struct {
+	sync.Mutex
+	meshes []*Mesh
+}
+
+// New makes a mesh, as one collective on c.
+func New(c *engine.Comm) (*Mesh, error) {
+	m := &Mesh{rank: c.Rank(), size: c.Size(), rings: map[uint64]*ring{}, ports: newPorts()}
+	m.selfPool = sync.OnceValue(func() *pool {
+		const start, size = 64, 2 * maxBorrowed // 0 is not an offset
+		return newPool(chunks{make([]byte, start+size), new(stack)}, start, size, nil)
+	})
+	err := c.Collective("NewMesh", func() error {
+		host, err := c.Private(true)
+		if err != nil {
+			return err
+		}
+		err = engine.Agree(c, errors.Join(m.share(host), host.Close()))
+		if err != nil && m.file != nil {
+			return errors.Join(err, m.file.Close())
+		}
+		if m.file != nil {
+			m.stopped = make(chan struct{})
+			go m.watch()
+		}
+		if err == nil {
+			open.Lock()
+			defer open.Unlock()
+			open.meshes = append(open.meshes, m)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// share maps the segment with the other ranks of the host. Its name exists only during this call.
+func (m *Mesh) share(host *engine.Comm) error {
+	if host.Size() == 1 {
+		return nil
+	}
+	type member struct {
+		rank, space int
+		name        shm.Name
+	}
+	space, _, err := shm.Space()
+	if err := engine.Agree(host, err); err != nil {
+		return err
+	}
+	members, err := engine.Allgather(host, member{m.rank, space, shm.NewName()})
+	if err != nil {
+		return err
+	}
+	n, name, first := len(members), members[0].name, host.Rank() == 0
+	postsSize := n * int(unsafe.Sizeof(post{}))
+	start := (postsSize + discardFrom - 1) &^ (discardFrom - 1)
+	share := min(maxShare, maxSegment/n) &^ (discardFrom - 1)
+	size := start + n*share
+
+	if first {
+		if m.file, err = shm.Open(name, size, true); err == nil {
+			err = m.file.Commit(0, postsSize)
+		}
+	}
+	if err = engine.Agree(host, err); err == nil {
+		if !first {
+			m.file, err = shm.Open(name, size, false)
+		}
+		err = engine.Agree(host, err)
+	}
+	if first {
+		if removeErr := name.Remove(); err == nil {
+			err = removeErr
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	m.neighbours = map[int]*neighbour{}
+	for i, member := range members {
+		p := at[post](m.file.Mem, uint64(i)*uint64(unsafe.Sizeof(post{})))
+		m.neighbours[member.rank] = &neighbour{p, chunks{m.file.Mem, &p.chunks}}
+	}
+	m.own = m.neighbours[m.rank].post
+	mine := uint64(start + host.Rank()*share)
+	// All the pools together take at most an eighth of the host's shared memory.
+	poolSize := min(maxPool, members[0].space/8/n) / chunkSize * chunkSize
+	m.pool = newPool(m.neighbours[m.rank].pool, mine, poolSize, m.file.Commit)
+	m.arena = arena{file: m.file, next: mine + maxPool, end: mine + uint64(share)}
+	return nil
+}
+
+// enter locks the mesh, unless it is closed or there is none.
+func (m *Mesh) enter() error {
+	if m == nil || m.size == 0 {
+		return errNilMesh
+	}
+	m.mu.Lock()
+	if m.closed {
+		m.mu.Unlock()
+		return errMeshClosed
+	}
+	return nil
+}
+
+// checkPeer checks that a channel can reach a rank.
+func (m *Mesh) checkPeer(peer int) error {
+	if err := fault.CheckRank(peer, m.size); err != nil {
+		return err
+	}
+	if peer != m.rank && m.neighbours[peer] == nil {
+		return fmt.Errorf("%w: the peer is on another host, and channels need shared memory", errors.ErrUnsupported)
+	}
+	return nil
+}
+
+// Close closes every end, and tells the other ranks. It waits for none of them.
+func (m *Mesh) Close() (err error) {
+	if m != nil && m.size > 0 {
+		m.closeOnce.Do(func() { err = fault.Wrap("Mesh.Close", fault.None, m.close()) })
+	}
+	return err
+}
+
+func (m *Mesh) close() error {
+	m.mu.Lock()
+	m.closed = true
+	senders, receivers := m.ends()
+	m.mu.Unlock()
+	for _, s := range senders {
+		s.Close()
+	}
+	for _, r := range receivers {
+		r.Close()
+	}
+	open.Lock()
+	open.meshes = slices.DeleteFunc(open.meshes, func(other *Mesh) bool { return other == m })
+	open.Unlock()
+	if m.file == nil {
+		return nil
+	}
+
+	m.stopping.Store(true)
+	m.own.bell.Ring()
+	<-m.stopped
+	m.own.left.Store(true)
+	for _, n := range m.neighbours {
+		n.departures.Add(1)
+		n.bell.Ring()
+	}
+	return m.file.Close()
+}
+
+// CloseAll closes the meshes that the program has left open.
+func CloseAll() (err error) {
+	open.Lock()
+	meshes := slices.Clone(open.meshes)
+	open.Unlock()
+	for _, m := range meshes {
+		err = errors.Join(err, m.Close())
+	}
+	return err
+}

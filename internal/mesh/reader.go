@@ -1,0 +1,81 @@
+package mesh
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/layout"
+)
+
+// reader is a receiver's place in one ring.
+type reader struct {
+	*ring
+	mesh     *Mesh
+	at       int
+	consumed uint32 // bytes, modulo 2^32
+	received uint32 // messages, likewise
+	run      int    // messages since the ring was last seen empty
+}
+
+// advance passes a record with a payload of n bytes, which may end a message, and frees its room.
+func (rd *reader) advance(n int, messages uint32) {
+	rd.at = rd.wrap(rd.at + span(n))
+	rd.consumed += uint32(span(n))
+	rd.received += messages
+	rd.head.Store(uint64(rd.received)<<32 | uint64(rd.consumed))
+	rd.mesh.wakeIfParked(rd.ring, sending)
+}
+
+// takeWhole appends the message of n bytes in the next record to buf, which has the capacity.
+func (rd *reader) takeWhole(buf []byte, n int) []byte {
+	rd.read(rd.at, buf[len(buf):len(buf)+n])
+	rd.advance(n, 1)
+	rd.run++
+	return buf[:len(buf)+n]
+}
+
+// takeBegin returns the length of the message that the next record begins.
+func (rd *reader) takeBegin() int {
+	var payload [beginSize]byte
+	rd.read(rd.at, payload[:])
+	rd.advance(beginSize, 0)
+	rd.run = 0
+	return int(binary.LittleEndian.Uint64(payload[:]))
+}
+
+// takePiece copies the part or chunk in the next record to the start of rest, and returns its length.
+func (rd *reader) takePiece(kind uint32, n int, rest []byte) int {
+	size := n
+	if kind == part {
+		rd.read(rd.at, rest[:n])
+	} else {
+		var offset uint64
+		offset, size = rd.readChunk(rd.at)
+		copy(rest[:size], rd.chunks.mem[offset:])
+		rd.chunks.giveBack(offset)
+		rd.chunksDone.Add(1)
+	}
+	if size == len(rest) {
+		rd.advance(n, 1)
+	} else {
+		rd.advance(n, 0)
+	}
+	return size
+}
+
+func (rd *reader) empty() bool {
+	kind, _ := rd.peek(rd.at)
+	return kind == 0
+}
+
+// drained reports whether the sender has closed, and everything before that has been read.
+func (rd *reader) drained() bool { return rd.flags.Load()&senderClosed != 0 && rd.empty() }
+
+// grow makes room for n more bytes, in memory that is aligned for any element.
+func grow(buf []byte, n int) []byte {
+	if n <= cap(buf)-len(buf) {
+		return buf
+	}
+	words := slices.Grow([]uint64(nil), (max(len(buf)+n, len(buf)+len(buf)/2)+7)/8)
+	return append(layout.Bytes(words), buf...)
+}

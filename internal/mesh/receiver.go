@@ -1,0 +1,262 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// A receiver that catches up with a stream holds off before it looks again. Otherwise it would take, for
+// every message, the cache line that the sender is writing. A lone message or a ping-pong makes no such
+// run, and a shallow channel would only stall its sender.
+const (
+	streamRun  = 4
+	streamHold = 1500 * time.Nanosecond
+)
+
+var (
+	errReceiverClosed = fault.Closed("receiver")
+	errAborted        = errors.New("the sender withdrew the message")
+)
+
+// Receiver is the receiving end of one channel, or as an inbox of several.
+type Receiver struct {
+	lock endLock
+	// Guarded by lock:
+	readers   []*reader
+	next      int       // the reader whose turn it is
+	queued    []arrival // refusals to report, and rings whose rank's earlier ring is still being read
+	remaining int       // senders that have not ended
+	failure   error     // for good, of a receiver that is not an inbox
+
+	news atomic.Bool // the intake has changed
+	intake
+
+	mesh *Mesh
+	op   string
+	address
+	layout    *layout.Layout
+	closed    atomic.Bool
+	closeOnce sync.Once
+	wake      wait.Signal
+}
+
+func (r *Receiver) alert() {
+	r.news.Store(true)
+	r.wake.Wake()
+}
+
+// Recv appends a message to buf, and says which rank sent it. With an error it returns buf as it was.
+func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, err error) {
+	if r == nil || r.mesh == nil {
+		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
+	}
+	err = ctx.Err()
+	if err == nil && r.lock.tryBrief() {
+		if len(r.readers) > 0 && !r.news.Load() {
+			rd := r.readers[r.next]
+			if kind, n := rd.peek(rd.at); kind == whole && n <= cap(buf)-len(buf) {
+				buf = rd.takeWhole(buf, n)
+				r.turn()
+				r.lock.releaseBrief()
+				return buf, rd.peer, nil
+			}
+		}
+		r.lock.extend()
+	} else if err == nil {
+		err = r.lock.acquire(ctx)
+	}
+	from = r.peer
+	if err == nil {
+		msg, from, err = r.recv(ctx, buf)
+		r.lock.release()
+	}
+	switch err { //nolint:errorlint // recv returns io.EOF itself
+	case nil:
+		return msg, from, nil
+	case io.EOF:
+		return buf, from, err
+	}
+	return buf, from, fault.Wrap(r.op, from, fmt.Errorf("channel %d: %w", r.id, err))
+}
+
+func (r *Receiver) turn() {
+	if r.next++; r.next >= len(r.readers) {
+		r.next = 0
+	}
+}
+
+func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
+	// The quick path has just found a lone reader empty, or its message too long. Looking again at once
+	// would be the look that the hold is there to put off.
+	if len(r.readers) == 1 {
+		if rd := r.readers[0]; rd.run >= streamRun && rd.depth >= backlog && cap(buf) > len(buf) && rd.empty() {
+			wait.Pause(streamHold)
+			rd.run = 0
+		}
+	}
+	for {
+		if r.closed.Load() {
+			return nil, r.peer, errReceiverClosed
+		}
+		if from, err := r.admit(); err != nil {
+			return nil, from, err
+		}
+		msg, from, err := r.scan(buf)
+		if from != fault.None && !errors.Is(err, errAborted) {
+			return msg, from, err
+		}
+		if r.remaining == 0 {
+			return nil, r.peer, io.EOF
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, r.peer, err
+		}
+		if err := r.mesh.await(ctx, r.wake, 0, r.ready, r.park); err != nil {
+			return nil, r.peer, err
+		}
+	}
+}
+
+// admit starts to read the rings that have arrived, and returns the next failure to report.
+func (r *Receiver) admit() (from int, err error) {
+	if !r.news.Load() {
+		return r.peer, r.failure
+	}
+	r.mesh.mu.Lock()
+	r.news.Store(false)
+	r.queued, r.incoming = append(r.queued, r.incoming...), nil
+	if r.deserted {
+		r.failure = fault.New(fault.ErrPeerClosed, "it closed its mesh without opening the channel")
+	}
+	r.mesh.mu.Unlock()
+
+	from, err = r.peer, r.failure
+	r.queued = slices.DeleteFunc(r.queued, func(a arrival) bool {
+		switch {
+		case err != nil, slices.ContainsFunc(r.readers, func(rd *reader) bool { return rd.peer == a.from }):
+			return false
+		case a.err == nil:
+			r.readers = append(r.readers, &reader{ring: a.ring, mesh: r.mesh})
+		case r.peer == anyPeer:
+			from, err = a.from, a.err
+			r.remaining--
+			r.news.Store(true)
+		default:
+			r.failure, err = a.err, a.err
+		}
+		return true
+	})
+	return from, err
+}
+
+// scan gives each reader its turn, and returns the first message. from is fault.None if there is none.
+func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
+	for range len(r.readers) {
+		rd := r.readers[r.next]
+		switch kind, n := rd.peek(rd.at); {
+		case kind == whole:
+			r.turn()
+			return rd.takeWhole(grow(buf, n), n), rd.peer, nil
+		case kind == begin:
+			r.turn()
+			msg, err := r.long(rd, buf)
+			return msg, rd.peer, err
+		case rd.drained():
+			r.retire()
+		default:
+			rd.run = 0
+			r.turn()
+		}
+	}
+	return nil, fault.None, nil
+}
+
+// retire drops the reader whose turn it is.
+func (r *Receiver) retire() {
+	r.mesh.mu.Lock()
+	r.finish(r.readers[r.next])
+	r.mesh.mu.Unlock()
+	if r.readers = slices.Delete(r.readers, r.next, r.next+1); r.next == len(r.readers) {
+		r.next = 0
+	}
+	r.remaining--
+	if len(r.queued) > 0 {
+		r.news.Store(true)
+	}
+}
+
+// finish ends this side of a ring. The mesh's mu is held.
+func (r *Receiver) finish(rd *reader) {
+	rd.position = uint32(rd.at)
+	r.mesh.refuse(rd.ring, refused)
+}
+
+// long receives a message that comes in pieces. Only Close, or its sender, can interrupt it.
+func (r *Receiver) long(rd *reader, buf []byte) ([]byte, error) {
+	size := rd.takeBegin()
+	buf = grow(buf, size)
+	buf = buf[:len(buf)+size]
+	for rest := buf[len(buf)-size:]; len(rest) > 0; {
+		switch kind, n := rd.peek(rd.at); {
+		case r.closed.Load():
+			return nil, errReceiverClosed
+		case kind == abort:
+			rd.advance(0, 0)
+			return nil, errAborted
+		case kind != 0:
+			rest = rest[rd.takePiece(kind, n, rest):]
+		default:
+			ready := func() bool { return !rd.empty() || r.closed.Load() }
+			park := func(parked bool) { rd.setParked(receiving, parked) }
+			_ = r.mesh.await(context.Background(), r.wake, size, ready, park) // fails only when the context ends
+		}
+	}
+	return buf, nil
+}
+
+func (r *Receiver) ready() bool {
+	for _, rd := range r.readers {
+		if !rd.empty() || rd.flags.Load()&senderClosed != 0 {
+			return true
+		}
+	}
+	return r.news.Load() || r.closed.Load()
+}
+
+func (r *Receiver) park(parked bool) {
+	for _, rd := range r.readers {
+		rd.setParked(receiving, parked)
+	}
+}
+
+// Close ends the calls in progress, drops what has not been read, and makes the senders fail.
+func (r *Receiver) Close() {
+	if r == nil || r.mesh == nil {
+		return
+	}
+	r.closeOnce.Do(func() {
+		r.closed.Store(true)
+		r.wake.Wake()
+		_ = r.lock.acquire(context.Background()) // fails only when the context ends
+		defer r.lock.release()
+
+		r.mesh.mu.Lock()
+		defer r.mesh.mu.Unlock()
+		for _, rd := range r.readers {
+			r.finish(rd)
+		}
+		r.incoming = append(r.incoming, r.queued...)
+		r.readers, r.queued = nil, nil
+		r.mesh.unbind(r)
+	})
+}

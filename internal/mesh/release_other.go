@@ -1,0 +1,8 @@
+//go:build !amd64 || race
+
+package mesh
+
+import "sync/atomic"
+
+// storeRelease stores v after all earlier loads and stores.
+func storeRelease(p *uint32, v uint32) { atomic.StoreUint32(p, v) }

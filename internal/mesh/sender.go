@@ -1,0 +1,299 @@
+package mesh
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+const (
+	// reserve is the room that every record leaves: for the zero word, and for an abort record.
+	reserve = 2 * wordSize
+	// maxWhole bounds a single record, so that the two sides' copies of a longer message overlap in time.
+	maxWhole = 16 << 10
+	// A sender that has this many messages in flight and little room holds off before it looks again. Each
+	// look takes a cache line from the receiver, and with such a backlog no message is delayed.
+	backlog     = 64
+	backlogHold = 2 * time.Microsecond
+)
+
+var errSenderClosed = fault.Closed("sender")
+
+// Sender is the sending end of a channel.
+type Sender struct {
+	lock endLock
+	// Guarded by lock:
+	ring      *ring
+	wholeMax  int // the longest message that goes in one record, or -1 once closed
+	position  int
+	room      int    // bytes known to be free, less the reserve
+	credit    uint32 // messages known to fit the depth
+	written   uint32 // bytes, modulo 2^32
+	sent      uint32 // messages, likewise
+	borrowed  uint32 // chunks, likewise
+	tryChunks []uint64
+
+	mesh *Mesh
+	address
+	pool      *pool
+	closed    atomic.Bool
+	closeOnce sync.Once
+	wake      wait.Signal
+}
+
+// Send sends msg, and waits for room if need be.
+func (s *Sender) Send(ctx context.Context, msg []byte) error {
+	if s == nil || s.mesh == nil {
+		return fault.Wrap("Sender.Send", fault.None, fault.Invalid("the sender is nil"))
+	}
+	err := ctx.Err()
+	if err == nil && s.lock.tryBrief() {
+		if len(msg) <= s.wholeMax && s.fits(len(msg)) && s.ring.flags.Load()&refused == 0 {
+			s.put(whole, msg)
+			s.count()
+			s.lock.releaseBrief()
+			return nil
+		}
+		s.lock.extend()
+	} else if err == nil {
+		err = s.lock.acquire(ctx)
+	}
+	if err == nil {
+		err = s.send(ctx, msg)
+		s.lock.release()
+	}
+	return s.wrap("Sender.Send", err)
+}
+
+func (s *Sender) wrap(op string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fault.Wrap(op, s.peer, fmt.Errorf("channel %d: %w", s.id, cause))
+}
+
+// fits reports whether a message can begin with a record of n bytes.
+func (s *Sender) fits(n int) bool { return s.credit > 0 && span(n) <= s.room }
+
+func (s *Sender) put(kind uint32, payload []byte) {
+	s.position = s.ring.write(s.position, kind, payload)
+	s.room -= span(len(payload))
+	s.written += uint32(span(len(payload)))
+	s.mesh.wakeIfParked(s.ring, receiving)
+}
+
+// count counts a message whose last record has been written.
+func (s *Sender) count() {
+	s.sent++
+	s.credit--
+}
+
+// look learns how far the receiver has come, and returns how many messages are in flight.
+func (s *Sender) look() uint32 {
+	head := s.ring.head.Load()
+	flying := s.sent - uint32(head>>32)
+	s.room = len(s.ring.data) - reserve - int(s.written-uint32(head))
+	s.credit = s.ring.depth - flying
+	return flying
+}
+
+// failure returns why nothing can be sent, if that is so.
+func (s *Sender) failure() error {
+	if s.closed.Load() {
+		return errSenderClosed
+	}
+	switch flags := s.ring.flags.Load(); {
+	case flags&wrongType != 0:
+		return fault.New(fault.ErrType, "the receiver does not have %s", s.ring.typeName())
+	case flags&refused != 0:
+		return fault.ErrPeerClosed
+	}
+	return nil
+}
+
+// until waits for cond to hold. size is that of the message.
+func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
+	if err := s.failure(); err != nil || cond() {
+		return err
+	}
+	ready := func() bool {
+		if s.look() >= backlog && s.room < len(s.ring.data)/4 {
+			wait.Pause(backlogHold)
+			s.look()
+		}
+		return cond() || s.closed.Load() || s.ring.flags.Load()&refused != 0
+	}
+	if !ready() {
+		park := func(parked bool) { s.ring.setParked(sending, parked) }
+		if err := s.mesh.await(ctx, s.wake, size, ready, park); err != nil {
+			return err
+		}
+	}
+	return s.failure()
+}
+
+func (s *Sender) send(ctx context.Context, msg []byte) error {
+	if len(msg) <= s.wholeMax {
+		if err := s.until(ctx, len(msg), func() bool { return s.fits(len(msg)) }); err != nil {
+			return err
+		}
+		s.put(whole, msg)
+		s.count()
+		return nil
+	}
+
+	if err := s.until(ctx, len(msg), func() bool { return s.fits(beginSize + span(chunkRef)) }); err != nil {
+		return err
+	}
+	s.putBegin(len(msg))
+	for rest := msg; len(rest) > 0; {
+		var offset uint64
+		err := ctx.Err()
+		if err == nil {
+			err = s.until(ctx, len(msg), func() bool {
+				if offset == 0 && len(rest) > s.wholeMax && span(chunkRef) <= s.room && s.mayBorrow(1) {
+					offset = s.pool.borrow()
+				}
+				return offset != 0 || span(min(len(rest), s.wholeMax/2)) <= s.room
+			})
+		}
+		if err != nil {
+			if offset != 0 {
+				s.pool.giveBack(offset)
+			}
+			s.put(abort, nil)
+			return err
+		}
+		rest = rest[s.putPiece(rest, offset):]
+	}
+	s.count()
+	return nil
+}
+
+func (s *Sender) mayBorrow(chunks int) bool {
+	return int(s.borrowed-s.ring.chunksDone.Load())+chunks <= maxBorrowed/chunkSize
+}
+
+func (s *Sender) putBegin(size int) {
+	var payload [beginSize]byte
+	binary.LittleEndian.PutUint64(payload[:], uint64(size))
+	s.put(begin, payload[:])
+}
+
+// putPiece sends the start of rest, in the chunk at offset or else in the ring, and returns how much.
+func (s *Sender) putPiece(rest []byte, offset uint64) int {
+	if offset == 0 {
+		n := min(len(rest), s.wholeMax, s.room-wordSize)
+		s.put(part, rest[:n])
+		return n
+	}
+	n := copy(s.pool.mem[offset:offset+chunkSize], rest)
+	var ref [chunkRef]byte
+	binary.LittleEndian.PutUint64(ref[:], offset)
+	binary.LittleEndian.PutUint32(ref[8:], uint32(n))
+	s.borrowed++
+	s.put(chunk, ref[:])
+	return n
+}
+
+// TrySend sends msg if that needs no wait, and reports whether it did.
+func (s *Sender) TrySend(msg []byte) (bool, error) {
+	if s == nil || s.mesh == nil {
+		return false, fault.Wrap("Sender.TrySend", fault.None, fault.Invalid("the sender is nil"))
+	}
+	if !s.lock.try() {
+		if s.closed.Load() {
+			return false, s.wrap("Sender.TrySend", errSenderClosed)
+		}
+		return false, nil
+	}
+	defer s.lock.release()
+	sent, err := s.trySend(msg)
+	return sent, s.wrap("Sender.TrySend", err)
+}
+
+// inline returns the room that a message takes when it is sent in parts.
+func (s *Sender) inline(size int) int {
+	return span(beginSize) + span(size) + size/s.wholeMax*wordSize
+}
+
+func (s *Sender) trySend(msg []byte) (bool, error) {
+	if err := s.failure(); err != nil {
+		return false, err
+	}
+	if len(msg) <= s.wholeMax {
+		if !s.fits(len(msg)) {
+			if s.look(); !s.fits(len(msg)) {
+				return false, nil
+			}
+		}
+		s.put(whole, msg)
+		s.count()
+		return true, nil
+	}
+
+	if s.inline(len(msg)) > len(s.ring.data)-reserve && len(msg) > min(maxBorrowed, s.pool.size) {
+		return false, fault.Invalid("%d bytes can never fit at once; use Send, or a larger Buffer", len(msg))
+	}
+	if s.look(); s.credit == 0 || s.inline(len(msg)) > s.room && !s.borrowAll(len(msg)) {
+		return false, nil
+	}
+	s.putBegin(len(msg))
+	for _, offset := range s.tryChunks {
+		msg = msg[s.putPiece(msg, offset):]
+	}
+	for s.tryChunks = s.tryChunks[:0]; len(msg) > 0; {
+		msg = msg[s.putPiece(msg, 0):]
+	}
+	s.count()
+	return true, nil
+}
+
+// borrowAll borrows the chunks for a whole message into tryChunks, or none.
+func (s *Sender) borrowAll(size int) bool {
+	need := (size + chunkSize - 1) / chunkSize
+	if !s.mayBorrow(need) || span(beginSize)+need*span(chunkRef) > s.room {
+		return false
+	}
+	for len(s.tryChunks) < need {
+		offset := s.pool.borrow()
+		if offset == 0 {
+			for _, offset := range s.tryChunks {
+				s.pool.giveBack(offset)
+			}
+			s.tryChunks = s.tryChunks[:0]
+			return false
+		}
+		s.tryChunks = append(s.tryChunks, offset)
+	}
+	return true
+}
+
+// Close ends the calls in progress, and lets the receiver drain.
+func (s *Sender) Close() {
+	if s == nil || s.mesh == nil {
+		return
+	}
+	s.closeOnce.Do(func() {
+		s.closed.Store(true)
+		s.wake.Wake()
+		_ = s.lock.acquire(context.Background()) // fails only when the context ends
+		defer s.lock.release()
+		s.wholeMax = -1
+
+		m := s.mesh
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		s.ring.flags.Or(senderClosed)
+		m.wakeIfParked(s.ring, receiving)
+		delete(m.rings, s.ring.offset)
+		delete(m.senders, s.address)
+		m.unref(s.ring)
+	})
+}

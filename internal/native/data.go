@@ -1,0 +1,81 @@
+package native
+
+// #include "weft_mpi.h"
+import "C"
+
+import (
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/layout"
+)
+
+// Handles, offsets and Go's int are all taken to be 64 bits wide.
+const _ = uint(unsafe.Sizeof(0)) - 8
+
+type datatype struct {
+	name   string
+	size   int
+	handle Handle
+}
+
+var types = [...]datatype{
+	layout.Opaque:      {name: "BYTE", size: 1},
+	reflect.Bool:       {name: "C_BOOL", size: 1},
+	reflect.Int:        {name: "INT64_T", size: 8},
+	reflect.Int8:       {name: "INT8_T", size: 1},
+	reflect.Int16:      {name: "INT16_T", size: 2},
+	reflect.Int32:      {name: "INT32_T", size: 4},
+	reflect.Int64:      {name: "INT64_T", size: 8},
+	reflect.Uint:       {name: "UINT64_T", size: 8},
+	reflect.Uint8:      {name: "UINT8_T", size: 1},
+	reflect.Uint16:     {name: "UINT16_T", size: 2},
+	reflect.Uint32:     {name: "UINT32_T", size: 4},
+	reflect.Uint64:     {name: "UINT64_T", size: 8},
+	reflect.Uintptr:    {name: "UINT64_T", size: 8},
+	reflect.Float32:    {name: "FLOAT", size: 4},
+	reflect.Float64:    {name: "DOUBLE", size: 8},
+	reflect.Complex64:  {name: "C_FLOAT_COMPLEX", size: 8},
+	reflect.Complex128: {name: "C_DOUBLE_COMPLEX", size: 16},
+}
+
+func loadTypes() {
+	for i := range types {
+		types[i].handle = predefined(types[i].name)
+	}
+	for i := range ops {
+		ops[i].handle = predefined(ops[i].name)
+	}
+}
+
+// Buffer is memory as MPI sees it: Count units of a datatype.
+type Buffer struct {
+	Bytes []byte
+	Count int
+	Type  Handle
+}
+
+// BufferOf describes memory that holds values of one kind.
+func BufferOf(b []byte, kind reflect.Kind) Buffer {
+	t := &types[kind]
+	return Buffer{b, int(uint(len(b)) / uint(t.size)), t.handle}
+}
+
+// nowhere stands in for empty buffers: libraries give null addresses a meaning, or refuse them.
+var nowhere [1]byte
+
+// address is a char pointer because, for a void pointer, cgo checks all of the enclosing object.
+func address(b []byte) *C.char {
+	if len(b) == 0 {
+		b = nowhere[:]
+	}
+	return (*C.char)(unsafe.Pointer(&b[0]))
+}
+
+// Pin keeps b in place until p is unpinned.
+func Pin(p *runtime.Pinner, b []byte) {
+	if len(b) > 0 {
+		p.Pin(&b[0])
+	}
+}

@@ -1,0 +1,138 @@
+package native
+
+/*
+#include <stdlib.h>
+#include "weft_mpi.h"
+*/
+import "C"
+
+import (
+	"reflect"
+	"unsafe"
+)
+
+// Flavor says where a window's memory comes from.
+type Flavor int
+
+// The flavors of window.
+const (
+	Create   Flavor = C.WEFT_CREATE
+	Allocate Flavor = C.WEFT_ALLOCATE
+	Shared   Flavor = C.WEFT_SHARED
+	Dynamic  Flavor = C.WEFT_DYNAMIC
+)
+
+// Sync is a synchronisation call on a window.
+type Sync int
+
+// The synchronisation calls, named as in MPI.
+const (
+	Fence         Sync = C.WEFT_FENCE
+	Post          Sync = C.WEFT_POST
+	Start         Sync = C.WEFT_START
+	Complete      Sync = C.WEFT_COMPLETE
+	TestEpoch     Sync = C.WEFT_TEST
+	LockExclusive Sync = C.WEFT_LOCK_EXCLUSIVE
+	LockShared    Sync = C.WEFT_LOCK_SHARED
+	Unlock        Sync = C.WEFT_UNLOCK
+	LockAll       Sync = C.WEFT_LOCK_ALL
+	UnlockAll     Sync = C.WEFT_UNLOCK_ALL
+	Flush         Sync = C.WEFT_FLUSH
+	FlushLocal    Sync = C.WEFT_FLUSH_LOCAL
+	FlushAll      Sync = C.WEFT_FLUSH_ALL
+	FlushLocalAll Sync = C.WEFT_FLUSH_LOCAL_ALL
+	SyncMemory    Sync = C.WEFT_SYNC
+)
+
+// Assert is a set of assertions to a synchronisation call.
+type Assert int
+
+// The assertions, named as in MPI.
+const (
+	NoCheck   Assert = C.WEFT_NOCHECK
+	NoStore   Assert = C.WEFT_NOSTORE
+	NoPut     Assert = C.WEFT_NOPUT
+	NoPrecede Assert = C.WEFT_NOPRECEDE
+	NoSucceed Assert = C.WEFT_NOSUCCEED
+)
+
+// Verb is a kind of access to a window.
+type Verb int
+
+// The kinds of access, named as in MPI.
+const (
+	Put            Verb = C.WEFT_PUT
+	Get            Verb = C.WEFT_GET
+	Accumulate     Verb = C.WEFT_ACCUMULATE
+	GetAccumulate  Verb = C.WEFT_GET_ACCUMULATE
+	FetchAndOp     Verb = C.WEFT_FETCH_AND_OP
+	CompareAndSwap Verb = C.WEFT_COMPARE_AND_SWAP
+)
+
+// Access is one operation on a window. The buffers that its verb uses have the same length.
+type Access struct {
+	Verb              Verb
+	Src, Dst, Compare []byte
+	Kind              reflect.Kind
+	Op                Op
+	Target            int
+	Disp              int // in the target's displacement unit
+}
+
+// Len returns the number of bytes that a touches at its target.
+func (a *Access) Len() int { return max(len(a.Src), len(a.Dst)) }
+
+// WinNew makes a window, and returns its memory here. mem is used by Create, and size by the others.
+func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int) (Handle, []byte, error) {
+	base := (*C.char)(unsafe.Pointer(unsafe.SliceData(mem)))
+	r := C.weft_mpi_win_new(C.int(flavor), base, C.int64_t(size), C.int(unit), C.weft_handle(comm))
+	return Handle(r.handle), memory(r, size), check(r)
+}
+
+func memory(r C.weft_result, size int) []byte {
+	if r.base == nil {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(r.base)), size)
+}
+
+// WinFree frees a window, together with the other ranks.
+func WinFree(win Handle) error { return check(C.weft_mpi_win_free(C.weft_handle(win))) }
+
+// WinShared returns the size bytes that a rank has in a shared window.
+func WinShared(win Handle, rank, size int) ([]byte, error) {
+	r := C.weft_mpi_win_shared(C.weft_handle(win), C.int(rank))
+	return memory(r, size), check(r)
+}
+
+// WinAttach adds memory to a dynamic window.
+func WinAttach(win Handle, mem []byte) error {
+	return check(C.weft_mpi_win_attach(C.weft_handle(win), address(mem), C.int64_t(len(mem))))
+}
+
+// WinDetach removes memory from a dynamic window.
+func WinDetach(win Handle, mem []byte) error {
+	return check(C.weft_mpi_win_detach(C.weft_handle(win), address(mem)))
+}
+
+// WinSetName names a window for MPI's tools and messages.
+func WinSetName(win Handle, name string) error {
+	c := C.CString(name)
+	defer C.free(unsafe.Pointer(c))
+	return check(C.weft_mpi_win_set_name(C.weft_handle(win), c))
+}
+
+// WinSync makes a synchronisation call. For TestEpoch it reports whether the epoch has ended.
+func WinSync(win Handle, kind Sync, target int, group Handle, asserts Assert) (bool, error) {
+	r := C.weft_mpi_win_sync(C.weft_handle(win), C.int(kind), C.int(target), C.weft_handle(group), C.int(asserts))
+	return r.flag != 0, check(r)
+}
+
+// WinAccess starts an access, and returns its request if one is asked for.
+func WinAccess(win Handle, a Access, request bool) (Handle, error) {
+	t := &types[a.Kind]
+	return made(C.weft_mpi_win_access(
+		C.weft_handle(win), C.int(a.Verb), address(a.Src), address(a.Dst), address(a.Compare),
+		C.int64_t(a.Len()/t.size), C.weft_handle(t.handle), C.int(a.Target), C.int64_t(a.Disp),
+		C.weft_handle(a.Op.Handle()), flag(request)))
+}

@@ -1,0 +1,101 @@
+// Package wait is how Weft waits: one goroutine in the process spins briefly, the others take a few turns
+// in the scheduler, and then all park.
+package wait
+
+import (
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// patience is how long the leader spins. It is a few times what parking and waking cost.
+	patience = 100 * time.Microsecond
+	// maxPatience bounds the spin for a long transfer.
+	maxPatience = 2 * time.Millisecond
+	// yieldEvery spaces the leader's yields while nothing shows that another wants the core.
+	yieldEvery = 10 * time.Microsecond
+	// lostCore is the time from which a yield must have let another thread run.
+	lostCore = 3 * time.Microsecond
+	// turns is how many times the other waiters go round the scheduler before they park.
+	turns = 8
+)
+
+var (
+	leading   atomic.Bool  // a goroutine is the leader
+	following atomic.Int32 // how many waiters are taking turns
+	crowded   atomic.Bool  // the last yield of the core found a taker
+	oneProc   atomic.Bool  // GOMAXPROCS was 1 when a leader last gave up
+	origin    = time.Now()
+)
+
+func init() { oneProc.Store(runtime.GOMAXPROCS(0) == 1) }
+
+// Now reads the monotonic clock.
+func Now() time.Duration { return time.Since(origin) }
+
+// Pause burns d without touching shared memory.
+func Pause(d time.Duration) {
+	for end := Now() + d; Now() < end; { //nolint:revive // the loop is the pause
+	}
+}
+
+// YieldCore offers the core to other processes, such as the rank that is being waited for.
+func YieldCore() {
+	before := Now()
+	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) //nolint:dogsled // cannot fail
+	if taken := Now()-before > lostCore; taken != crowded.Load() {
+		crowded.Store(taken)
+	}
+}
+
+// Spin calls ready until it returns true, or until the caller had better park. bytes is the size of the
+// transfer that is awaited, if it is known, and lengthens the spin.
+func Spin(bytes int, ready func() bool) bool {
+	if leading.CompareAndSwap(false, true) {
+		ok := lead(min(time.Duration(bytes/2), maxPatience), ready)
+		leading.Store(false)
+		return ok
+	}
+	following.Add(1)
+	defer following.Add(-1)
+	for range turns {
+		if ready() {
+			return true
+		}
+		runtime.Gosched()
+	}
+	return ready()
+}
+
+// lead spins as the leader. With idle processors, runtime.Gosched wakes a thread that then competes with
+// the other ranks for a core, so it is put off unless there is a sign that goroutines need this one.
+func lead(transfer time.Duration, ready func() bool) bool {
+	if ready() {
+		return true
+	}
+	start := Now()
+	nextYield, nextTurn := yieldEvery, yieldEvery+transfer
+	if oneProc.Load() {
+		nextTurn = yieldEvery / 4
+	}
+	for spun := time.Duration(0); spun < patience+transfer; spun = Now() - start {
+		if spun >= nextTurn || following.Load() > 0 {
+			runtime.Gosched()
+			nextTurn = 2 * spun
+		}
+		if spun >= nextYield || crowded.Load() {
+			YieldCore()
+			nextYield = spun + yieldEvery
+		}
+		if ready() {
+			return true
+		}
+	}
+	oneProc.Store(runtime.GOMAXPROCS(0) == 1)
+	return false
+}
+
+// Leading reports whether a goroutine is spinning as the leader.
+func Leading() bool { return leading.Load() }

@@ -1,0 +1,159 @@
+package window
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// Access starts a, at an offset in elements. Its kind and displacement are filled in here.
+func (w *Window) Access(op string, a native.Access, offset int) error {
+	if err := w.prepare(&a, offset); err != nil {
+		return fault.Wrap(op, a.Target, err)
+	}
+	return w.do(op, a.Target, func() error {
+		t, err := w.admit(a.Target)
+		if err != nil || a.Len() == 0 {
+			return err
+		}
+		if w.epoch == fenced {
+			w.epoch = fenceBusy
+		}
+		w.hold(t, a.Src, a.Dst, a.Compare)
+		_, err = w.driver.access(a, false)
+		return err
+	})
+}
+
+// Request is Access with a request, which owns the buffers in the window's stead.
+func (w *Window) Request(op string, a native.Access, offset int) (*engine.Request, error) {
+	err := w.prepare(&a, offset)
+	if err == nil {
+		err = w.enter()
+	}
+	if err != nil {
+		return nil, fault.Wrap(op, a.Target, err)
+	}
+	defer w.mu.Unlock()
+	if _, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
+		err = w.wrongEpoch("the request forms need a lock")
+	}
+	if err != nil {
+		return nil, fault.Wrap(op, a.Target, err)
+	}
+	r, err := engine.Track(op, a.Target, func() (native.Handle, error) {
+		if a.Len() == 0 {
+			return 0, nil
+		}
+		return w.driver.access(a, true)
+	}, a.Src, a.Dst)
+	if err != nil {
+		return nil, err
+	}
+	if len(w.requests) == cap(w.requests) {
+		w.requests = slices.DeleteFunc(w.requests, (*engine.Request).Finished)
+		w.requests = slices.Grow(w.requests, len(w.requests))
+	}
+	w.requests = append(w.requests, r)
+	return r, nil
+}
+
+// hold pins buffers until the accesses to t are complete.
+func (w *Window) hold(t *target, bufs ...[]byte) {
+	for _, b := range bufs {
+		t.pins.add(b)
+	}
+	if !t.touched {
+		t.touched = true
+		w.touched = append(w.touched, t)
+	}
+}
+
+// admit returns the target, if an epoch is open to it.
+func (w *Window) admit(rank int) (*target, error) {
+	t, err := w.idleTarget(rank)
+	switch {
+	case err != nil:
+		return nil, err
+	case w.epoch == none:
+		return nil, w.wrongEpoch("an access needs Fence, Start, Lock or LockAll first")
+	case w.epoch == started && !t.inGroup:
+		return nil, fault.New(fault.ErrEpoch, "the target was not given to Start")
+	case w.epoch == locked && t.holders == 0:
+		return nil, fault.New(fault.ErrEpoch, "the target is not locked")
+	}
+	return t, nil
+}
+
+// prepare checks everything about a that does not depend on the epoch.
+func (w *Window) prepare(a *native.Access, offset int) (err error) {
+	if w.Layout() == nil {
+		return errNil
+	}
+	l := w.layout
+	reduces := a.Verb == native.Accumulate || a.Verb == native.GetAccumulate || a.Verb == native.FetchAndOp
+	single := a.Verb == native.FetchAndOp || a.Verb == native.CompareAndSwap
+	if a.Op == native.NoOp {
+		a.Src = nil
+	}
+	switch {
+	case reduces && a.Op == native.Custom:
+		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
+	case a.Verb == native.Accumulate && a.Op == native.NoOp:
+		return fault.Invalid("NoOp is for the calls that fetch")
+	case single && !l.Scalar():
+		return fault.Invalid("%s is not a number or a boolean; see FieldAtomics", l.Name)
+	case single && (a.Dst == nil || a.Src == nil && a.Op != native.NoOp || a.Compare == nil && !reduces):
+		return fault.Invalid("a pointer is nil")
+	case a.Verb == native.GetAccumulate && a.Op != native.NoOp && len(a.Src) != len(a.Dst):
+		return fault.Invalid("dst has %d elements and src has %d", len(a.Dst)/l.Size, len(a.Src)/l.Size)
+	case layout.Overlap(a.Dst, a.Src) || layout.Overlap(a.Dst, a.Compare):
+		return fault.Invalid("dst overlaps another buffer")
+	}
+	if a.Kind = l.Kind; a.Verb == native.CompareAndSwap {
+		if a.Kind, err = bitsOf(l); err != nil {
+			return err
+		}
+	}
+	a.Disp, err = w.locate(a.Target, offset, a.Len()/l.Size)
+	return err
+}
+
+// bitsOf returns the kind as which MPI, which compares only integers, can compare a scalar.
+func bitsOf(l *layout.Layout) (reflect.Kind, error) {
+	switch l.Kind {
+	case reflect.Bool:
+		return reflect.Uint8, nil
+	case reflect.Float32:
+		return reflect.Uint32, nil
+	case reflect.Float64, reflect.Complex64:
+		return reflect.Uint64, nil
+	case reflect.Complex128:
+		return 0, fault.Invalid("compare-and-swap takes at most 8 bytes, and %s has 16", l.Name)
+	default:
+		return l.Kind, nil
+	}
+}
+
+// locate returns the displacement of n elements at an offset, if the target has them.
+func (w *Window) locate(rank, offset, n int) (int, error) {
+	if err := fault.CheckRank(rank, w.size); err != nil {
+		return 0, err
+	}
+	e, index, what := w.extents[rank], offset, "target"
+	if w.regions != nil {
+		region, err := w.regions.find(rank, offset, w.syncs.Load())
+		if err != nil {
+			return 0, err
+		}
+		e, index, what = region.extent, offset-region.offset, "attached region"
+	}
+	if index < 0 || index > e.length || n > e.length-index {
+		return 0, fault.New(fault.ErrBounds, "%d elements at offset %d, and the %s has %d", n, index, what, e.length)
+	}
+	return (e.start + index*w.layout.Size) / w.unit, nil
+}

@@ -1,0 +1,36 @@
+package window
+
+import (
+	"runtime"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// perPinner is how many objects a runtime.Pinner holds without allocating, with one to spare.
+const perPinner = 4
+
+// pins keeps any number of buffers in place, and allocates nothing once it has grown.
+type pins struct {
+	pinners []runtime.Pinner
+	count   int
+	last    *byte
+}
+
+func (p *pins) add(b []byte) {
+	if len(b) == 0 || &b[0] == p.last {
+		return
+	}
+	if p.count == len(p.pinners)*perPinner {
+		p.pinners = append(p.pinners, runtime.Pinner{})
+	}
+	native.Pin(&p.pinners[p.count/perPinner], b)
+	p.count++
+	p.last = &b[0]
+}
+
+func (p *pins) release() {
+	for i := 0; i*perPinner < p.count; i++ {
+		p.pinners[i].Unpin()
+	}
+	p.count, p.last = 0, nil
+}

@@ -1,0 +1,26 @@
+package mpi
+
+import "github.com/weft-hpc/weft/internal/fault"
+
+// Error is the type of every error that Weft returns, other than io.EOF. Its fields are:
+//
+//	Op   string // the operation, such as "Recv" or "Window.Put"
+//	Rank int    // this process's rank in the world, or -1 before MPI has started
+//	Peer int    // the other rank, in the operation's communicator, or -1
+//	Err  error  // the cause
+//
+// Test for a cause, or for the end of a context, with [errors.Is].
+type Error = fault.Error
+
+var (
+	// ErrInvalid means a bad argument. The operation has had no effect.
+	ErrInvalid = fault.ErrInvalid
+	// ErrClosed means that the handle was closed, by its Close or by [Finalize].
+	ErrClosed = fault.ErrClosed
+	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
+	ErrTruncated = fault.ErrTruncated
+	// ErrType means that the two sides disagree on the element type.
+	ErrType = fault.ErrType
+	// ErrConcurrent means that two collectives were called at once on one communicator or window.
+	ErrConcurrent = fault.ErrConcurrent
+)

@@ -1,0 +1,56 @@
+package mpi
+
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// Group is an ordered set of processes. It is an immutable value, and needs no closing. The zero value is
+// the empty group.
+type Group struct {
+	members []int // world ranks
+}
+
+// Size returns the number of processes.
+func (g Group) Size() int { return len(g.members) }
+
+// Rank returns this process's rank in g, or [Undefined].
+func (g Group) Rank() int { return slices.Index(g.members, fault.Rank()) }
+
+// Include returns the group of the given ranks of g, in the given order.
+func (g Group) Include(ranks ...int) (Group, error) {
+	if err := fault.CheckRanks(ranks, g.Size()); err != nil {
+		return Group{}, fault.Wrap("Group.Include", fault.None, err)
+	}
+	members := make([]int, len(ranks))
+	for i, rank := range ranks {
+		members[i] = g.members[rank]
+	}
+	return Group{members}, nil
+}
+
+// Exclude returns g without the given ranks.
+func (g Group) Exclude(ranks ...int) (Group, error) {
+	if err := fault.CheckRanks(ranks, g.Size()); err != nil {
+		return Group{}, fault.Wrap("Group.Exclude", fault.None, err)
+	}
+	members := slices.Clone(g.members)
+	for _, rank := range ranks {
+		members[rank] = Undefined
+	}
+	return Group{slices.DeleteFunc(members, func(member int) bool { return member == Undefined })}, nil
+}
+
+// Translate returns, for each process of g, its rank in other, or [Undefined].
+func (g Group) Translate(other Group) []int {
+	rankPlusOne := make(map[int]int, other.Size())
+	for rank, member := range other.members {
+		rankPlusOne[member] = rank + 1
+	}
+	ranks := make([]int, g.Size())
+	for i, member := range g.members {
+		ranks[i] = rankPlusOne[member] - 1
+	}
+	return ranks
+}

@@ -1,0 +1,84 @@
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/weft-hpc/weft/internal/engine"
+)
+
+// An Option adjusts [Init] or [Run].
+type Option func(*settings)
+
+type settings struct{ library string }
+
+// Library names the MPI library to load, by path or soname, in place of the search for the launcher's own.
+// A library that the process has already, and the WEFT_MPI_LIB setting, both come before it.
+func Library(path string) Option { return func(s *settings) { s.library = path } }
+
+// Run calls main between [Init] and [Finalize]. The context ends when main returns.
+//
+// If main returns an error or panics, Run prints that with the rank and aborts the whole job, with exit
+// status 1 or 2. It does the same when MPI cannot start or end. Otherwise it returns.
+func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
+	world, err := Init(opts...)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		engine.Abort(1)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		if p := recover(); p != nil {
+			engine.Warn("panic: %v\n\n%s", p, debug.Stack())
+		} else {
+			engine.Warn("main called runtime.Goexit\n\n%s", debug.Stack())
+		}
+		engine.Abort(2)
+	}()
+
+	if err = main(ctx, world); err == nil {
+		cancel()
+		err = Finalize()
+	}
+	returned = true
+	if err == nil {
+		return
+	}
+	if _, named := err.(*Error); named { //nolint:errorlint // only then does the text start with the rank
+		fmt.Fprintln(os.Stderr, err)
+	} else {
+		engine.Warn("%v", err)
+	}
+	engine.Abort(1)
+}
+
+// Init starts MPI with MPI_THREAD_MULTIPLE and returns the communicator of all ranks. Most programs call
+// [Run] instead.
+//
+// If other code in the process has initialised MPI, Init joins it. Weft then leaves the world's error
+// handler as it is, and stops when that code calls MPI_Finalize. Below MPI_THREAD_MULTIPLE, requests advance
+// only during Weft's calls, and a call from a thread that the level forbids is an error.
+func Init(opts ...Option) (*Comm, error) {
+	var s settings
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&s)
+		}
+	}
+	world, err := engine.Init(s.library)
+	return (*Comm)(world), err
+}
+
+// Finalize closes every communicator, window and mesh, and ends MPI if [Init] started it. Any goroutine may
+// call it. Receives that have not matched end with [ErrClosed]. It waits for the other ranks to end too.
+//
+// A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.
+// So should one that gets an error from Finalize.
+func Finalize() error { return engine.Finalize() }

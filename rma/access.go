@@ -1,0 +1,87 @@
+package rma
+
+import (
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/mpi"
+)
+
+// Replace is the operation that overwrites the target. Unlike a Put, it is atomic for each number.
+func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Predefined(native.Replace)) }
+
+// NoOp is the operation that leaves the target as it is, for reading it atomically. src is ignored.
+func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Predefined(native.NoOp)) }
+
+func access[T any](verb native.Verb, dst, src []T, target int, op mpi.Op[T]) native.Access {
+	a := native.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
+	if op != nil {
+		a.Op = engine.Reducer(op()).Op()
+	}
+	return a
+}
+
+// Put writes src at an offset in the target's memory.
+//
+// As with every access, it only starts the transfer. The window owns src and dst until the next call that
+// completes the accesses to that target: Fence, Complete, a flush or an unlock.
+func (w *Window[T]) Put(src []T, target, offset int) error {
+	return w.core().Access("Window.Put", access(native.Put, nil, src, target, nil), offset)
+}
+
+// Get reads dst from an offset in the target's memory.
+func (w *Window[T]) Get(dst []T, target, offset int) error {
+	return w.core().Access("Window.Get", access(native.Get, dst, nil, target, nil), offset)
+}
+
+// Accumulate combines src into the target's memory, atomically for each number. op is one of package mpi's
+// predefined reductions, or [Replace].
+func (w *Window[T]) Accumulate(src []T, target, offset int, op mpi.Op[T]) error {
+	return w.core().Access("Window.Accumulate", access(native.Accumulate, nil, src, target, op), offset)
+}
+
+// GetAccumulate is Accumulate that also reads the old values into dst. op may be [NoOp].
+func (w *Window[T]) GetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) error {
+	return w.core().Access("Window.GetAccumulate", access(native.GetAccumulate, dst, src, target, op), offset)
+}
+
+// FetchAndOp is GetAccumulate for one number or boolean, and may be faster.
+func (w *Window[T]) FetchAndOp(dst, src *T, target, offset int, op mpi.Op[T]) error {
+	a := access(native.FetchAndOp, nil, nil, target, op)
+	a.Dst, a.Src = layout.One(dst), layout.One(src)
+	return w.core().Access("Window.FetchAndOp", a, offset)
+}
+
+// CompareAndSwap reads one number or boolean into dst, and replaces it with *src if its bits are those of
+// *compare. For a call that is complete on return, see [Atomic].
+func (w *Window[T]) CompareAndSwap(dst, compare, src *T, target, offset int) error {
+	return w.core().Access("Window.CompareAndSwap", native.Access{
+		Verb: native.CompareAndSwap, Dst: layout.One(dst), Compare: layout.One(compare), Src: layout.One(src), Target: target,
+	}, offset)
+}
+
+func (w *Window[T]) request(op string, a native.Access, offset int) (*mpi.Request, error) {
+	r, err := w.core().Request(op, a, offset)
+	return (*mpi.Request)(r), err
+}
+
+// Rput is Put with a request, which owns src. As with all request forms, it needs a lock. Its completion
+// frees src; the target has the data after a flush or an unlock.
+func (w *Window[T]) Rput(src []T, target, offset int) (*mpi.Request, error) {
+	return w.request("Window.Rput", access(native.Put, nil, src, target, nil), offset)
+}
+
+// Rget is Get with a request, on whose completion dst holds the data.
+func (w *Window[T]) Rget(dst []T, target, offset int) (*mpi.Request, error) {
+	return w.request("Window.Rget", access(native.Get, dst, nil, target, nil), offset)
+}
+
+// Raccumulate is Accumulate with a request, as in Rput.
+func (w *Window[T]) Raccumulate(src []T, target, offset int, op mpi.Op[T]) (*mpi.Request, error) {
+	return w.request("Window.Raccumulate", access(native.Accumulate, nil, src, target, op), offset)
+}
+
+// RgetAccumulate is GetAccumulate with a request, as in Rget.
+func (w *Window[T]) RgetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) (*mpi.Request, error) {
+	return w.request("Window.RgetAccumulate", access(native.GetAccumulate, dst, src, target, op), offset)
+}

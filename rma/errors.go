@@ -1,0 +1,17 @@
+package rma
+
+import "github.com/weft-hpc/weft/internal/fault"
+
+// These causes are in addition to those of package mpi.
+var (
+	// ErrBounds means an access outside the target's memory. It has had no effect.
+	ErrBounds = fault.ErrBounds
+	// ErrEpoch means a call that the window's epochs do not allow at that point. It has had no effect.
+	ErrEpoch = fault.ErrEpoch
+	// ErrNoMemory means that a window or a channel does not fit in the host's shared memory.
+	ErrNoMemory = fault.ErrNoMemory
+	// ErrPeerClosed means that the receiver has closed, or that the peer has closed its mesh.
+	ErrPeerClosed = fault.ErrPeerClosed
+	// ErrInUse means that an end with that id is open already.
+	ErrInUse = fault.ErrInUse
+)

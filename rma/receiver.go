@@ -1,0 +1,98 @@
+package rma
+
+import (
+	"context"
+	"io"
+	"iter"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/mesh"
+)
+
+// Receiver is the receiving end of a channel. Goroutines may share it, and each message goes to one of them.
+type Receiver[T any] mesh.Receiver
+
+// NewReceiver opens the channel with the given id from rank peer, which may be this rank. It waits for no
+// other rank. If the sender has another T, both ends get [mpi.ErrType] when they are used.
+func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
+	var r *mesh.Receiver
+	l, err := layout.Of[T]()
+	if err == nil {
+		r, err = (*mesh.Mesh)(m).NewReceiver(l, peer, id)
+	}
+	return (*Receiver[T])(r), fault.Wrap("NewReceiver", peer, err)
+}
+
+// Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
+// it. Once the sender has closed and its messages have been received, the error is io.EOF.
+//
+// The end of ctx loses nothing: Recv finishes a message that it has begun.
+func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
+	msg, _, err := (*mesh.Receiver)(r).Recv(ctx, layout.Bytes(buf))
+	return layout.Elements[T](msg), err
+}
+
+// All ranges over the messages until io.EOF. Any other error is yielded, and ends the range. Each message is
+// valid only until the next, whose memory it shares.
+func (r *Receiver[T]) All(ctx context.Context) iter.Seq2[[]T, error] {
+	return func(yield func([]T, error) bool) {
+		for msg, err := range (*Inbox[T])(r).All(ctx) {
+			if !yield(msg.Data, err) {
+				return
+			}
+		}
+	}
+}
+
+// Close drops the messages that have not been received. The sender gets [ErrPeerClosed], and Recvs that
+// are waiting get [mpi.ErrClosed].
+func (r *Receiver[T]) Close() error {
+	(*mesh.Receiver)(r).Close()
+	return nil
+}
+
+// Inbox receives from the senders of any ranks that have opened its id to this rank. It takes from them in
+// turn, so a busy one cannot starve another. Goroutines may share it.
+type Inbox[T any] mesh.Receiver
+
+// Message is what an [Inbox] yields.
+type Message[T any] struct {
+	Data []T
+	From int // the sender's rank
+}
+
+// NewInbox opens an inbox for the given number of senders. It waits for no other rank. Senders beyond that
+// number are for the next inbox or receiver with this id.
+func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
+	var r *mesh.Receiver
+	l, err := layout.Of[T]()
+	if err == nil {
+		r, err = (*mesh.Mesh)(m).NewInbox(l, id, senders)
+	}
+	return (*Inbox[T])(r), fault.Wrap("NewInbox", fault.None, err)
+}
+
+// Recv is as [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders
+// have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed.
+func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
+	raw, from, err := (*mesh.Receiver)(in).Recv(ctx, layout.Bytes(buf))
+	return layout.Elements[T](raw), from, err
+}
+
+// All is as [Receiver.All].
+func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
+	return func(yield func(Message[T], error) bool) {
+		var msg Message[T]
+		for {
+			var err error
+			msg.Data, msg.From, err = in.Recv(ctx, msg.Data[:0])
+			if err == io.EOF || !yield(msg, err) || err != nil { //nolint:errorlint // io.EOF is never wrapped
+				return
+			}
+		}
+	}
+}
+
+// Close is as [Receiver.Close].
+func (in *Inbox[T]) Close() error { return (*Receiver[T])(in).Close() }

@@ -1,0 +1,70 @@
+package rma
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/mesh"
+)
+
+// Sender is the sending end of a channel. Messages have any length, and keep their boundaries and order.
+// Goroutines may share a Sender.
+type Sender[T any] mesh.Sender
+
+// A ChanOption adjusts [NewSender].
+type ChanOption func(*chanSettings)
+
+type chanSettings mesh.Limits
+
+// Depth limits the messages that have been sent and not yet received. By default only [Buffer] limits them.
+// Without a Buffer, it also makes room for that many messages of 60 bytes or of one element, up to 16 MiB.
+func Depth(messages int) ChanOption { return func(s *chanSettings) { s.Depth = &messages } }
+
+// Buffer sets the size of the channel's own ring, up to 1 GiB. A message takes its size, rounded up to 4
+// bytes, and 4 more. The default is about 32 KiB for a rank's first 64 open senders, 4 KiB up to the
+// 1,024th, and 1 KiB after that.
+//
+// Longer messages stream through. They also borrow up to 1 MiB from a pool that the rank's senders share,
+// while it lasts.
+func Buffer(bytes int) ChanOption { return func(s *chanSettings) { s.Buffer = &bytes } }
+
+// NewSender opens the channel with the given id to rank peer, which may be this rank. It waits for no other
+// rank, and the sender may send before the receiver exists.
+//
+// An id is any int, and is apart for each pair of ranks and direction. It may be used again once closed: the
+// next sender is then for the next receiver.
+func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], error) {
+	var settings chanSettings
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&settings)
+		}
+	}
+	var s *mesh.Sender
+	l, err := layout.Of[T]()
+	if err == nil {
+		s, err = (*mesh.Mesh)(m).NewSender(l, peer, id, mesh.Limits(settings))
+	}
+	return (*Sender[T])(s), fault.Wrap("NewSender", peer, err)
+}
+
+// Send copies msg into the channel, and waits while that is full. If it returns nil the message is
+// committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
+func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
+	return (*mesh.Sender)(s).Send(ctx, layout.Bytes(msg))
+}
+
+// TrySend sends msg only if that needs no wait, and reports whether it did. It does not while the channel
+// is full, or while another goroutine's Send waits or is sending a long message. A message that could never
+// fit at once (see [Buffer]) is an error.
+func (s *Sender[T]) TrySend(msg []T) (bool, error) {
+	return (*mesh.Sender)(s).TrySend(layout.Bytes(msg))
+}
+
+// Close ends the channel: the receiver drains it, and then gets io.EOF. Sends that are waiting fail with
+// [mpi.ErrClosed].
+func (s *Sender[T]) Close() error {
+	(*mesh.Sender)(s).Close()
+	return nil
+}
