@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -45,7 +46,9 @@ func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochCh
 	}
 	var mem []T
 	if ch.receive {
-		mem, ch.peer[0] = make([]T, length), sender
+		raw := make([]byte, length*l.Size+window.BaseAlign)
+		raw = raw[-layout.Address(raw)%window.BaseAlign:]
+		mem, ch.peer[0] = layout.Elements[T](raw[:length*l.Size]), sender
 	}
 	if ch.window, err = Create(c, mem, Foreign(length)); err != nil {
 		return nil, err

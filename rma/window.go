@@ -29,7 +29,8 @@ type windowSettings struct{ foreign []int }
 // rank has, so lengths gives them by rank, or one length for all. Every Weft rank must pass it.
 //
 // The ranks then share no checks, allocated memory is aligned only as the library aligns it, and Close needs
-// every fence and Post to have been answered. A dynamic window cannot be foreign.
+// every fence and Post to have been answered. [Create] needs memory that is aligned to 16 bytes, and a
+// dynamic window cannot be foreign.
 func Foreign(lengths ...int) WindowOption {
 	return func(s *windowSettings) { s.foreign = append([]int{}, lengths...) }
 }

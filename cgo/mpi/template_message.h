@@ -1,32 +1,26 @@
 /* Part of template.h: point-to-point messages and requests. No call here waits for another rank. */
 
-static weft_result envelope(const Status *status)
+static inline weft_result envelope(const Status *status)
 {
-    int bytes;
-    TRY(MPI_Get_count(status, MPI_BYTE, &bytes));
+    int bytes, cancelled = 0, err = MPI_Get_count(status, MPI_BYTE, &bytes);
     Count total = bytes;
-    if (bytes == MPI_UNDEFINED)
-        TRY(MPI_Get_elements_x(status, MPI_BYTE, &total));
-    return (weft_result){
-        .flag = WEFT_DONE, .source = status->MPI_SOURCE, .tag = status->MPI_TAG, .value = total};
+    if (!err && bytes == MPI_UNDEFINED)
+        err = MPI_Get_elements_x(status, MPI_BYTE, &total);
+    if (!err)
+        err = MPI_Test_cancelled(status, &cancelled);
+    return (weft_result){err, 1,   status->MPI_SOURCE, status->MPI_TAG, cancelled ? WEFT_CANCELLED : total,
+                         0,   NULL};
 }
 
 /* The result of a request that has ended. Only a receive has a status worth reading. */
-static weft_result outcome(int err, const Status *status, int receive)
+static inline weft_result outcome(int err, const Status *status, int receive)
 {
-    weft_result result = {.err = err};
-    int cancelled = 0;
-    if (receive && err) {
-        result.source = status->MPI_SOURCE;
-        result.tag = status->MPI_TAG;
-    } else if (receive && !(result.err = MPI_Test_cancelled(status, &cancelled)) && !cancelled) {
-        result = envelope(status);
-    }
-    result.flag = cancelled ? WEFT_CANCELLED : WEFT_DONE;
-    return result;
+    if (receive && !err)
+        return envelope(status);
+    return (weft_result){.err = err, .flag = 1, .source = status->MPI_SOURCE, .tag = status->MPI_TAG};
 }
 
-static weft_result call_test(weft_handle handle, int receive, int tries)
+static inline weft_result call_test(weft_handle handle, int receive, int tries, const int32_t *stop)
 {
     Request request = in(handle);
     Status status = {0};
@@ -34,38 +28,49 @@ static weft_result call_test(weft_handle handle, int receive, int tries)
         int done, err = MPI_Test(&request, &done, &status);
         if (err || done)
             return outcome(err, &status, receive);
+        if (tries > 0 && __atomic_load_n(stop, __ATOMIC_RELAXED))
+            break;
     }
     return plain(0);
 }
 
-static weft_result call_isend(char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm)
+static inline weft_result test_new(Request request, int receive, weft_notify_fn *keep, int tries,
+                                   const int32_t *stop)
+{
+    weft_result result = call_test((weft_handle)request, receive, tries, stop);
+    if (result.flag)
+        return result;
+    if (keep)
+        keep();
+    return made(0, &request);
+}
+
+static weft_result call_isend(char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm,
+                              weft_notify_fn *keep)
 {
     Span span;
     Request request;
-    Status status;
-    int done;
     TRY(span_open(&span, count, type));
     TRY(span_close(&span, MPI_Isend(buf, span.count, span.type, dest, tag, in(comm), &request)));
-    TRY(MPI_Test(&request, &done, &status));
-    return done ? plain(0) : made(0, &request);
+    return test_new(request, 0, keep, 1, NULL);
 }
 
 static weft_result call_irecv(char *buf, int64_t count, weft_handle type, int source, int tag,
-                              weft_handle comm)
+                              weft_handle comm, weft_notify_fn *keep, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
-    int err = MPI_Irecv(buf, span.count, span.type, source == WEFT_ANY ? MPI_ANY_SOURCE : source,
-                        tag == WEFT_ANY ? MPI_ANY_TAG : tag, in(comm), &request);
-    return made(span_close(&span, err), &request);
+    TRY(span_close(&span, MPI_Irecv(buf, span.count, span.type, source == WEFT_ANY ? MPI_ANY_SOURCE : source,
+                                    tag == WEFT_ANY ? MPI_ANY_TAG : tag, in(comm), &request)));
+    return test_new(request, 1, keep, tries, stop);
 }
 
 static weft_result call_improbe(weft_handle comm)
 {
     int found;
     Message message;
-    Status status;
+    Status status = {0};
     TRY(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, in(comm), &found, &message, &status));
     if (!found)
         return plain(0);

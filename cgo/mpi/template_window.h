@@ -1,13 +1,15 @@
 /* Part of template.h: windows. The library owns the memory of allocated and shared ones. */
 
-static weft_result call_win_new(int flavor, char *base, int64_t bytes, int unit, weft_handle comm)
+static weft_result call_win_new(int flavor, char *mem, int64_t lead, int64_t bytes, int unit,
+                                weft_handle comm)
 {
     Win win;
     int err;
+    char *base = NULL;
     struct weft_signals signals; /* the first window opens components, and their transports */
     weft_signals_save(&signals);
     if (flavor == WEFT_CREATE)
-        err = MPI_Win_create(base, bytes, unit, MPI_INFO_NULL, in(comm), &win);
+        err = MPI_Win_create(bytes ? mem - lead : NULL, bytes, unit, MPI_INFO_NULL, in(comm), &win);
     else if (flavor == WEFT_ALLOCATE)
         err = MPI_Win_allocate(bytes, unit, MPI_INFO_NULL, in(comm), &base, &win);
     else if (flavor == WEFT_SHARED)

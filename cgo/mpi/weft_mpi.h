@@ -22,7 +22,7 @@ typedef struct {
 
 enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2 };
 enum { WEFT_ANY = -1 };
-enum { WEFT_PENDING, WEFT_DONE, WEFT_CANCELLED };
+enum { WEFT_CANCELLED = -1 };
 enum { WEFT_SINGLE, WEFT_FUNNELED, WEFT_SERIALIZED, WEFT_MULTIPLE };
 enum { WEFT_FRESH, WEFT_RUNNING, WEFT_FINALIZED };
 enum { WEFT_CREATE, WEFT_ALLOCATE, WEFT_SHARED, WEFT_DYNAMIC };
@@ -48,7 +48,7 @@ enum weft_sync {
     WEFT_SYNC
 };
 
-/* Calls that leave Go: a reduction written there, and the news that the host program is finalizing. */
+/* Calls back into Go. */
 typedef void weft_reduce_fn(char *in, char *inout, int count, weft_handle type);
 typedef void weft_notify_fn(void);
 
@@ -90,17 +90,21 @@ typedef void weft_notify_fn(void);
     /* handle: an operation that calls reduce, which is the same for all of them. */ \
     X(op_new, (weft_reduce_fn *reduce, int commutes), (reduce, commutes)) \
     X(op_free, (weft_handle op), (op)) \
-    /* handle: the request, or 0 when it has completed already. */ \
-    X(isend, (char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm), \
-      (buf, count, type, dest, tag, comm)) \
+    /* These start a request and test it, as test does. If it is still pending, they call keep, unless that \
+     * is null, and return it in handle. */ \
+    X(isend, (char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm, \
+              weft_notify_fn *keep), (buf, count, type, dest, tag, comm, keep)) \
+    X(irecv, (char *buf, int64_t count, weft_handle type, int source, int tag, weft_handle comm, \
+              weft_notify_fn *keep, int tries, const int32_t *stop), \
+      (buf, count, type, source, tag, comm, keep, tries, stop)) \
     /* handle: the request. */ \
-    X(irecv, (char *buf, int64_t count, weft_handle type, int source, int tag, weft_handle comm), \
-      (buf, count, type, source, tag, comm)) \
     X(imrecv, (char *buf, int64_t count, weft_handle type, weft_handle message), (buf, count, type, message)) \
     /* flag: whether there was a message. handle: the message. source, tag, value: its envelope and bytes. */ \
     X(improbe, (weft_handle comm), (comm)) \
-    /* flag: WEFT_PENDING, WEFT_DONE or WEFT_CANCELLED. For a receive also source, tag, and bytes in value. */ \
-    X(test, (weft_handle request, int receive, int tries), (request, receive, tries)) \
+    /* Tests a request up to tries times, and no more once *stop is not 0. \
+     * flag: whether it has ended. For a receive also source, tag, and in value its bytes or WEFT_CANCELLED. */ \
+    X(test, (weft_handle request, int receive, int tries, const int32_t *stop), \
+      (request, receive, tries, stop)) \
     /* value: how many completed. Each has a result as from test, whose handle is its index in requests. \
      * One thread at a time may call it. */ \
     X(testsome, (const weft_handle *requests, const char *receive, int n, weft_result *results), \
@@ -119,9 +123,10 @@ typedef void weft_notify_fn(void);
     X(ibarrier, (weft_handle comm), (comm)) \
     X(iallgather, (char *dst, char *src, int bytes, weft_handle comm), (dst, src, bytes, comm)) \
     X(ialltoall, (char *dst, char *src, int bytes, weft_handle comm), (dst, src, bytes, comm)) \
-    /* handle: the window, whose errors return. base: its memory here. */ \
-    X(win_new, (int flavor, char *base, int64_t bytes, int unit, weft_handle comm), \
-      (flavor, base, bytes, unit, comm)) \
+    /* handle: the window, whose errors return. base: its memory here, if MPI allocated it. With WEFT_CREATE \
+     * it starts lead bytes before mem. */ \
+    X(win_new, (int flavor, char *mem, int64_t lead, int64_t bytes, int unit, weft_handle comm), \
+      (flavor, mem, lead, bytes, unit, comm)) \
     X(win_free, (weft_handle win), (win)) \
     /* base: the memory of that rank. */ \
     X(win_shared, (weft_handle win, int rank), (win, rank)) \

@@ -114,7 +114,7 @@ func (c *Comm) Allreduce(l *layout.Layout, dst, src []byte, r Reducer) error {
 		}
 		for {
 			n := min(len(dst), ReduceStep*l.Size)
-			err := native.Allreduce(c.handle, native.Buffer{Bytes: dst[:n], Count: n / l.Size, Type: typ}, src[:n], op)
+			err := native.Allreduce(c.handle, native.NewBuffer(dst[:n], n/l.Size, typ), src[:n], op)
 			if dst, src = dst[n:], src[n:]; err != nil || len(dst) == 0 {
 				return err
 			}

@@ -14,11 +14,11 @@ import (
 
 // polled runs a non-blocking collective to its end.
 func polled(op string, dst, src []byte, start func() (native.Handle, error)) error {
-	r := borrow(op, fault.None, dst)
-	native.Pin(&r.pin, src)
 	mu.lock()
+	r := borrow(op, fault.None)
+	native.Pin(&r.pin, dst)
+	native.Pin(&r.pin, src)
 	r.started(start())
-	mu.Unlock()
 	if _, err := r.await(context.Background()); err != nil {
 		return err.(*fault.Error).Err //nolint:errorlint // await made it
 	}

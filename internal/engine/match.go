@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -37,24 +39,28 @@ func (p pattern) fits() [4]pattern {
 	return [4]pattern{p, {native.Any, p.tag}, {p.source, native.Any}, {native.Any, native.Any}}
 }
 
-// match starts the receive r.
+// direct reports whether a new receive may be left to MPI.
+func (c *Comm) direct(want pattern) bool {
+	return c.deferred.empty() && (c.posted < maxPosted || c.lent || !Threaded()) &&
+		(c.arrived.empty() || c.arrived.oldest[want] == nil)
+}
+
+// match starts a receive that may not.
 func (c *Comm) match(r *Request) {
 	want := pattern{r.peer, r.tag}
-	if !c.arrived.empty() {
-		if l := c.arrived.oldest[want]; l != nil {
-			r.started(native.Imrecv(c.claim(l.value), r.buf))
-			return
-		}
-	}
-	if c.deferred.empty() && (c.posted < maxPosted || c.lent || level != native.Multiple) {
-		r.posted = true
-		c.posted++
-		r.started(native.Irecv(c.handle, r.buf, r.peer, r.tag))
+	if l := c.arrived.oldest[want]; l != nil {
+		r.take(c.claim(l.value))
 		return
 	}
 	r.stage = deferred
 	c.deferred.push(want, &r.link, r)
 	matching[c] = struct{}{}
+}
+
+// take starts to receive a message that has been taken from MPI's queue.
+func (r *Request) take(message native.Handle) {
+	r.buf.Pin(&r.pin)
+	r.started(native.Imrecv(message, r.buf))
 }
 
 func (c *Comm) claim(a *arrival) native.Handle {
@@ -82,7 +88,7 @@ func (c *Comm) pull() error {
 			return o.Err
 		}
 		completions++
-		c.deliver(message, pattern{o.Source, o.Tag})
+		c.deliver(message, pattern{int(o.Source), int(o.Tag)})
 	}
 	return nil
 }
@@ -103,8 +109,7 @@ func (c *Comm) deliver(message native.Handle, envelope pattern) {
 	}
 	r := first.value
 	c.undefer(r)
-	h, err := native.Imrecv(message, r.buf)
-	if r.started(h, err); h != 0 { // a finished request is its waiter's, who may have reused it already
+	if r.take(message); r.stage == held {
 		r.enlist()
 	}
 }
@@ -118,9 +123,10 @@ func (c *Comm) closeMatcher() {
 	}
 	for !c.arrived.empty() {
 		message := c.claim(c.arrived.oldest[pattern{native.Any, native.Any}].value)
-		r := &Request{op: "Comm.Close", comm: c}
+		r := newRequest("Comm.Close", fault.None)
+		r.comm, r.buf = c, native.BufferOf(nil, layout.Opaque)
 		c.users++
-		r.started(native.Imrecv(message, native.BufferOf(nil, 0)))
+		r.take(message)
 		_, err := r.detach()
 		late = errors.Join(late, err)
 	}

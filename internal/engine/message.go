@@ -2,88 +2,155 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
+// A blocking call mostly completes within its first call to MPI, and gets a request only if it does not.
+// Until then its buffer is pinned, if at all, by firstPin. Guarded by mu.
+var firstPin runtime.Pinner
+
 // Send sends buf, and returns when it may be used again.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
-	r := borrow("Send", dest, buf)
+	b := native.BufferOf(buf, l.Kind)
 	mu.lock()
-	c.send(r, l, tag)
-	done := r.stage == finished
-	mu.Unlock()
-	var err error
-	if done {
-		_, err = r.recycle()
-	} else {
-		_, err = r.await(context.Background())
+	h, err := c.send(b, dest, tag)
+	if h == 0 {
+		mu.Unlock()
+		return fault.Wrap("Send", dest, err)
 	}
+	r := borrow("Send", dest)
+	c.track(r, h, b)
+	_, err = r.await(context.Background())
 	return err
 }
 
 // Isend starts a send.
 func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, error) {
-	r := new(Request)
-	r.prepare("Isend", dest, buf)
+	r, b := newRequest("Isend", dest), native.BufferOf(buf, l.Kind)
 	mu.lock()
 	defer mu.Unlock()
-	c.send(r, l, tag)
+	h, err := c.send(b, dest, tag)
+	if err != nil {
+		return nil, fault.Wrap("Isend", dest, err)
+	}
+	r.status = Status{c.rank, tag, len(buf) / l.Size}
+	c.track(r, h, b)
 	return r.detach()
+}
+
+func (c *Comm) send(b native.Buffer, dest, tag int) (native.Handle, error) {
+	if !c.addressable(dest, tag) {
+		return 0, c.checkAddress(dest, tag, false)
+	}
+	h, err := native.Isend(c.handle, b, dest, tag, &firstPin)
+	if h == 0 {
+		firstPin.Unpin()
+	}
+	return h, err
 }
 
 // Recv receives into buf.
 func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) (Status, error) {
-	if ctx.Err() != nil {
-		return Status{}, fault.Wrap("Recv", source, ctx.Err())
+	if err := ctx.Err(); err != nil {
+		return Status{}, fault.Wrap("Recv", source, err)
 	}
-	r := borrow("Recv", source, buf)
+	b := native.BufferOf(buf, l.Kind)
 	mu.lock()
-	c.receive(r, l, tag)
-	mu.Unlock()
+	if !c.addressable(source, tag) {
+		if err := c.checkAddress(source, tag, true); err != nil {
+			mu.Unlock()
+			return Status{}, fault.Wrap("Recv", source, err)
+		}
+	}
+	var h native.Handle
+	if c.direct(pattern{source, tag}) {
+		var o native.Outcome
+		if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries(0)); h == 0 {
+			firstPin.Unpin()
+			mu.Unlock()
+			if o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated) {
+				return Status{}, fault.Wrap("Recv", source, o.Err)
+			}
+			status, err := received(o, b.Size, l.Size)
+			return status, fault.Wrap("Recv", status.Source, err)
+		}
+	}
+	r := borrow("Recv", source)
+	c.receive(r, h, b, tag, l.Size)
 	return r.await(ctx)
 }
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
-	r := new(Request)
-	r.prepare("Irecv", source, buf)
+	r, b := newRequest("Irecv", source), native.BufferOf(buf, l.Kind)
 	mu.lock()
 	defer mu.Unlock()
-	c.receive(r, l, tag)
+	if err := c.checkAddress(source, tag, true); err != nil {
+		return nil, fault.Wrap("Irecv", source, err)
+	}
+	var h native.Handle
+	if c.direct(pattern{source, tag}) {
+		var o native.Outcome
+		if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, 0); h == 0 {
+			firstPin.Unpin()
+			return nil, fault.Wrap("Irecv", source, o.Err)
+		}
+	}
+	c.receive(r, h, b, tag, l.Size)
 	return r.detach()
 }
 
-// address checks r's peer and tag, and makes it a user of c. It finishes r if it cannot.
-func (c *Comm) address(r *Request, l *layout.Layout, tag int) bool {
+// addressable is the common case of checkAddress, small enough to be inlined.
+func (c *Comm) addressable(peer, tag int) bool {
+	return c != nil && !c.closed && uint(peer) < uint(c.size) && uint(tag) <= uint(maxTag)
+}
+
+func (c *Comm) checkAddress(peer, tag int, wildcards bool) error {
 	err := c.usable()
-	if err == nil && (r.peer != native.Any || !r.receive) {
-		err = fault.CheckRank(r.peer, c.size)
+	if err == nil && (peer != native.Any || !wildcards) {
+		err = fault.CheckRank(peer, c.size)
 	}
-	if err == nil && uint(tag) > uint(maxTag) && (tag != native.Any || !r.receive) {
+	if err == nil && uint(tag) > uint(maxTag) && (tag != native.Any || !wildcards) {
 		err = fault.Invalid("tag %d is outside 0 to %d", tag, maxTag)
 	}
-	if err != nil {
-		r.finish(err)
-		return false
-	}
+	return err
+}
+
+// track makes r the request for what MPI has begun on c, and gives it firstPin's hold on the buffer.
+func (c *Comm) track(r *Request, h native.Handle, b native.Buffer) {
 	c.users++
-	r.comm, r.tag, r.elemSize, r.buf = c, tag, l.Size, native.BufferOf(r.buf.Bytes, l.Kind)
-	return true
+	r.comm, r.buf = c, b
+	r.pin, firstPin = firstPin, r.pin
+	r.started(h, nil)
 }
 
-func (c *Comm) send(r *Request, l *layout.Layout, tag int) {
-	if c.address(r, l, tag) {
-		r.status = Status{c.rank, tag, len(r.buf.Bytes) / l.Size}
-		r.started(native.Isend(c.handle, r.buf, r.peer, tag))
-	}
-}
-
-func (c *Comm) receive(r *Request, l *layout.Layout, tag int) {
-	r.receive = true
-	if c.address(r, l, tag) {
+// receive makes r the request for a receive, which MPI has posted unless h is null.
+func (c *Comm) receive(r *Request, h native.Handle, b native.Buffer, tag, elemSize int) {
+	r.receive, r.tag, r.elemSize = true, tag, elemSize
+	if h == 0 {
+		c.users++
+		r.comm, r.buf = c, b
 		c.match(r)
+		return
 	}
+	r.posted = true
+	c.posted++
+	c.track(r, h, b)
+}
+
+// received returns the result of a receive that got a message, whole or truncated, into size bytes.
+func received(o native.Outcome, size, elemSize int) (Status, error) {
+	status := Status{int(o.Source), int(o.Tag), o.Bytes / elemSize}
+	if o.Err != nil {
+		return status, fault.New(o.Err, "the message with tag %d is longer than the buffer's %d elements", o.Tag, size/elemSize)
+	}
+	if status.Count*elemSize != o.Bytes {
+		return status, fault.New(fault.ErrType, "a message of %d bytes is not made of %d-byte elements", o.Bytes, elemSize)
+	}
+	return status, nil
 }

@@ -108,7 +108,9 @@ func (p *fallback) turn() bool {
 	idle := now - p.event
 	switch {
 	case pending() == 0 && serving.windows == 0:
-		p.nap, p.dormant = maxNap, idle > linger
+		if p.nap, p.dormant = maxNap, idle > linger; p.dormant {
+			trimSpares()
+		}
 	case busy, watched > 0 && idle < eager && !wait.Leading():
 		p.nap = 0
 	case watched == 0 && serving.windows == 0:
@@ -142,7 +144,7 @@ func (p *fallback) poll() (moved, busy bool, took time.Duration) {
 		return moved, false, warm - start
 	}
 	for range burst {
-		if moved || mu.wanted.Load() > 0 {
+		if moved || mu.wanted() {
 			return moved, false, 0
 		}
 		once()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/native"
@@ -13,27 +12,27 @@ import (
 )
 
 const (
-	// testTries is how many times a spinning waiter tests its request in one cgo call.
-	testTries = 8
+	// loneTries is how many times a waiter that has the process to itself tests its request in one cgo call.
+	loneTries = 64
 	// manyPending is the number of requests from which a poll is too slow to repeat back to back.
 	manyPending = 128
 )
 
-// mutex lets a spinning waiter see that others want the lock, which it would otherwise keep from them.
-type mutex struct {
-	sync.Mutex
-	wanted atomic.Int32
-}
+// mutex lets a spinning waiter see, even from C, that others want the lock, which it would otherwise keep
+// from them.
+type mutex struct{ sync.Mutex }
 
 func (m *mutex) lock() {
 	if !m.TryLock() {
-		m.wanted.Add(1)
+		native.Interrupt.Add(1)
 		m.Lock()
-		m.wanted.Add(-1)
+		native.Interrupt.Add(-1)
 	}
 }
 
-func (m *mutex) tryLock() bool { return m.wanted.Load() == 0 && m.TryLock() }
+func (m *mutex) wanted() bool { return native.Interrupt.Load() > 0 }
+
+func (m *mutex) tryLock() bool { return !m.wanted() && m.TryLock() }
 
 var mu mutex
 
@@ -52,6 +51,14 @@ var (
 )
 
 func pending() int { return len(active.Values()) + len(probes) + len(matching) }
+
+// tries returns how many times in a row to test a request, when the given number are held. mu is held.
+func tries(held int) int {
+	if holding == held && pending() == 0 && wait.Alone() {
+		return loneTries
+	}
+	return 1
+}
 
 // poll advances every listed request once, and reports whether anything came of it. mu is held.
 func poll() (bool, error) {
@@ -138,10 +145,11 @@ func Serve() error {
 		if err != nil {
 			return err
 		}
-		if serving.request, err = native.Irecv(comm, native.BufferOf(nil, 0), 0, 0); err != nil {
-			return errors.Join(err, native.CommFree(comm))
+		request, o := native.Irecv(comm, native.BufferOf(nil, 0), 0, 0, nil, 0)
+		if o.Err != nil {
+			return errors.Join(o.Err, native.CommFree(comm))
 		}
-		serving.comm = comm
+		serving.comm, serving.request = comm, request
 	}
 	serving.windows++
 	poller.rouse()
@@ -168,7 +176,7 @@ func stopServing() error {
 		return nil
 	}
 	err := native.Cancel(serving.request)
-	o, _ := native.Test(serving.request, false, testTries)
+	o, _ := native.Test(serving.request, false, loneTries)
 	err = errors.Join(err, o.Err, native.CommFree(serving.comm))
 	serving.comm, serving.windows = 0, 0
 	return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
@@ -30,23 +29,27 @@ const (
 // Request is an operation in progress. While it is unfinished the engine or a waiting goroutine refers to
 // it, so the collector never finds its pins.
 type Request struct {
+	pin  runtime.Pinner
+	wake wait.Signal // for the blocking calls, which reuse their requests
+	state
+}
+
+type state struct {
 	// Fixed before it starts:
 	op       string
-	peer     int
 	tag      int
-	buf      native.Buffer
 	elemSize int
 	receive  bool
 	probe    func() (bool, error)
-	pin      runtime.Pinner
-	wake     wait.Signal // for the blocking calls, whose requests are pooled
 
 	// Guarded by mu:
 	stage   stage
+	posted  bool // a receive that MPI matches, and can cancel
+	watched bool // somebody is parked on it, or may be
+	peer    int
+	buf     native.Buffer
 	comm    *Comm // the communicator that it uses, if any
 	handle  native.Handle
-	posted  bool  // a receive that MPI matches, and can cancel
-	watched bool  // somebody is parked on it, or may be
 	cause   error // why it was cancelled
 	link    link[*Request]
 	done    chan struct{}
@@ -54,30 +57,33 @@ type Request struct {
 	err     error
 }
 
-var pool = sync.Pool{New: func() any { return &Request{wake: wait.NewSignal()} }}
+func newRequest(op string, peer int) *Request { return &Request{state: state{op: op, peer: peer}} }
 
-// borrow returns a request for a blocking call, with buf pinned. await gives it back.
-func borrow(op string, peer int, buf []byte) *Request {
-	r := pool.Get().(*Request)
-	r.prepare(op, peer, buf)
+// spares holds the requests that blocking calls have finished with. Guarded by mu.
+var spares []*Request
+
+// borrow returns a request for a blocking call. mu is held, and await gives the request back.
+func borrow(op string, peer int) (r *Request) {
+	if last := len(spares) - 1; last >= 0 {
+		r, spares = spares[last], spares[:last]
+	} else {
+		r = &Request{wake: wait.NewSignal()}
+	}
+	r.op, r.peer = op, peer
 	return r
 }
 
-func (r *Request) prepare(op string, peer int, buf []byte) {
-	r.op, r.peer, r.buf.Bytes = op, peer, buf
-	native.Pin(&r.pin, buf)
-}
-
-func (r *Request) recycle() (Status, error) {
-	status, err := r.status, r.err
-	*r = Request{pin: r.pin, wake: r.wake}
-	pool.Put(r)
-	return status, err
+// trimSpares lets go of what a crowd of waiters has left. mu is held.
+func trimSpares() {
+	const keep = 256
+	if len(spares) > keep {
+		spares = slices.Clone(spares[:keep])
+	}
 }
 
 // Track returns a request for an operation that start begins, which uses the given buffers.
 func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]byte) (*Request, error) {
-	r := &Request{op: op, peer: peer}
+	r := newRequest(op, peer)
 	for _, b := range bufs {
 		native.Pin(&r.pin, b)
 	}
@@ -90,7 +96,8 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 
 // Await waits until probe returns true, or fails. probe runs with the engine locked, on any goroutine.
 func Await(ctx context.Context, op string, probe func() (bool, error)) error {
-	r := borrow(op, fault.None, nil)
+	mu.lock()
+	r := borrow(op, fault.None)
 	r.probe = probe
 	_, err := r.await(ctx)
 	return err
@@ -163,17 +170,11 @@ func (r *Request) ended(o native.Outcome) {
 	err := o.Err
 	switch {
 	case !r.receive:
-	case o.Cancelled:
+	case o.Bytes == native.Cancelled:
 		err = r.cause
-	default:
-		r.peer, r.status.Source, r.status.Tag = o.Source, o.Source, o.Tag
-		r.status.Count = o.Bytes / r.elemSize
-		if errors.Is(err, fault.ErrTruncated) {
-			err = fault.New(err, "the message with tag %d is longer than the buffer's %d elements",
-				o.Tag, len(r.buf.Bytes)/r.elemSize)
-		} else if r.status.Count*r.elemSize != o.Bytes {
-			err = fault.New(fault.ErrType, "a message of %d bytes is not made of %d-byte elements", o.Bytes, r.elemSize)
-		}
+	case err == nil || errors.Is(err, fault.ErrTruncated):
+		r.status, err = received(o, r.buf.Size, r.elemSize)
+		r.peer = r.status.Source
 	}
 	r.finish(err)
 }
@@ -192,7 +193,7 @@ func (r *Request) finish(cause error) {
 	if r.stage == held {
 		holding--
 	}
-	r.stage, r.buf.Bytes, r.err = finished, nil, fault.Wrap(r.op, r.peer, cause)
+	r.stage, r.buf, r.err = finished, native.Buffer{}, fault.Wrap(r.op, r.peer, cause)
 	r.pin.Unpin()
 	if r.posted {
 		r.posted = false
@@ -217,7 +218,7 @@ func (r *Request) finish(cause error) {
 func (r *Request) test() (bool, error) {
 	switch r.stage {
 	case held:
-		if o, done := native.Test(r.handle, r.receive, testTries); done {
+		if o, done := native.Test(r.handle, r.receive, tries(1)); done {
 			r.ended(o)
 		}
 	case unstarted:
@@ -243,27 +244,33 @@ func (r *Request) step() bool {
 	return done
 }
 
-// await finishes a borrowed request, which the end of ctx cancels, and gives it back.
+// await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
+// held, and unlocks it.
 func (r *Request) await(ctx context.Context) (Status, error) {
-	if wait.Spin(len(r.buf.Bytes), r.step) {
-		return r.recycle()
-	}
-	mu.lock()
-	if r.stage == finished {
+	if r.stage != finished {
+		size := r.buf.Size
 		mu.Unlock()
-		return r.recycle()
-	}
-	r.enlist()
-	r.watch()
-	mu.Unlock()
-	if park(ctx, r.wake) != nil {
+		wait.Spin(size, r.step)
 		mu.lock()
-		r.cancel(ctx.Err())
-		poller.hurry()
-		mu.Unlock()
-		_ = park(context.Background(), r.wake) // cannot fail: this thread has been allowed to start r
 	}
-	return r.recycle()
+	if r.stage != finished {
+		r.enlist()
+		r.watch()
+		mu.Unlock()
+		if park(ctx, r.wake) != nil {
+			mu.lock()
+			r.cancel(ctx.Err())
+			poller.hurry()
+			mu.Unlock()
+			_ = park(context.Background(), r.wake) // cannot fail: this thread has been allowed to start r
+		}
+		mu.lock()
+	}
+	status, err := r.status, r.err
+	r.state = state{}
+	spares = append(spares, r)
+	mu.Unlock()
+	return status, err
 }
 
 func (r *Request) valid() error {
@@ -315,7 +322,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	mu.lock()
-	size, peer := len(r.buf.Bytes), r.peer
+	size, peer := r.buf.Size, r.peer
 	mu.Unlock()
 	if ctx.Err() != nil || !wait.Spin(size, r.step) {
 		if err := park(ctx, r.Done()); err != nil {

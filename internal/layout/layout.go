@@ -115,19 +115,25 @@ func (w *walker) walk(t reflect.Type, path string, times int) error {
 	return nil
 }
 
+// slice is how Go lays out a slice. Converting through it skips the checks of unsafe.Slice, which a slice
+// that exists has passed already, and which cost a channel a tenth of its rate.
+type slice struct {
+	data     unsafe.Pointer
+	len, cap int
+}
+
 // Bytes returns the memory of s, with its capacity.
 func Bytes[T any](s []T) []byte {
-	size := int(unsafe.Sizeof(*new(T)))
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), cap(s)*size)[:len(s)*size]
+	var element T
+	size := int(unsafe.Sizeof(element))
+	return *(*[]byte)(unsafe.Pointer(&slice{unsafe.Pointer(unsafe.SliceData(s)), len(s) * size, cap(s) * size}))
 }
 
 // Elements is the inverse of Bytes. The memory must be aligned for T.
 func Elements[T any](b []byte) []T {
-	size := int(unsafe.Sizeof(*new(T)))
-	if cap(b) < size {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), cap(b)/size)[:len(b)/size]
+	var element T
+	size := max(uint(unsafe.Sizeof(element)), 1)
+	return *(*[]T)(unsafe.Pointer(&slice{unsafe.Pointer(unsafe.SliceData(b)), int(uint(len(b)) / size), int(uint(cap(b)) / size)}))
 }
 
 // One returns the memory of *v, or nil.

@@ -88,6 +88,7 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	r.refs.Store(2)
 	r.wakes[sending].Store(&s.wake)
 	s.lock.init()
+	s.quick = r.shortcuts()
 	s.wholeMax = min(len(r.data)/4, maxWhole) &^ (wordSize - 1)
 	s.look()
 	m.senders[s.address] = s

@@ -10,6 +10,7 @@ import (
 // reader is a receiver's place in one ring.
 type reader struct {
 	*ring
+	quick    shortcuts
 	mesh     *Mesh
 	at       int
 	consumed uint32 // bytes, modulo 2^32

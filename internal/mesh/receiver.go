@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -34,6 +35,7 @@ type Receiver struct {
 	// Guarded by lock:
 	readers   []*reader
 	next      int       // the reader whose turn it is
+	current   *reader   // that reader, or nil
 	queued    []arrival // refusals to report, and rings whose rank's earlier ring is still being read
 	remaining int       // senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
@@ -62,11 +64,25 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 	}
 	err = ctx.Err()
 	if err == nil && r.lock.tryBrief() {
-		if len(r.readers) > 0 && !r.news.Load() {
-			rd := r.readers[r.next]
-			if kind, n := rd.peek(rd.at); kind == whole && n <= cap(buf)-len(buf) {
-				buf = rd.takeWhole(buf, n)
-				r.turn()
+		// This is takeWhole for a record that does not wrap, written out as in Send.
+		if rd := r.current; rd != nil && !r.news.Load() {
+			record := unsafe.Add(rd.quick.base, rd.at)
+			word := atomic.LoadUint32((*uint32)(record))
+			n, had := int(word>>kindBits), len(buf)
+			if size := span(n); word&kindMask == whole && n <= cap(buf)-had && rd.at+size < rd.quick.size {
+				if buf = buf[:had+n]; n > 0 {
+					move(unsafe.Pointer(&buf[had]), unsafe.Add(record, wordSize), n)
+				}
+				rd.at += size
+				rd.run++
+				if len(r.readers) > 1 {
+					r.turn()
+				}
+				rd.consumed, rd.received = rd.consumed+uint32(size), rd.received+1
+				rd.head.Store(uint64(rd.received)<<32 | uint64(rd.consumed))
+				if rd.quick.flags.Load()&senderParked != 0 {
+					r.mesh.wakeParked(rd.ring, sending)
+				}
 				r.lock.releaseBrief()
 				return buf, rd.peer, nil
 			}
@@ -89,9 +105,14 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 	return buf, from, fault.Wrap(r.op, from, fmt.Errorf("channel %d: %w", r.id, err))
 }
 
-func (r *Receiver) turn() {
-	if r.next++; r.next >= len(r.readers) {
+func (r *Receiver) turn() { r.turnTo(r.next + 1) }
+
+func (r *Receiver) turnTo(next int) {
+	if r.next, r.current = next, nil; next >= len(r.readers) {
 		r.next = 0
+	}
+	if len(r.readers) > 0 {
+		r.current = r.readers[r.next]
 	}
 }
 
@@ -146,7 +167,8 @@ func (r *Receiver) admit() (from int, err error) {
 		case err != nil, slices.ContainsFunc(r.readers, func(rd *reader) bool { return rd.peer == a.from }):
 			return false
 		case a.err == nil:
-			r.readers = append(r.readers, &reader{ring: a.ring, mesh: r.mesh})
+			r.readers = append(r.readers, &reader{ring: a.ring, quick: a.ring.shortcuts(), mesh: r.mesh})
+			r.turnTo(r.next)
 		case r.peer == anyPeer:
 			from, err = a.from, a.err
 			r.remaining--
@@ -162,7 +184,7 @@ func (r *Receiver) admit() (from int, err error) {
 // scan gives each reader its turn, and returns the first message. from is fault.None if there is none.
 func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 	for range len(r.readers) {
-		rd := r.readers[r.next]
+		rd := r.current
 		switch kind, n := rd.peek(rd.at); {
 		case kind == whole:
 			r.turn()
@@ -184,11 +206,10 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 // retire drops the reader whose turn it is.
 func (r *Receiver) retire() {
 	r.mesh.mu.Lock()
-	r.finish(r.readers[r.next])
+	r.finish(r.current)
 	r.mesh.mu.Unlock()
-	if r.readers = slices.Delete(r.readers, r.next, r.next+1); r.next == len(r.readers) {
-		r.next = 0
-	}
+	r.readers = slices.Delete(r.readers, r.next, r.next+1)
+	r.turnTo(r.next)
 	r.remaining--
 	if len(r.queued) > 0 {
 		r.news.Store(true)
@@ -256,7 +277,7 @@ func (r *Receiver) Close() {
 			r.finish(rd)
 		}
 		r.incoming = append(r.incoming, r.queued...)
-		r.readers, r.queued = nil, nil
+		r.readers, r.current, r.queued = nil, nil, nil
 		r.mesh.unbind(r)
 	})
 }

@@ -99,6 +99,29 @@ func newRing(mem []byte, offset uint64, peer int, c *chunks) *ring {
 	return &ring{header: (*header)(unsafe.Pointer(&mem[0])), data: mem[headerSize:], offset: offset, peer: peer, chunks: c}
 }
 
+// shortcuts spare the quick paths a chain of loads after each atomic instruction.
+type shortcuts struct {
+	base  unsafe.Pointer // of the data
+	size  int
+	flags *atomic.Uint32
+}
+
+func (r *ring) shortcuts() shortcuts {
+	return shortcuts{unsafe.Pointer(&r.data[0]), len(r.data), &r.flags}
+}
+
+// move copies n bytes, without a call for the commonest lengths.
+func move(dst, src unsafe.Pointer, n int) {
+	switch n {
+	case 4:
+		*(*[4]byte)(dst) = *(*[4]byte)(src)
+	case 8:
+		*(*[8]byte)(dst) = *(*[8]byte)(src)
+	default:
+		copy(unsafe.Slice((*byte)(dst), n), unsafe.Slice((*byte)(src), n))
+	}
+}
+
 func (r *ring) word(at int) *uint32 { return (*uint32)(unsafe.Pointer(&r.data[at])) }
 
 func (r *ring) wrap(at int) int {

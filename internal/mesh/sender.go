@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
@@ -30,6 +31,7 @@ type Sender struct {
 	lock endLock
 	// Guarded by lock:
 	ring      *ring
+	quick     shortcuts
 	wholeMax  int // the longest message that goes in one record, or -1 once closed
 	position  int
 	room      int    // bytes known to be free, less the reserve
@@ -54,9 +56,19 @@ func (s *Sender) Send(ctx context.Context, msg []byte) error {
 	}
 	err := ctx.Err()
 	if err == nil && s.lock.tryBrief() {
-		if len(msg) <= s.wholeMax && s.fits(len(msg)) && s.ring.flags.Load()&refused == 0 {
-			s.put(whole, msg)
+		// This is put and count for a record that does not wrap, written out: the calls and bounds checks
+		// cost as much as the two atomic instructions.
+		n, at := len(msg), s.position
+		if size := span(n); n <= s.wholeMax && s.credit > 0 && size <= s.room && at+size < s.quick.size && s.quick.flags.Load()&refused == 0 {
+			record := unsafe.Add(s.quick.base, at)
+			s.position, s.room, s.written = at+size, s.room-size, s.written+uint32(size)
 			s.count()
+			move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
+			*(*uint32)(unsafe.Add(record, size)) = 0
+			atomic.StoreUint32((*uint32)(record), uint32(n)<<kindBits|whole)
+			if s.quick.flags.Load()&receiverParked != 0 {
+				s.mesh.wakeParked(s.ring, receiving)
+			}
 			s.lock.releaseBrief()
 			return nil
 		}

@@ -4,28 +4,28 @@ package native
 import "C"
 
 // Barrier blocks until every rank of comm has called it.
-func Barrier(comm Handle) error { return check(C.weft_mpi_barrier(C.weft_handle(comm))) }
+func Barrier(comm Handle) error { return failure(C.weft_mpi_barrier(C.weft_handle(comm))) }
 
 // Bcast broadcasts b from root.
 func Bcast(comm Handle, b Buffer, root int) error {
-	return check(C.weft_mpi_bcast(
-		address(b.Bytes), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(root), C.weft_handle(comm)))
+	return failure(C.weft_mpi_bcast(
+		b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(root), C.weft_handle(comm)))
 }
 
 // Allreduce reduces src into dst, or dst in place if the two are the same. The count must fit an int32.
 func Allreduce(comm Handle, dst Buffer, src []byte, op Handle) error {
-	to, from := address(dst.Bytes), address(src)
+	to, from := dst.address(), address(src)
 	if to == from {
 		from = nil
 	}
-	return check(C.weft_mpi_allreduce(
+	return failure(C.weft_mpi_allreduce(
 		to, from, C.int(dst.Count), C.weft_handle(dst.Type), C.weft_handle(op), C.weft_handle(comm)))
 }
 
 // ReduceLocal reduces src into dst within the process. The count must fit an int32.
 func ReduceLocal(dst Buffer, src []byte, op Handle) error {
-	return check(C.weft_mpi_reduce_local(
-		address(dst.Bytes), address(src), C.int(dst.Count), C.weft_handle(dst.Type), C.weft_handle(op)))
+	return failure(C.weft_mpi_reduce_local(
+		dst.address(), address(src), C.int(dst.Count), C.weft_handle(dst.Type), C.weft_handle(op)))
 }
 
 // Ibarrier starts a barrier.

@@ -8,14 +8,14 @@ import "unsafe"
 // CommShape returns this process's rank in comm, and comm's size.
 func CommShape(comm Handle) (rank, size int, err error) {
 	r := C.weft_mpi_comm_shape(C.weft_handle(comm))
-	return int(r.source), int(r.value), check(r)
+	return int(r.source), int(r.value), check(r.err)
 }
 
 // CommMembers returns the world rank of each of comm's size members.
 func CommMembers(comm Handle, size int) ([]int, error) {
 	ranks := make([]C.int, size)
 	r := C.weft_mpi_comm_members(C.weft_handle(comm), &ranks[0])
-	return convert[int](ranks), check(r)
+	return convert[int](ranks), check(r.err)
 }
 
 func convert[To, From int | C.int](from []From) []To {
@@ -45,7 +45,7 @@ func CommCreate(comm, group Handle) (Handle, error) {
 }
 
 // CommFree frees comm.
-func CommFree(comm Handle) error { return check(C.weft_mpi_comm_free(C.weft_handle(comm))) }
+func CommFree(comm Handle) error { return failure(C.weft_mpi_comm_free(C.weft_handle(comm))) }
 
 // CommGroup returns the group of comm.
 func CommGroup(comm Handle) (Handle, error) { return made(C.weft_mpi_comm_group(C.weft_handle(comm))) }
@@ -57,4 +57,4 @@ func GroupInclude(group Handle, ranks []int) (Handle, error) {
 }
 
 // GroupFree frees group.
-func GroupFree(group Handle) error { return check(C.weft_mpi_group_free(C.weft_handle(group))) }
+func GroupFree(group Handle) error { return failure(C.weft_mpi_group_free(C.weft_handle(group))) }

@@ -4,6 +4,7 @@ package native
 import "C"
 
 import (
+	"math/bits"
 	"reflect"
 	"runtime"
 	"unsafe"
@@ -49,17 +50,34 @@ func loadTypes() {
 	}
 }
 
-// Buffer is memory as MPI sees it: Count units of a datatype.
+// Buffer is memory as MPI sees it: Count units of a datatype. It is small enough to live in registers.
 type Buffer struct {
-	Bytes []byte
-	Count int
-	Type  Handle
+	data        *byte
+	Size, Count int // Size is in bytes
+	Type        Handle
+}
+
+// NewBuffer describes memory that holds count values of a datatype.
+func NewBuffer(b []byte, count int, typ Handle) Buffer {
+	if len(b) == 0 {
+		return Buffer{data: &nowhere[0], Type: typ}
+	}
+	return Buffer{&b[0], len(b), count, typ}
 }
 
 // BufferOf describes memory that holds values of one kind.
 func BufferOf(b []byte, kind reflect.Kind) Buffer {
 	t := &types[kind]
-	return Buffer{b, int(uint(len(b)) / uint(t.size)), t.handle}
+	return NewBuffer(b, len(b)>>bits.TrailingZeros(uint(t.size)), t.handle)
+}
+
+func (b Buffer) address() *C.char { return (*C.char)(unsafe.Pointer(b.data)) }
+
+// Pin keeps b in place until p is unpinned.
+func (b Buffer) Pin(p *runtime.Pinner) {
+	if b.Size > 0 {
+		p.Pin(b.data)
+	}
 }
 
 // nowhere stands in for empty buffers: libraries give null addresses a meaning, or refuse them.

@@ -1,61 +1,103 @@
 package native
 
-// #include "weft_mpi.h"
+/*
+#include "weft_mpi.h"
+
+extern void weft_go_keep(void);
+*/
 import "C"
 
 import (
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 )
 
 // Any matches every source or tag.
 const Any = C.WEFT_ANY
 
-// Outcome is how a request ended, or what a probe found.
+// Outcome is how a request ended, or what a probe found. It is small enough to live in registers.
 type Outcome struct {
-	Source, Tag, Bytes int
-	Cancelled          bool
-	Err                error
+	Source, Tag int32
+	Bytes       int // or Cancelled
+	Err         error
 }
 
-func outcome(r C.weft_result) Outcome {
-	return Outcome{int(r.source), int(r.tag), int(r.value), r.flag == C.WEFT_CANCELLED, check(r)}
+// Cancelled is the length of the message of a receive that was cancelled.
+const Cancelled = C.WEFT_CANCELLED
+
+func outcome(r *C.weft_result) Outcome {
+	return Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
 }
 
-// Isend starts a send. The request is null if it has completed already.
-func Isend(comm Handle, b Buffer, dest, tag int) (Handle, error) {
-	return made(C.weft_mpi_isend(
-		address(b.Bytes), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag), C.weft_handle(comm)))
+// Interrupt ends a run of tests early while it is not zero.
+var Interrupt atomic.Int32
+
+func interrupt() *C.int32_t { return (*C.int32_t)(unsafe.Pointer(&Interrupt)) }
+
+// Pinning and unpinning a buffer cost twice what the cgo call does, and a short message is mostly through
+// before the call returns, during which cgo pins it. So C calls back to have it pinned only if it is not.
+// One goroutine at a time may be in Isend or Irecv.
+var lazy struct {
+	pin *runtime.Pinner
+	buf Buffer
 }
 
-// Irecv posts a receive.
-func Irecv(comm Handle, b Buffer, source, tag int) (Handle, error) {
-	return made(C.weft_mpi_irecv(
-		address(b.Bytes), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(source), C.int(tag), C.weft_handle(comm)))
+const lazyMax = 4 << 10
+
+func pinWhenPending(pin *runtime.Pinner, buf Buffer, tries int) *C.weft_notify_fn {
+	if buf.Size == 0 || buf.Size > lazyMax || tries == 0 {
+		buf.Pin(pin)
+		return nil
+	}
+	lazy.pin, lazy.buf = pin, buf
+	return (*C.weft_notify_fn)(C.weft_go_keep)
+}
+
+//export weft_go_keep
+func weft_go_keep() { lazy.buf.Pin(lazy.pin) } //nolint:revive,staticcheck // a C symbol
+
+// Isend starts a send, and leaves b pinned by pin unless it completes at once. The request is null then.
+func Isend(comm Handle, b Buffer, dest, tag int, pin *runtime.Pinner) (Handle, error) {
+	r := C.weft_mpi_isend(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag),
+		C.weft_handle(comm), pinWhenPending(pin, b, 1))
+	lazy.buf.data = nil
+	return Handle(r.handle), check(r.err)
+}
+
+// Irecv posts a receive, and tests it as Test does. It pins b as Isend does.
+func Irecv(comm Handle, b Buffer, source, tag int, pin *runtime.Pinner, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_irecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(source), C.int(tag),
+		C.weft_handle(comm), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
+	lazy.buf.data = nil
+	return Handle(r.handle), outcome(&r)
 }
 
 // Improbe takes the oldest unmatched message of comm out of MPI's queue. The handle is null if there is none.
 func Improbe(comm Handle) (Handle, Outcome) {
 	r := C.weft_mpi_improbe(C.weft_handle(comm))
-	return Handle(r.handle), outcome(r)
+	return Handle(r.handle), outcome(&r)
 }
 
 // Imrecv starts to receive a message that Improbe took.
 func Imrecv(message Handle, b Buffer) (Handle, error) {
-	return made(C.weft_mpi_imrecv(address(b.Bytes), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message)))
+	return made(C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message)))
 }
 
 // Test tests a request up to the given number of times.
 func Test(request Handle, receive bool, tries int) (o Outcome, done bool) {
-	r := C.weft_mpi_test(C.weft_handle(request), flag(receive), C.int(tries))
-	return outcome(r), r.flag != C.WEFT_PENDING
+	r := C.weft_mpi_test(C.weft_handle(request), flag(receive), C.int(tries), interrupt())
+	return outcome(&r), r.flag != 0
 }
 
 // Cancel asks MPI to withdraw a receive. The request still has to be tested.
-func Cancel(request Handle) error { return check(C.weft_mpi_cancel(C.weft_handle(request))) }
+func Cancel(request Handle) error { return failure(C.weft_mpi_cancel(C.weft_handle(request))) }
 
 // RequestFree gives up on a request.
-func RequestFree(request Handle) error { return check(C.weft_mpi_request_free(C.weft_handle(request))) }
+func RequestFree(request Handle) error {
+	return failure(C.weft_mpi_request_free(C.weft_handle(request)))
+}
 
 // Set holds requests that are tested together, each with a value. The process may test one set at a time.
 type Set[V any] struct {
@@ -84,11 +126,11 @@ func (s *Set[V]) Test(ended func(V, Outcome)) error {
 	s.results = slices.Grow(s.results, n)
 	r := C.weft_mpi_testsome(&s.handles[0], &s.receive[0], C.int(n), unsafe.SliceData(s.results))
 	if r.value == 0 {
-		return check(r)
+		return check(r.err)
 	}
 	for _, result := range s.results[:r.value] {
 		s.handles[result.handle] = 0
-		ended(s.values[result.handle], outcome(result))
+		ended(s.values[result.handle], outcome(&result))
 	}
 	kept := 0
 	for i, h := range s.handles {

@@ -43,11 +43,13 @@ type text [C.WEFT_MAX_TEXT]C.char
 
 func (t *text) String() string { return C.GoString(&t[0]) }
 
-func check(r C.weft_result) error {
-	if r.err == 0 {
+func failure(r C.weft_result) error { return check(r.err) }
+
+func check(code C.int) error {
+	if code == 0 {
 		return nil
 	}
-	return explain(r.err)
+	return explain(code)
 }
 
 func explain(code C.int) error {
@@ -75,7 +77,7 @@ func explain(code C.int) error {
 	return errors.New("MPI: " + message)
 }
 
-func made(r C.weft_result) (Handle, error) { return Handle(r.handle), check(r) }
+func made(r C.weft_result) (Handle, error) { return Handle(r.handle), check(r.err) }
 
 func flag(b bool) C.int {
 	if b {
@@ -112,7 +114,7 @@ func Path() string { return C.GoString(C.weft_mpi_path()) }
 // Version returns the library's name and version, such as "MPICH Version: 4.0.2".
 func Version() string {
 	var t text
-	if err := check(C.weft_mpi_version(&t[0])); err != nil {
+	if err := failure(C.weft_mpi_version(&t[0])); err != nil {
 		return err.Error()
 	}
 	first, _, _ := strings.Cut(t.String(), "\n")
@@ -123,11 +125,11 @@ func Version() string {
 // Phase reports whether the process has initialised MPI, and whether it has finalized it.
 func Phase() (started, ended bool, err error) {
 	r := C.weft_mpi_phase()
-	return r.value != C.WEFT_FRESH, r.value == C.WEFT_FINALIZED, check(r)
+	return r.value != C.WEFT_FRESH, r.value == C.WEFT_FINALIZED, check(r.err)
 }
 
 // Init starts MPI, and makes errors return.
-func Init() error { return check(C.weft_mpi_init()) }
+func Init() error { return failure(C.weft_mpi_init()) }
 
 // AdoptThreadLevel returns the thread level, and makes every later call keep to it.
 func AdoptThreadLevel() (Level, error) {
@@ -135,7 +137,7 @@ func AdoptThreadLevel() (Level, error) {
 	if r.err == 0 {
 		C.weft_mpi_restrict(C.int(r.value))
 	}
-	return Level(r.value), check(r)
+	return Level(r.value), check(r.err)
 }
 
 var finalizing func()
@@ -143,20 +145,20 @@ var finalizing func()
 // OnFinalize has f called when the host program enters MPI_Finalize.
 func OnFinalize(f func()) error {
 	finalizing = f
-	return check(C.weft_mpi_on_finalize((*C.weft_notify_fn)(C.weft_go_finalizing)))
+	return failure(C.weft_mpi_on_finalize((*C.weft_notify_fn)(C.weft_go_finalizing)))
 }
 
 //export weft_go_finalizing
 func weft_go_finalizing() { finalizing() } //nolint:revive,staticcheck // a C symbol
 
 // Finalize ends MPI. It must run on the thread that ran Init.
-func Finalize() error { return check(C.weft_mpi_finalize()) }
+func Finalize() error { return failure(C.weft_mpi_finalize()) }
 
 // Abort ends the job.
-func Abort(code int) error { return check(C.weft_mpi_abort(C.int(code))) }
+func Abort(code int) error { return failure(C.weft_mpi_abort(C.int(code))) }
 
 // MaxTag returns the greatest tag.
 func MaxTag() (int, error) {
 	r := C.weft_mpi_max_tag()
-	return int(r.value), check(r)
+	return int(r.value), check(r.err)
 }

@@ -68,7 +68,7 @@ func NewGoOp(l *layout.Layout, reduce func(dst, src []byte), commutes bool) (*Go
 	}
 	op, err := made(C.weft_mpi_op_new((*C.weft_reduce_fn)(C.weft_go_reduce), flag(commutes)))
 	if err != nil {
-		return nil, errors.Join(err, check(C.weft_mpi_type_free(C.weft_handle(typ))))
+		return nil, errors.Join(err, failure(C.weft_mpi_type_free(C.weft_handle(typ))))
 	}
 	g := &GoOp{Op: op, Type: typ, size: l.Size, reduce: reduce}
 	goOps.Store(typ, g)
@@ -87,7 +87,7 @@ func (g *GoOp) Panicked() any {
 func (g *GoOp) Free() error {
 	goOps.Delete(g.Type)
 	return errors.Join(
-		check(C.weft_mpi_op_free(C.weft_handle(g.Op))), check(C.weft_mpi_type_free(C.weft_handle(g.Type))))
+		failure(C.weft_mpi_op_free(C.weft_handle(g.Op))), failure(C.weft_mpi_type_free(C.weft_handle(g.Type))))
 }
 
 //export weft_go_reduce

@@ -82,11 +82,11 @@ type Access struct {
 // Len returns the number of bytes that a touches at its target.
 func (a *Access) Len() int { return max(len(a.Src), len(a.Dst)) }
 
-// WinNew makes a window, and returns its memory here. mem is used by Create, and size by the others.
+// WinNew makes a window of size bytes here, and returns the memory if MPI allocated it. For Create, they are
+// the bytes that end where mem does.
 func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int) (Handle, []byte, error) {
-	base := (*C.char)(unsafe.Pointer(unsafe.SliceData(mem)))
-	r := C.weft_mpi_win_new(C.int(flavor), base, C.int64_t(size), C.int(unit), C.weft_handle(comm))
-	return Handle(r.handle), memory(r, size), check(r)
+	r := C.weft_mpi_win_new(C.int(flavor), address(mem), C.int64_t(size-len(mem)), C.int64_t(size), C.int(unit), C.weft_handle(comm))
+	return Handle(r.handle), memory(r, size), check(r.err)
 }
 
 func memory(r C.weft_result, size int) []byte {
@@ -97,35 +97,35 @@ func memory(r C.weft_result, size int) []byte {
 }
 
 // WinFree frees a window, together with the other ranks.
-func WinFree(win Handle) error { return check(C.weft_mpi_win_free(C.weft_handle(win))) }
+func WinFree(win Handle) error { return failure(C.weft_mpi_win_free(C.weft_handle(win))) }
 
 // WinShared returns the size bytes that a rank has in a shared window.
 func WinShared(win Handle, rank, size int) ([]byte, error) {
 	r := C.weft_mpi_win_shared(C.weft_handle(win), C.int(rank))
-	return memory(r, size), check(r)
+	return memory(r, size), check(r.err)
 }
 
 // WinAttach adds memory to a dynamic window.
 func WinAttach(win Handle, mem []byte) error {
-	return check(C.weft_mpi_win_attach(C.weft_handle(win), address(mem), C.int64_t(len(mem))))
+	return failure(C.weft_mpi_win_attach(C.weft_handle(win), address(mem), C.int64_t(len(mem))))
 }
 
 // WinDetach removes memory from a dynamic window.
 func WinDetach(win Handle, mem []byte) error {
-	return check(C.weft_mpi_win_detach(C.weft_handle(win), address(mem)))
+	return failure(C.weft_mpi_win_detach(C.weft_handle(win), address(mem)))
 }
 
 // WinSetName names a window for MPI's tools and messages.
 func WinSetName(win Handle, name string) error {
 	c := C.CString(name)
 	defer C.free(unsafe.Pointer(c))
-	return check(C.weft_mpi_win_set_name(C.weft_handle(win), c))
+	return failure(C.weft_mpi_win_set_name(C.weft_handle(win), c))
 }
 
 // WinSync makes a synchronisation call. For TestEpoch it reports whether the epoch has ended.
 func WinSync(win Handle, kind Sync, target int, group Handle, asserts Assert) (bool, error) {
 	r := C.weft_mpi_win_sync(C.weft_handle(win), C.int(kind), C.int(target), C.weft_handle(group), C.int(asserts))
-	return r.flag != 0, check(r)
+	return r.flag != 0, check(r.err)
 }
 
 // WinAccess starts an access, and returns its request if one is asked for.

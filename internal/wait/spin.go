@@ -99,3 +99,6 @@ func lead(transfer time.Duration, ready func() bool) bool {
 
 // Leading reports whether a goroutine is spinning as the leader.
 func Leading() bool { return leading.Load() }
+
+// Alone reports that nothing shows another goroutine or process to be waiting for this core.
+func Alone() bool { return following.Load() == 0 && !crowded.Load() }

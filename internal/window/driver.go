@@ -33,6 +33,9 @@ func newMPIDriver(comm native.Handle, s Spec, size, unit int) (driver, []byte, e
 	if err != nil {
 		return nil, nil, err
 	}
+	if !s.allocates() {
+		memory = s.Memory
+	}
 	everyone, err := native.CommGroup(comm)
 	if err == nil {
 		err = engine.Serve()

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma"
+)
+
+// bench runs the benchmarks on one of two ranks. Rank 0 sends first, and reports.
+type bench struct {
+	pattern                    *regexp.Regexp
+	duration                   time.Duration
+	sizes, goroutines, waiters numbers
+	benchstat                  bool
+
+	ctx   context.Context //nolint:containedctx // that of the whole job
+	world *mpi.Comm
+	mesh  *rma.Mesh
+	first bool
+	peer  int
+}
+
+// numbers is a flag that holds positive numbers, separated by commas.
+type numbers []int
+
+func (n *numbers) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint([]int(*n)), "[]"), " ", ",")
+}
+
+func (n *numbers) Set(list string) error {
+	*n = nil
+	for field := range strings.SplitSeq(list, ",") {
+		v, err := strconv.Atoi(field)
+		if err != nil || v < 1 {
+			return fmt.Errorf("%q is not a positive number", field)
+		}
+		*n = append(*n, v)
+	}
+	return nil
+}
+
+func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
+	b := bench{sizes: numbers{4, 1 << 10, 64 << 10, 1 << 20}, goroutines: numbers{1, 8}, waiters: numbers{2000, 20000}}
+	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
+	format := flags.String("format", "table", "table or benchstat")
+	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least time that a measured pass lasts")
+	flags.Var(&b.sizes, "sizes", "message sizes in `bytes`, each a multiple of 4")
+	flags.Var(&b.goroutines, "goroutines", "`counts` of goroutines on each rank")
+	flags.Var(&b.waiters, "waiters", "`counts` of goroutines that wait at once")
+	return func(args []string) (_ job, err error) {
+		for _, size := range b.sizes {
+			if size%4 != 0 {
+				return nil, fmt.Errorf("the size %d is not a multiple of 4", size)
+			}
+		}
+		switch b.benchstat = *format == "benchstat"; {
+		case len(args) > 0:
+			return nil, fmt.Errorf("unexpected argument %q", args[0])
+		case !b.benchstat && *format != "table":
+			return nil, fmt.Errorf("unknown format %q", *format)
+		}
+		b.pattern, err = regexp.Compile(*pattern)
+		return b.run, err
+	}
+}
+
+func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
+	if world.Size() != 2 {
+		return fmt.Errorf("bench needs 2 ranks, and has %d; start it with mpirun -n 2", world.Size())
+	}
+	b.ctx, b.world, b.first, b.peer = ctx, world, world.Rank() == 0, 1-world.Rank()
+	if b.mesh, err = rma.NewMesh(world); err != nil {
+		return err
+	}
+	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
+
+	for _, c := range trafficCases {
+		for _, size := range b.sizes {
+			for _, goroutines := range b.goroutines {
+				t := traffic{name: c.name, bytes: size, goroutines: goroutines, bounces: c.bounces}
+				if !b.pattern.MatchString(t.fullName()) {
+					continue
+				}
+				if err := b.measure(&t, c); err != nil {
+					return fmt.Errorf("%s: %w", t.fullName(), err)
+				}
+				out.traffic(t)
+			}
+		}
+	}
+	for _, c := range crowdCases {
+		for _, waiters := range b.waiters {
+			w := crowd{name: c.name, waiters: waiters}
+			if !b.pattern.MatchString(w.fullName()) {
+				continue
+			}
+			if err := b.measureCrowd(&w, c); err != nil {
+				return fmt.Errorf("%s: %w", w.fullName(), err)
+			}
+			out.crowd(w)
+		}
+	}
+	if out.rows == 0 {
+		return fmt.Errorf("no benchmark matches %q", b.pattern)
+	}
+	return out.err
+}
+
+// measure raises the count of rounds until one pass lasts long enough, and keeps the figures of that pass.
+// The C baselines in tests/baseline do the same.
+func (b *bench) measure(t *traffic, c trafficCase) error {
+	lanes := make([]lane, t.goroutines)
+	for i := range lanes {
+		var err error
+		if lanes[i], err = c.open(b, i, t.bytes/4); err != nil {
+			return err
+		}
+	}
+	for t.rounds = 1; ; {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if err := b.world.Barrier(); err != nil {
+			return err
+		}
+		start := time.Now()
+		if err := inParallel(len(lanes), func(i int) error { return lanes[i].run(t.rounds) }); err != nil {
+			return err
+		}
+		took := time.Since(start)
+		runtime.ReadMemStats(&after)
+		worst := []int64{int64(took), int64(after.Mallocs - before.Mallocs)}
+		if err := mpi.Allreduce(b.world, worst, worst, mpi.Max); err != nil {
+			return err
+		}
+		if t.took, t.allocs = time.Duration(worst[0]), int(worst[1]); t.took >= b.duration {
+			return errors.Join(closeAll(lanes), b.world.Barrier())
+		}
+		t.rounds = int(float64(t.rounds)*min(10, 1.2*float64(b.duration)/float64(t.took))) + 1
+	}
+}

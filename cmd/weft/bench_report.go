@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// traffic is the result of a stream or a ping-pong.
+type traffic struct {
+	name                      string
+	bytes, goroutines, rounds int
+	bounces                   bool
+	took                      time.Duration
+	allocs                    int // on the rank that made more
+}
+
+func (t traffic) fullName() string {
+	return fmt.Sprintf("%s/bytes=%d/goroutines=%d", t.name, t.bytes, t.goroutines)
+}
+
+// crowd is the result of many goroutines' waiting.
+type crowd struct {
+	name             string
+	waiters, threads int
+	idleShare        float64 // of one core
+	took             time.Duration
+}
+
+func (c crowd) fullName() string { return fmt.Sprintf("%s/waiters=%d", c.name, c.waiters) }
+
+// report prints each result as it comes, as a table or in benchstat's format.
+type report struct {
+	w                io.Writer
+	benchstat, muted bool
+	rows             int
+	heading          string
+	err              error
+}
+
+func (r *report) printf(format string, args ...any) {
+	if !r.muted && r.err == nil {
+		_, r.err = fmt.Fprintf(r.w, format, args...)
+	}
+}
+
+func (r *report) beginRow(heading string) {
+	if r.rows++; r.rows == 1 {
+		r.printf("goos: %s\ngoarch: %s\nmpi: %s\ngomaxprocs: %d\n", runtime.GOOS, runtime.GOARCH, native.Version(), runtime.GOMAXPROCS(0))
+	}
+	if !r.benchstat && heading != r.heading {
+		r.heading = heading
+		r.printf("\n%s\n", heading)
+	}
+}
+
+func (r *report) traffic(t traffic) {
+	const columns = "%-16s %9v %11v %13v %13v %10v %7v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "goroutines", "latency (µs)", "messages/s", "MB/s", "allocs"))
+	messages, latency := t.rounds*t.goroutines, "-"
+	if t.bounces {
+		messages *= 2
+		latency = fmt.Sprintf("%.3f", t.took.Seconds()*1e6/float64(2*t.rounds))
+	}
+	rate := float64(messages) / t.took.Seconds()
+	bandwidth, allocs := rate*float64(t.bytes)/1e6, t.allocs/messages
+	if r.benchstat {
+		r.printf("Benchmark%s %d %.2f ns/op %.2f MB/s %d allocs/op\n", t.fullName(), messages, 1e9/rate, bandwidth, allocs)
+	} else {
+		r.printf(columns+"\n", t.name, t.bytes, t.goroutines, latency, int(rate), fmt.Sprintf("%.1f", bandwidth), allocs)
+	}
+}
+
+func (r *report) crowd(c crowd) {
+	const columns = "%-16s %9v %11v %13v %13v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "waiters", "new threads", "idle CPU (%)", "served (ms)"))
+	if r.benchstat {
+		r.printf("Benchmark%s 1 %d ns/op %d threads %.2f idle-cpu-%%\n", c.fullName(), c.took, c.threads, 100*c.idleShare)
+	} else {
+		r.printf(columns+"\n", c.name, c.waiters, c.threads, fmt.Sprintf("%.2f", 100*c.idleShare), fmt.Sprintf("%.2f", c.took.Seconds()*1e3))
+	}
+}

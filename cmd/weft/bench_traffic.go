@@ -1,0 +1,164 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma"
+)
+
+// lane is one goroutine's part in a benchmark.
+type lane struct {
+	run  func(rounds int) error
+	ends []closer
+}
+
+func (l lane) Close() error { return closeAll(l.ends) }
+
+type trafficCase struct {
+	name    string
+	bounces bool // a round is there and back
+	open    func(b *bench, id, ints int) (lane, error)
+}
+
+var trafficCases = []trafficCase{
+	{"ChannelStream", false, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints) }},
+	{"ChannelDepth1", false, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints, rma.Depth(1)) }},
+	{"ChannelPingPong", true, (*bench).channelPingPong},
+	{"EpochStream", false, (*bench).epochStream},
+	{"SendStream", false, (*bench).sendStream},
+	{"SendPingPong", true, (*bench).sendPingPong},
+	{"PutFlush", false, (*bench).putFlush},
+}
+
+// As in the C baselines, the first and last int of a streamed message say which it is, and are checked.
+func stamp(msg []int32, round int) { msg[0], msg[len(msg)-1] = int32(round), int32(round) }
+
+func verify(msg []int32, round int) error {
+	if msg[0] != int32(round) || msg[len(msg)-1] != int32(round) {
+		return fmt.Errorf("round %d has the wrong payload", round)
+	}
+	return nil
+}
+
+// payload returns a message whose pages exist.
+func payload(ints int) []int32 {
+	msg := make([]int32, ints)
+	fill(msg, 1)
+	return msg
+}
+
+func (b *bench) channelStream(id, ints int, opts ...rma.ChanOption) (lane, error) {
+	msg := payload(ints)
+	if b.first {
+		s, err := rma.NewSender[int32](b.mesh, b.peer, id, opts...)
+		return lane{func(rounds int) (err error) {
+			for round := 0; round < rounds && err == nil; round++ {
+				stamp(msg, round)
+				err = s.Send(b.ctx, msg)
+			}
+			return err
+		}, []closer{s}}, err
+	}
+	r, err := rma.NewReceiver[int32](b.mesh, b.peer, id)
+	return lane{func(rounds int) (err error) {
+		for round, got := 0, msg; round < rounds && err == nil; round++ {
+			if got, err = r.Recv(b.ctx, got[:0]); err == nil {
+				err = verify(got, round)
+			}
+		}
+		return err
+	}, []closer{r}}, err
+}
+
+// bounce returns the run of a ping-pong.
+func (b *bench) bounce(send, receive func() error) func(int) error {
+	if !b.first {
+		send, receive = receive, send
+	}
+	return func(rounds int) (err error) {
+		for round := 0; round < rounds && err == nil; round++ {
+			if err = send(); err == nil {
+				err = receive()
+			}
+		}
+		return err
+	}
+}
+
+func (b *bench) channelPingPong(id, ints int) (lane, error) {
+	s, sendErr := rma.NewSender[int32](b.mesh, b.peer, id)
+	r, recvErr := rma.NewReceiver[int32](b.mesh, b.peer, id)
+	out, in := payload(ints), payload(ints)
+	return lane{b.bounce(
+		func() error { return s.Send(b.ctx, out) },
+		func() error {
+			_, err := r.Recv(b.ctx, in[:0])
+			return err
+		},
+	), []closer{s, r}}, errors.Join(sendErr, recvErr)
+}
+
+func (b *bench) sendPingPong(tag, ints int) (lane, error) {
+	out, in := payload(ints), payload(ints)
+	return lane{run: b.bounce(
+		func() error { return mpi.Send(b.world, out, b.peer, tag) },
+		func() error {
+			_, err := mpi.Recv(b.ctx, b.world, in, b.peer, tag)
+			return err
+		},
+	)}, nil
+}
+
+// stream returns the run of a stream whose messages have a fixed length.
+func (b *bench) stream(ints int, send, receive func(msg []int32) error) func(int) error {
+	msg := payload(ints)
+	return func(rounds int) (err error) {
+		for round := 0; round < rounds && err == nil; round++ {
+			if b.first {
+				stamp(msg, round)
+				err = send(msg)
+			} else if err = receive(msg); err == nil {
+				err = verify(msg, round)
+			}
+		}
+		return err
+	}
+}
+
+func (b *bench) epochStream(_, ints int) (lane, error) {
+	ch, err := rma.NewEpochChannel[int32](b.world, 0, 1, ints)
+	return lane{b.stream(ints, ch.Send, func(msg []int32) error {
+		_, err := ch.Recv(b.ctx, msg[:0])
+		return err
+	}), []closer{ch}}, err
+}
+
+// sendStream gives each pair a communicator, or MPI would search every pair's backlog for each message.
+func (b *bench) sendStream(_, ints int) (lane, error) {
+	c, err := b.world.Dup()
+	return lane{b.stream(ints,
+		func(msg []int32) error { return mpi.Send(c, msg, b.peer, 0) },
+		func(msg []int32) error {
+			_, err := mpi.Recv(b.ctx, c, msg, b.peer, 0)
+			return err
+		},
+	), []closer{c}}, err
+}
+
+func (b *bench) putFlush(_, ints int) (lane, error) {
+	w, err := rma.Allocate[int32](b.world, ints)
+	if err == nil {
+		err = w.LockAll()
+	}
+	msg := payload(ints)
+	return lane{func(rounds int) (err error) {
+		for round := 0; round < rounds && b.first && err == nil; round++ {
+			if err = w.Put(msg, b.peer, 0); err == nil {
+				err = w.Flush(b.peer)
+			}
+		}
+		return err
+	}, []closer{w}}, err
+}

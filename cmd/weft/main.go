@@ -1,0 +1,96 @@
+// Command weft runs Weft's main job and its benchmarks. Start it under mpirun.
+//
+//	mpirun -n 2 weft threadtest 1 1000000 8
+//	mpirun -n 2 weft bench
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/weft-hpc/weft/mpi"
+)
+
+// job is what a subcommand runs on every rank.
+type job func(ctx context.Context, world *mpi.Comm) error
+
+// subcommands maps each name to its arguments, its purpose, and a function that declares its flags.
+var subcommands = []struct {
+	name, args, purpose string
+	declare             func(*flag.FlagSet) (parsed func(args []string) (job, error))
+}{
+	{"threadtest", "[-epoch] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
+	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
+}
+
+func main() {
+	name := ""
+	if len(os.Args) > 1 {
+		name = os.Args[1]
+	}
+	for _, c := range subcommands {
+		if c.name != name {
+			continue
+		}
+		flags := flag.NewFlagSet(name, flag.ExitOnError)
+		flags.Usage = func() {
+			fmt.Fprintf(os.Stderr, "usage: mpirun -n RANKS weft %s %s\n%s\n", c.name, c.args, c.purpose)
+			flags.PrintDefaults()
+		}
+		parsed := c.declare(flags)
+		_ = flags.Parse(os.Args[2:]) // exits on an error
+		run, err := parsed(flags.Args())
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "weft %s: %v\n", name, err)
+			flags.Usage()
+			os.Exit(2)
+		}
+		mpi.Run(run)
+		return
+	}
+
+	asked := name == "help" || name == "-h" || name == "-help" || name == "--help"
+	if name != "" && !asked {
+		fmt.Fprintf(os.Stderr, "weft: unknown command %q\n", name)
+	}
+	fmt.Fprintln(os.Stderr, "usage: mpirun -n RANKS weft COMMAND")
+	for _, c := range subcommands {
+		fmt.Fprintf(os.Stderr, "\n  %s %s\n      %s\n", c.name, c.args, c.purpose)
+	}
+	if !asked {
+		os.Exit(2)
+	}
+}
+
+// inParallel runs f on n goroutines. It returns at the first error, since the others may never end.
+func inParallel(n int, f func(i int) error) error {
+	first := make(chan error, n+1)
+	var wg sync.WaitGroup
+	wg.Add(n)
+	for i := range n {
+		go func() {
+			defer wg.Done()
+			if err := f(i); err != nil {
+				first <- err
+			}
+		}()
+	}
+	go func() {
+		wg.Wait()
+		first <- nil
+	}()
+	return <-first
+}
+
+type closer interface{ Close() error }
+
+func closeAll[C closer](all []C) (err error) {
+	for _, c := range all {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}
