@@ -62,7 +62,6 @@ static int modes(int asserts)
 static weft_result call_win_sync(weft_handle handle, int kind, int target, weft_handle group, int asserts)
 {
     Win win = in(handle);
-    weft_result tested = {0};
     switch ((enum weft_sync)kind) {
     case WEFT_FENCE:
         return plain(MPI_Win_fence(modes(asserts), win));
@@ -72,9 +71,6 @@ static weft_result call_win_sync(weft_handle handle, int kind, int target, weft_
         return plain(MPI_Win_start(in(group), modes(asserts), win));
     case WEFT_COMPLETE:
         return plain(MPI_Win_complete(win));
-    case WEFT_TEST:
-        tested.err = MPI_Win_test(win, &tested.flag);
-        break;
     case WEFT_LOCK_EXCLUSIVE:
         return plain(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, modes(asserts), win));
     case WEFT_LOCK_SHARED:
@@ -94,9 +90,18 @@ static weft_result call_win_sync(weft_handle handle, int kind, int target, weft_
     case WEFT_FLUSH_LOCAL_ALL:
         return plain(MPI_Win_flush_local_all(win));
     case WEFT_SYNC:
-        return plain(MPI_Win_sync(win));
+        break;
     }
-    return tested;
+    return plain(MPI_Win_sync(win));
+}
+
+static weft_result call_win_test(weft_handle win, int tries, const int32_t *stop)
+{
+    int ended;
+    do
+        TRY(MPI_Win_test(in(win), &ended));
+    while (!ended && --tries > 0 && !__atomic_load_n(stop, __ATOMIC_RELAXED));
+    return (weft_result){.flag = ended};
 }
 
 static weft_result call_win_access(weft_handle handle, int kind, char *src, char *dst, char *compare,
@@ -128,4 +133,13 @@ static weft_result call_win_access(weft_handle handle, int kind, char *src, char
         err = MPI_Compare_and_swap(src, compare, dst, t, target, disp, win);
 #undef ACCESS
     return made(span_close(&span, err), &request);
+}
+
+static weft_result call_win_deliver(weft_handle win, weft_handle group, char *src, int64_t count,
+                                    weft_handle type, int target)
+{
+    TRY(MPI_Win_start(in(group), 0, in(win)));
+    int err = count ? call_win_access(win, WEFT_PUT, src, NULL, NULL, count, type, target, 0, 0, 0).err : 0;
+    TRY(MPI_Win_complete(in(win)));
+    return plain(err);
 }

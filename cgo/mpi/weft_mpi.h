@@ -35,7 +35,6 @@ enum weft_sync {
     WEFT_POST,
     WEFT_START,
     WEFT_COMPLETE,
-    WEFT_TEST,
     WEFT_LOCK_EXCLUSIVE,
     WEFT_LOCK_SHARED,
     WEFT_UNLOCK,
@@ -133,7 +132,11 @@ typedef void weft_notify_fn(void);
     X(win_attach, (weft_handle win, char *base, int64_t bytes), (win, base, bytes)) \
     X(win_detach, (weft_handle win, char *base), (win, base)) \
     X(win_set_name, (weft_handle win, const char *name), (win, name)) \
-    /* flag: for WEFT_TEST, whether the epoch has ended. */ \
+    /* Tests an exposure epoch, as test does a request. flag: whether it has ended. */ \
+    X(win_test, (weft_handle win, int tries, const int32_t *stop), (win, tries, stop)) \
+    /* Start, a put at displacement 0, and complete. */ \
+    X(win_deliver, (weft_handle win, weft_handle group, char *src, int64_t count, weft_handle type, int target), \
+      (win, group, src, count, type, target)) \
     X(win_sync, (weft_handle win, int kind, int target, weft_handle group, int asserts), \
       (win, kind, target, group, asserts)) \
     /* handle: the request, if one was asked for. */ \

@@ -87,7 +87,7 @@ func poll() (bool, error) {
 			return false, err
 		}
 		probes = slices.DeleteFunc(probes, func(r *Request) bool {
-			done, err := r.probe()
+			done, err := r.probe(1)
 			if done || err != nil {
 				r.finish(err)
 			}

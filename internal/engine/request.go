@@ -40,7 +40,7 @@ type state struct {
 	tag      int
 	elemSize int
 	receive  bool
-	probe    func() (bool, error)
+	probe    func(tries int) (bool, error)
 
 	// Guarded by mu:
 	stage   stage
@@ -94,11 +94,13 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 	return r.detach()
 }
 
-// Await waits until probe returns true, or fails. probe runs with the engine locked, on any goroutine.
-func Await(ctx context.Context, op string, probe func() (bool, error)) error {
+// Await waits until probe returns true, or fails. probe runs with the engine locked, on any goroutine, and
+// is told how many times in a row it may test.
+func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) error {
 	mu.lock()
 	r := borrow(op, fault.None)
 	r.probe = probe
+	_, _ = r.test() // as in step
 	_, err := r.await(ctx)
 	return err
 }
@@ -222,7 +224,7 @@ func (r *Request) test() (bool, error) {
 			r.ended(o)
 		}
 	case unstarted:
-		if done, err := r.probe(); done || err != nil {
+		if done, err := r.probe(tries(0)); done || err != nil {
 			r.finish(err)
 		}
 	}

@@ -87,7 +87,7 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	copy(r.name[:], l.Name)
 	r.refs.Store(2)
 	r.wakes[sending].Store(&s.wake)
-	s.lock.init()
+	s.lock.Init()
 	s.quick = r.shortcuts()
 	s.wholeMax = min(len(r.data)/4, maxWhole) &^ (wordSize - 1)
 	s.look()
@@ -133,7 +133,7 @@ func (m *Mesh) newReceiver(op string, l *layout.Layout, a address, senders int) 
 	r := &Receiver{
 		mesh: m, op: op, address: a, layout: l, remaining: senders, intake: intake{wanted: senders}, wake: wait.NewSignal(),
 	}
-	r.lock.init()
+	r.lock.Init()
 	if err := m.bind(r); err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ var (
 
 // Receiver is the receiving end of one channel, or as an inbox of several.
 type Receiver struct {
-	lock endLock
+	lock wait.Lock
 	// Guarded by lock:
 	readers   []*reader
 	next      int       // the reader whose turn it is
@@ -63,7 +63,7 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
 	}
 	err = ctx.Err()
-	if err == nil && r.lock.tryBrief() {
+	if err == nil && r.lock.TryBrief() {
 		// This is takeWhole for a record that does not wrap, written out as in Send.
 		if rd := r.current; rd != nil && !r.news.Load() {
 			record := unsafe.Add(rd.quick.base, rd.at)
@@ -83,18 +83,18 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 				if rd.quick.flags.Load()&senderParked != 0 {
 					r.mesh.wakeParked(rd.ring, sending)
 				}
-				r.lock.releaseBrief()
+				r.lock.ReleaseBrief()
 				return buf, rd.peer, nil
 			}
 		}
-		r.lock.extend()
+		r.lock.Extend()
 	} else if err == nil {
-		err = r.lock.acquire(ctx)
+		err = r.lock.Acquire(ctx)
 	}
 	from = r.peer
 	if err == nil {
 		msg, from, err = r.recv(ctx, buf)
-		r.lock.release()
+		r.lock.Release()
 	}
 	switch err { //nolint:errorlint // recv returns io.EOF itself
 	case nil:
@@ -268,8 +268,8 @@ func (r *Receiver) Close() {
 	r.closeOnce.Do(func() {
 		r.closed.Store(true)
 		r.wake.Wake()
-		_ = r.lock.acquire(context.Background()) // fails only when the context ends
-		defer r.lock.release()
+		_ = r.lock.Acquire(context.Background()) // fails only when the context ends
+		defer r.lock.Release()
 
 		r.mesh.mu.Lock()
 		defer r.mesh.mu.Unlock()

@@ -28,7 +28,7 @@ var errSenderClosed = fault.Closed("sender")
 
 // Sender is the sending end of a channel.
 type Sender struct {
-	lock endLock
+	lock wait.Lock
 	// Guarded by lock:
 	ring      *ring
 	quick     shortcuts
@@ -55,7 +55,7 @@ func (s *Sender) Send(ctx context.Context, msg []byte) error {
 		return fault.Wrap("Sender.Send", fault.None, fault.Invalid("the sender is nil"))
 	}
 	err := ctx.Err()
-	if err == nil && s.lock.tryBrief() {
+	if err == nil && s.lock.TryBrief() {
 		// This is put and count for a record that does not wrap, written out: the calls and bounds checks
 		// cost as much as the two atomic instructions.
 		n, at := len(msg), s.position
@@ -69,16 +69,16 @@ func (s *Sender) Send(ctx context.Context, msg []byte) error {
 			if s.quick.flags.Load()&receiverParked != 0 {
 				s.mesh.wakeParked(s.ring, receiving)
 			}
-			s.lock.releaseBrief()
+			s.lock.ReleaseBrief()
 			return nil
 		}
-		s.lock.extend()
+		s.lock.Extend()
 	} else if err == nil {
-		err = s.lock.acquire(ctx)
+		err = s.lock.Acquire(ctx)
 	}
 	if err == nil {
 		err = s.send(ctx, msg)
-		s.lock.release()
+		s.lock.Release()
 	}
 	return s.wrap("Sender.Send", err)
 }
@@ -219,13 +219,13 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	if s == nil || s.mesh == nil {
 		return false, fault.Wrap("Sender.TrySend", fault.None, fault.Invalid("the sender is nil"))
 	}
-	if !s.lock.try() {
+	if !s.lock.Try() {
 		if s.closed.Load() {
 			return false, s.wrap("Sender.TrySend", errSenderClosed)
 		}
 		return false, nil
 	}
-	defer s.lock.release()
+	defer s.lock.Release()
 	sent, err := s.trySend(msg)
 	return sent, s.wrap("Sender.TrySend", err)
 }
@@ -295,8 +295,8 @@ func (s *Sender) Close() {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
 		s.wake.Wake()
-		_ = s.lock.acquire(context.Background()) // fails only when the context ends
-		defer s.lock.release()
+		_ = s.lock.Acquire(context.Background()) // fails only when the context ends
+		defer s.lock.Release()
 		s.wholeMax = -1
 
 		m := s.mesh

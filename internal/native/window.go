@@ -31,7 +31,6 @@ const (
 	Post          Sync = C.WEFT_POST
 	Start         Sync = C.WEFT_START
 	Complete      Sync = C.WEFT_COMPLETE
-	TestEpoch     Sync = C.WEFT_TEST
 	LockExclusive Sync = C.WEFT_LOCK_EXCLUSIVE
 	LockShared    Sync = C.WEFT_LOCK_SHARED
 	Unlock        Sync = C.WEFT_UNLOCK
@@ -122,10 +121,21 @@ func WinSetName(win Handle, name string) error {
 	return failure(C.weft_mpi_win_set_name(C.weft_handle(win), c))
 }
 
-// WinSync makes a synchronisation call. For TestEpoch it reports whether the epoch has ended.
-func WinSync(win Handle, kind Sync, target int, group Handle, asserts Assert) (bool, error) {
-	r := C.weft_mpi_win_sync(C.weft_handle(win), C.int(kind), C.int(target), C.weft_handle(group), C.int(asserts))
+// WinSync makes a synchronisation call.
+func WinSync(win Handle, kind Sync, target int, group Handle, asserts Assert) error {
+	return failure(C.weft_mpi_win_sync(C.weft_handle(win), C.int(kind), C.int(target), C.weft_handle(group), C.int(asserts)))
+}
+
+// WinTest reports whether the exposure epoch has ended, testing as Test does.
+func WinTest(win Handle, tries int) (bool, error) {
+	r := C.weft_mpi_win_test(C.weft_handle(win), C.int(tries), interrupt())
 	return r.flag != 0, check(r.err)
+}
+
+// WinDeliver opens an epoch to group, puts b at the start of the target's memory, and completes the epoch.
+func WinDeliver(win, group Handle, b Buffer, target int) error {
+	return failure(C.weft_mpi_win_deliver(
+		C.weft_handle(win), C.weft_handle(group), b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(target)))
 }
 
 // WinAccess starts an access, and returns its request if one is asked for.

@@ -15,7 +15,7 @@ import (
 // exposure is the epoch that Post opens. It has a lock of its own, which is never held while the engine's
 // is taken, because the engine tests it.
 type exposure struct {
-	probe func() (bool, error) // testExposure, bound once
+	probe func(tries int) (bool, error) // testExposure, bound once
 
 	mu           sync.Mutex
 	open, closed bool
@@ -162,7 +162,7 @@ func (w *Window) Post(origins []int, asserts native.Assert) error {
 		if e.open {
 			return fault.New(fault.ErrEpoch, "the last Post needs Wait first")
 		}
-		if _, err := w.driver.sync(native.Post, 0, origins, asserts); err != nil {
+		if err := w.driver.sync(native.Post, 0, origins, asserts); err != nil {
 			return err
 		}
 		if e.open = true; w.epoch == fenced {
@@ -176,22 +176,22 @@ func (w *Window) Post(origins []int, asserts native.Assert) error {
 	})
 }
 
-func (w *Window) testExposure() (bool, error) {
+func (w *Window) testExposure(tries int) (bool, error) {
 	e := &w.exposure
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
 		return false, errClosed
 	}
-	return w.testOpenExposure()
+	return w.testOpenExposure(tries)
 }
 
 // testOpenExposure is called with the exposure's lock held.
-func (w *Window) testOpenExposure() (ended bool, err error) {
+func (w *Window) testOpenExposure(tries int) (ended bool, err error) {
 	if !w.exposure.open { // another goroutine saw it end
 		return true, nil
 	}
-	ended, err = w.driver.sync(native.TestEpoch, 0, nil, 0)
+	ended, err = w.driver.test(tries)
 	w.exposure.open = !ended
 	return ended, err
 }
@@ -210,7 +210,7 @@ func (w *Window) Test() (bool, error) {
 	if err := w.needExposure("Window.Test"); err != nil {
 		return false, err
 	}
-	ended, err := w.testExposure()
+	ended, err := w.testExposure(1)
 	return ended, fault.Wrap("Window.Test", fault.None, err)
 }
 

@@ -97,14 +97,13 @@ func (w *Window) atomically(t *target, a native.Access) error {
 	err := w.unlocked(t, func() error {
 		end := native.Flush
 		if !covered {
-			if _, err := w.driver.sync(native.LockShared, t.rank, nil, 0); err != nil {
+			if err := w.driver.sync(native.LockShared, t.rank, nil, 0); err != nil {
 				return err
 			}
 			end = native.Unlock
 		}
 		_, err := w.driver.access(a, false)
-		_, endErr := w.driver.sync(end, t.rank, nil, 0)
-		return errors.Join(err, endErr)
+		return errors.Join(err, w.driver.sync(end, t.rank, nil, 0))
 	})
 	if err == nil {
 		t.pins.release()

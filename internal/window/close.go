@@ -101,7 +101,7 @@ func (w *Window) quiesce(finalizing bool) (allFinalizing bool, err error) {
 		return false, err
 	}
 	if w.comm == nil {
-		if _, err := w.exposureEnded(); err != nil {
+		if _, err := w.exposureEnded(1); err != nil {
 			return false, err
 		}
 		return finalizing, nil
@@ -147,10 +147,10 @@ func (w *Window) endAccess() (err error) {
 	return err
 }
 
-func (w *Window) exposureEnded() (bool, error) {
+func (w *Window) exposureEnded(tries int) (bool, error) {
 	w.exposure.mu.Lock()
 	defer w.exposure.mu.Unlock()
-	return w.testOpenExposure()
+	return w.testOpenExposure(tries)
 }
 
 // answerPosts opens and completes an empty epoch to each rank whose Post this one has not answered.

@@ -16,9 +16,9 @@ import (
 const (
 	cacheLine = 64
 	maxBytes  = 1 << 46
-	// BaseAlign is the alignment that MPICH 4.0 over UCX needs of a window's base. It rounds any other down,
+	// baseAlign is the alignment that MPICH 4.0 over UCX needs of a window's base. It rounds any other down,
 	// and accesses then land that many bytes too early. So MPI is given a base that is rounded down already.
-	BaseAlign = 16
+	baseAlign = 16
 	// overhead is the shared memory that a library may take for each rank of a window, besides its data.
 	overhead = 32 << 10
 	// lockPatience bounds the wait for the host's lock, whose holder may have been stopped.
@@ -96,8 +96,8 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 	if err := s.check(w.size); err != nil {
 		return err
 	}
-	if len(s.Memory) > 0 && layout.Address(s.Memory)%BaseAlign != 0 {
-		return fault.Invalid("with foreign ranks the memory must be aligned to %d bytes, or MPICH 4.0 misplaces accesses", BaseAlign)
+	if len(s.Memory) > 0 && layout.Address(s.Memory)%baseAlign != 0 {
+		return fault.Invalid("with foreign ranks the memory must be aligned to %d bytes, or MPICH 4.0 misplaces accesses", baseAlign)
 	}
 	for rank := range w.extents {
 		w.extents[rank].length = s.Foreign[rank%len(s.Foreign)]
@@ -126,7 +126,7 @@ func (w *Window) joinWeft(s Spec) error {
 	if s.allocates() && size > 0 {
 		padded = (size+cacheLine-1)&^(cacheLine-1) + cacheLine // libraries align to less
 	} else if size > 0 && w.size > 1 {
-		padded += int(layout.Address(s.Memory) % BaseAlign)
+		padded += int(layout.Address(s.Memory) % baseAlign)
 	}
 	offers, err := engine.Allgather(w.comm, offer{s.Len, padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1})
 	if err != nil {

@@ -9,9 +9,10 @@ import (
 )
 
 // driver carries out calls that the Window has checked. The calls for access epochs come one at a time for
-// each target, and those for exposure epochs (Post and TestEpoch) one at a time beside them.
+// each target, and those for exposure epochs (Post and test) one at a time beside them.
 type driver interface {
-	sync(kind native.Sync, target int, group []int, asserts native.Assert) (ended bool, err error)
+	sync(kind native.Sync, target int, group []int, asserts native.Assert) error
+	test(tries int) (ended bool, err error)
 	// access returns a null request if none was asked for, or if the access is complete.
 	access(a native.Access, request bool) (native.Handle, error)
 	shared(rank, size int) ([]byte, error)
@@ -72,7 +73,7 @@ func (g *group) free() error {
 	return native.GroupFree(h)
 }
 
-func (d *mpiDriver) sync(kind native.Sync, target int, ranks []int, asserts native.Assert) (bool, error) {
+func (d *mpiDriver) sync(kind native.Sync, target int, ranks []int, asserts native.Assert) error {
 	var handle native.Handle
 	if kind == native.Post || kind == native.Start {
 		g := &d.posted
@@ -80,12 +81,14 @@ func (d *mpiDriver) sync(kind native.Sync, target int, ranks []int, asserts nati
 			g = &d.started
 		}
 		if err := g.set(d.everyone, ranks); err != nil {
-			return false, err
+			return err
 		}
 		handle = g.handle
 	}
 	return native.WinSync(d.win, kind, target, handle, asserts)
 }
+
+func (d *mpiDriver) test(tries int) (bool, error) { return native.WinTest(d.win, tries) }
 
 func (d *mpiDriver) access(a native.Access, request bool) (native.Handle, error) {
 	return native.WinAccess(d.win, a, request)

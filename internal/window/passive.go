@@ -185,7 +185,6 @@ func (w *Window) Sync() error {
 		if w.epoch != locked && w.epoch != lockedAll {
 			return w.wrongEpoch("Sync needs a lock")
 		}
-		_, err := w.driver.sync(native.SyncMemory, 0, nil, 0)
-		return err
+		return w.driver.sync(native.SyncMemory, 0, nil, 0)
 	})
 }

@@ -34,7 +34,7 @@ func newSolo(mem []byte, size int) (*soloDriver, error) {
 	return &soloDriver{memory: mem, mapped: true}, nil
 }
 
-func (d *soloDriver) sync(kind native.Sync, _ int, group []int, _ native.Assert) (bool, error) {
+func (d *soloDriver) sync(kind native.Sync, _ int, group []int, _ native.Assert) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
@@ -45,6 +45,12 @@ func (d *soloDriver) sync(kind native.Sync, _ int, group []int, _ native.Assert)
 	case kind == native.Complete && d.started:
 		d.exposed = false
 	}
+	return nil
+}
+
+func (d *soloDriver) test(int) (bool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	return !d.exposed, nil
 }
 

@@ -187,10 +187,7 @@ func (w *Window) sync(kind native.Sync, t *target, group []int, asserts native.A
 	if t != nil {
 		rank = t.rank
 	}
-	return w.unlocked(t, func() error {
-		_, err := w.driver.sync(kind, rank, group, asserts)
-		return err
-	})
+	return w.unlocked(t, func() error { return w.driver.sync(kind, rank, group, asserts) })
 }
 
 // complete makes a call that ends the accesses to t, or to all targets, and lets go of their buffers.

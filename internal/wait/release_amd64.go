@@ -1,6 +1,6 @@
 //go:build !race
 
-package mesh
+package wait
 
 // storeRelease stores v after all earlier loads and stores. An ordinary store does that on amd64, where the
 // compiler keeps memory operations in order too, and costs a fifth of sync/atomic's exchange.

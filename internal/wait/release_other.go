@@ -1,6 +1,6 @@
 //go:build !amd64 || race
 
-package mesh
+package wait
 
 import "sync/atomic"
 

@@ -1,0 +1,110 @@
+package window
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// Channel implements rma.EpochChannel. Nothing else uses its window, so its epochs need few of the window's
+// checks, each of which would lengthen the round trip that every message waits for.
+type Channel struct {
+	window          *Window
+	driver          *mpiDriver
+	memory          []byte
+	size            int // of a message
+	sends, receives bool
+	peer            [1]int
+
+	lock wait.Lock
+}
+
+// NewChannel makes a channel for messages of the given length, as one collective on c.
+func NewChannel(c *engine.Comm, l *layout.Layout, sender, receiver, length int) (*Channel, error) {
+	const op, maxSize = "NewEpochChannel", 1 << 36
+	if err := fault.CheckRanks([]int{sender, receiver}, c.Size()); err != nil && c.Size() > 0 {
+		return nil, fault.Wrap(op, fault.None, err)
+	}
+	if length < 0 || length > maxSize/l.Size {
+		return nil, fault.Wrap(op, fault.None, fault.Invalid("the length is %d", length))
+	}
+	ch := &Channel{size: length * l.Size, sends: c.Rank() == sender, receives: c.Rank() == receiver, peer: [1]int{receiver}}
+	spec := Spec{Flavor: native.Create, Layout: l, Foreign: []int{length}}
+	if ch.receives {
+		raw := make([]byte, ch.size+baseAlign)
+		ch.memory, ch.peer[0] = raw[-layout.Address(raw)%baseAlign:][:ch.size], sender
+		spec.Memory, spec.Len = ch.memory, length
+	}
+	var err error
+	if ch.window, err = New(op, c, spec); err != nil {
+		return nil, err
+	}
+	ch.driver = ch.window.driver.(*mpiDriver) // it has two ranks or more
+	ch.lock.Init()
+	return ch, nil
+}
+
+// Send sends one message.
+func (ch *Channel) Send(msg []byte) error {
+	const op = "EpochChannel.Send"
+	if ch == nil || !ch.sends {
+		return fault.Wrap(op, fault.None, fault.Invalid("this rank is not the channel's sender"))
+	}
+	w, d := ch.window, ch.driver
+	if len(msg) != ch.size {
+		return fault.Wrap(op, ch.peer[0], fault.Invalid("the message has %d elements, not %d", len(msg)/w.layout.Size, ch.size/w.layout.Size))
+	}
+	_ = ch.lock.Acquire(context.Background()) // fails only when the context ends
+	defer ch.lock.Release()
+	return w.do(op, ch.peer[0], func() error {
+		if err := d.started.set(d.everyone, ch.peer[:]); err != nil {
+			return err
+		}
+		return w.unlocked(nil, func() error {
+			return native.WinDeliver(d.win, d.started.handle, native.BufferOf(msg, w.layout.Kind), ch.peer[0])
+		})
+	})
+}
+
+// Recv receives one message, and passes it to keep, which must copy it.
+func (ch *Channel) Recv(ctx context.Context, keep func(msg []byte)) error {
+	const op = "EpochChannel.Recv"
+	if ch == nil || !ch.receives {
+		return fault.Wrap(op, fault.None, fault.Invalid("this rank is not the channel's receiver"))
+	}
+	if err := ch.lock.Acquire(ctx); err != nil {
+		return fault.Wrap(op, ch.peer[0], err)
+	}
+	defer ch.lock.Release()
+
+	e := &ch.window.exposure
+	e.mu.Lock()
+	var err error
+	if e.closed {
+		err = errClosed
+	} else if !e.open { // or else the last Recv was cancelled
+		err = ch.driver.sync(native.Post, 0, ch.peer[:], 0)
+		e.open = err == nil
+	}
+	e.mu.Unlock()
+	if err != nil {
+		return fault.Wrap(op, ch.peer[0], err)
+	}
+	if err := engine.Await(ctx, op, e.probe); err != nil {
+		return err
+	}
+	keep(ch.memory)
+	return nil
+}
+
+// Close closes the window.
+func (ch *Channel) Close() error {
+	if ch == nil {
+		return nil
+	}
+	return ch.window.Close()
+}
