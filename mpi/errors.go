@@ -17,7 +17,8 @@ var (
 	ErrInvalid = fault.ErrInvalid
 	// ErrClosed means that the handle was closed, by its Close or by [Finalize].
 	ErrClosed = fault.ErrClosed
-	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
+	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same, and
+	// what the buffer holds is undefined.
 	ErrTruncated = fault.ErrTruncated
 	// ErrType means that the two sides disagree on the element type.
 	ErrType = fault.ErrType

@@ -22,6 +22,9 @@ extern const struct weft_mpi_abi *weft_mpi_abi;
 /* Finds a symbol as the library's own code would see it. */
 void *weft_mpi_symbol(void *library, const char *name);
 
+/* Does, after MPI_Finalize, what the library has put off until exit. */
+void weft_mpi_run_exit_handlers(void);
+
 /* Libraries install signal handlers when they load, start, and open components. Between these two calls
  * they may, and afterwards the process has its own again. */
 struct weft_signals {

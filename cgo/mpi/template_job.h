@@ -88,6 +88,8 @@ static weft_result call_finalize(void)
     struct weft_signals signals;
     weft_signals_save(&signals);
     int err = MPI_Finalize();
+    if (!err)
+        weft_mpi_run_exit_handlers();
     weft_signals_restore(&signals);
     return plain(err);
 }

@@ -50,6 +50,15 @@ static weft_result call_type_new(int64_t count, weft_handle unit)
     return made(contiguous(count, in(unit), &type), &type);
 }
 
+static weft_result call_type_fenced(int64_t bytes)
+{
+    Type type, parts[2] = {MPI_BYTE, MPI_BYTE};
+    TRY(contiguous(bytes, MPI_BYTE, parts));
+    int err = MPI_Type_create_struct(2, (int[]){1, 1}, (Aint[]){0, 0}, parts, &type);
+    MPI_Type_free(parts);
+    return made(err ? err : MPI_Type_commit(&type), &type);
+}
+
 static weft_result call_type_free(weft_handle handle)
 {
     Type type = in(handle);

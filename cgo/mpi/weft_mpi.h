@@ -85,6 +85,8 @@ typedef void weft_notify_fn(void);
     X(group_free, (weft_handle group), (group)) \
     /* handle: a new datatype of count units. */ \
     X(type_new, (int64_t count, weft_handle type), (count, type)) \
+    /* handle: a new datatype of that many bytes, and then the first again. */ \
+    X(type_fenced, (int64_t bytes), (bytes)) \
     X(type_free, (weft_handle type), (type)) \
     /* handle: an operation that calls reduce, which is the same for all of them. */ \
     X(op_new, (weft_reduce_fn *reduce, int commutes), (reduce, commutes)) \

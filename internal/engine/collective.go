@@ -63,24 +63,6 @@ func (c *Comm) Bcast(l *layout.Layout, buf []byte, root int) error {
 	})
 }
 
-// Reducer is a predefined reduction, or one written in Go.
-type Reducer struct {
-	op       native.Op
-	custom   func(dst, src []byte)
-	commutes bool
-}
-
-// Predefined returns one of MPI's reductions.
-func Predefined(op native.Op) Reducer { return Reducer{op: op} }
-
-// Custom returns a reduction written in Go.
-func Custom(f func(dst, src []byte), commutes bool) Reducer {
-	return Reducer{custom: f, commutes: commutes}
-}
-
-// Op returns which of MPI's reductions r is, or native.Custom.
-func (r Reducer) Op() native.Op { return r.op }
-
 // ReduceStep is the most elements that go into one reduction call. MPI's reductions take an int, and the
 // predefined ones refuse the derived datatypes that get other calls round that.
 const ReduceStep = 1 << 30
@@ -98,6 +80,7 @@ func (c *Comm) Allreduce(l *layout.Layout, dst, src []byte, r Reducer) error {
 		case r.op == native.Custom && r.custom == nil:
 			return fault.Invalid("the operation is nil")
 		}
+		r = r.correct(l.Kind)
 		op, typ := r.op.Handle(), native.BufferOf(nil, l.Kind).Type
 		if r.op == native.Custom {
 			var g *native.GoOp

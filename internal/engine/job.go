@@ -32,6 +32,7 @@ var (
 	level     native.Level
 	maxTag    int
 	worldSize int
+	overruns  bool // the library writes all of a long message into a buffer that is too short
 )
 
 // Init loads and starts MPI, or joins it, and returns the world. library may be empty.
@@ -127,6 +128,10 @@ func open() (world *Comm, err error) {
 	if maxTag, err = native.MaxTag(); err != nil {
 		return nil, err
 	}
+	if err := findReplacements(); err != nil {
+		return nil, err
+	}
+	overruns = native.IsOpenMPI()
 	if world, err = adopt(native.World); err != nil {
 		return nil, err
 	}

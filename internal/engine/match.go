@@ -4,13 +4,16 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
 // maxPosted is how many receives a communicator leaves to MPI, whose matching and testing take time in
 // line with their number.
 const maxPosted = 32
+
+// maxFenced is the longest buffer that is left to a library that overruns. Fencing a longer one would cost
+// it the single copy, so Go matches it, and then knows the message's length.
+const maxFenced = 4 << 10
 
 // matcher matches messages to the receives beyond maxPosted, by MPI's rules (MPI 3.1, section 3.5): a
 // message goes to the oldest receive that fits it, and a receive takes the oldest message that fits it.
@@ -27,6 +30,7 @@ type matcher struct {
 // arrival is a message that was taken from MPI's queue before any receive fitted it. Its data is still MPI's.
 type arrival struct {
 	handle native.Handle
+	size   int
 	pattern
 	links [4]link[*arrival]
 }
@@ -39,9 +43,12 @@ func (p pattern) fits() [4]pattern {
 	return [4]pattern{p, {native.Any, p.tag}, {p.source, native.Any}, {native.Any, native.Any}}
 }
 
-// direct reports whether a new receive may be left to MPI.
-func (c *Comm) direct(want pattern) bool {
-	return c.deferred.empty() && (c.posted < maxPosted || c.lent || !Threaded()) &&
+// direct reports whether a new receive into size bytes may be left to MPI.
+func (c *Comm) direct(want pattern, size int) bool {
+	if c.lent || !Threaded() {
+		return true
+	}
+	return c.posted < maxPosted && (!overruns || size <= maxFenced) && c.deferred.empty() &&
 		(c.arrived.empty() || c.arrived.oldest[want] == nil)
 }
 
@@ -58,16 +65,24 @@ func (c *Comm) match(r *Request) {
 }
 
 // take starts to receive a message that has been taken from MPI's queue.
-func (r *Request) take(message native.Handle) {
-	r.buf.Pin(&r.pin)
-	r.started(native.Imrecv(message, r.buf))
+func (r *Request) take(message native.Handle, size int) {
+	b := r.buf
+	if overruns && size > b.Size {
+		var err error
+		if b, err = b.Fenced(); err != nil {
+			r.finish(err)
+			return
+		}
+	}
+	b.Pin(&r.pin)
+	r.started(native.Imrecv(message, b))
 }
 
-func (c *Comm) claim(a *arrival) native.Handle {
+func (c *Comm) claim(a *arrival) (message native.Handle, size int) {
 	for i, p := range a.fits() {
 		c.arrived.remove(p, &a.links[i])
 	}
-	return a.handle
+	return a.handle, a.size
 }
 
 func (c *Comm) undefer(r *Request) {
@@ -88,12 +103,12 @@ func (c *Comm) pull() error {
 			return o.Err
 		}
 		completions++
-		c.deliver(message, pattern{int(o.Source), int(o.Tag)})
+		c.deliver(message, pattern{int(o.Source), int(o.Tag)}, o.Bytes)
 	}
 	return nil
 }
 
-func (c *Comm) deliver(message native.Handle, envelope pattern) {
+func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
 	var first *link[*Request]
 	for _, p := range envelope.fits() {
 		if l := c.deferred.oldest[p]; l != nil && (first == nil || l.order < first.order) {
@@ -101,7 +116,7 @@ func (c *Comm) deliver(message native.Handle, envelope pattern) {
 		}
 	}
 	if first == nil {
-		a := &arrival{handle: message, pattern: envelope}
+		a := &arrival{handle: message, size: size, pattern: envelope}
 		for i, p := range envelope.fits() {
 			c.arrived.push(p, &a.links[i], a)
 		}
@@ -109,7 +124,7 @@ func (c *Comm) deliver(message native.Handle, envelope pattern) {
 	}
 	r := first.value
 	c.undefer(r)
-	if r.take(message); r.stage == held {
+	if r.take(message, size); r.stage == held {
 		r.enlist()
 	}
 }
@@ -122,11 +137,11 @@ func (c *Comm) closeMatcher() {
 		}
 	}
 	for !c.arrived.empty() {
-		message := c.claim(c.arrived.oldest[pattern{native.Any, native.Any}].value)
+		a := c.arrived.oldest[pattern{native.Any, native.Any}].value
 		r := newRequest("Comm.Close", fault.None)
-		r.comm, r.buf = c, native.BufferOf(nil, layout.Opaque)
+		r.comm, r.buf = c, receiveBuffer(nil)
 		c.users++
-		r.take(message)
+		r.take(c.claim(a))
 		_, err := r.detach()
 		late = errors.Join(late, err)
 	}

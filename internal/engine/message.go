@@ -59,7 +59,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 	if err := ctx.Err(); err != nil {
 		return Status{}, fault.Wrap("Recv", source, err)
 	}
-	b := native.BufferOf(buf, l.Kind)
+	b := receiveBuffer(buf)
 	mu.lock()
 	if !c.addressable(source, tag) {
 		if err := c.checkAddress(source, tag, true); err != nil {
@@ -68,10 +68,9 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		}
 	}
 	var h native.Handle
-	if c.direct(pattern{source, tag}) {
+	if c.direct(pattern{source, tag}, b.Size) {
 		var o native.Outcome
-		if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries(0)); h == 0 {
-			firstPin.Unpin()
+		if h, o = c.post(b, source, tag, tries(0)); h == 0 {
 			mu.Unlock()
 			if o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated) {
 				return Status{}, fault.Wrap("Recv", source, o.Err)
@@ -87,22 +86,38 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
-	r, b := newRequest("Irecv", source), native.BufferOf(buf, l.Kind)
+	r, b := newRequest("Irecv", source), receiveBuffer(buf)
 	mu.lock()
 	defer mu.Unlock()
 	if err := c.checkAddress(source, tag, true); err != nil {
 		return nil, fault.Wrap("Irecv", source, err)
 	}
 	var h native.Handle
-	if c.direct(pattern{source, tag}) {
+	if c.direct(pattern{source, tag}, b.Size) {
 		var o native.Outcome
-		if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, 0); h == 0 {
-			firstPin.Unpin()
+		if h, o = c.post(b, source, tag, 0); h == 0 {
 			return nil, fault.Wrap("Irecv", source, o.Err)
 		}
 	}
 	c.receive(r, h, b, tag, l.Size)
 	return r.detach()
+}
+
+// receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
+// message that ends within an element.
+func receiveBuffer(buf []byte) native.Buffer { return native.BufferOf(buf, layout.Opaque) }
+
+// post gives a receive to MPI, and tests it. The handle is null if it is over.
+func (c *Comm) post(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome) {
+	if overruns {
+		if b, o.Err = b.Fenced(); o.Err != nil {
+			return 0, o
+		}
+	}
+	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h == 0 {
+		firstPin.Unpin()
+	}
+	return h, o
 }
 
 // addressable is the common case of checkAddress, small enough to be inlined.
@@ -146,8 +161,9 @@ func (c *Comm) receive(r *Request, h native.Handle, b native.Buffer, tag, elemSi
 // received returns the result of a receive that got a message, whole or truncated, into size bytes.
 func received(o native.Outcome, size, elemSize int) (Status, error) {
 	status := Status{int(o.Source), int(o.Tag), o.Bytes / elemSize}
-	if o.Err != nil {
-		return status, fault.New(o.Err, "the message with tag %d is longer than the buffer's %d elements", o.Tag, size/elemSize)
+	if o.Err != nil || o.Bytes > size {
+		status.Count = 0
+		return status, fault.New(fault.ErrTruncated, "the message with tag %d is longer than the buffer's %d elements", o.Tag, size/elemSize)
 	}
 	if status.Count*elemSize != o.Bytes {
 		return status, fault.New(fault.ErrType, "a message of %d bytes is not made of %d-byte elements", o.Bytes, elemSize)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -92,7 +91,7 @@ func (l Launcher) candidates() []string {
 // CheckFamily checks, before MPI starts, that the library can talk to the launcher. Some end the process
 // when they cannot.
 func (l Launcher) CheckFamily() error {
-	if l.family != anyFamily && (l.family == openMPI) != strings.HasPrefix(native.Version(), "Open MPI") {
+	if l.family != anyFamily && (l.family == openMPI) != native.IsOpenMPI() {
 		return l.mismatch("they cannot work together")
 	}
 	return nil

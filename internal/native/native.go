@@ -122,6 +122,9 @@ func Version() string {
 	return strings.Join(strings.Fields(first), " ")
 }
 
+// IsOpenMPI reports whether the library is Open MPI, whatever its ABI.
+func IsOpenMPI() bool { return strings.HasPrefix(Version(), "Open MPI") }
+
 // Phase reports whether the process has initialised MPI, and whether it has finalized it.
 func Phase() (started, ended bool, err error) {
 	r := C.weft_mpi_phase()

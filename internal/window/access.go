@@ -1,6 +1,8 @@
 package window
 
 import (
+	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -103,6 +105,8 @@ func (w *Window) prepare(a *native.Access, offset int) (err error) {
 	switch {
 	case reduces && a.Op == native.Custom:
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
+	case (a.Op == native.Min || a.Op == native.Max) && engine.Miscomputes(a.Op, l.Kind):
+		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, native.Version())
 	case a.Verb == native.Accumulate && a.Op == native.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")
 	case single && !l.Scalar():
