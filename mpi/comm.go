@@ -43,5 +43,6 @@ func (c *Comm) Group() (Group, error) {
 func (c *Comm) Create(g Group) (*Comm, error) { return comm(c.core().Create(g.members)) }
 
 // Close frees c, and should be called by all its ranks. It does not wait for them. Receives that have not
-// matched end with [ErrClosed], and other operations complete. The world is closed only by [Finalize].
+// matched end with [ErrClosed], messages that nothing has received are dropped, and other operations
+// complete. The world is closed only by [Finalize].
 func (c *Comm) Close() error { return c.core().Close() }

@@ -23,7 +23,10 @@ func TestFinalizeOnAnotherGoroutineEndsWhatWasLeaked(t *testing.T) {
 		crowd(c)
 		leaked := check.Must(mpi.Irecv(world, []int{0}, peer, 0))
 		waiting := check.Blocks(t, func() error { return check.Err(mpi.Recv(t.Context(), c, []int{0}, peer, 0)) })
-		check.Must(mpi.Isend(world, make([]int32, rendezvous), peer, 1)) // never received
+		for _, n := range []int{eager, rendezvous} { // never received
+			check.Must(mpi.Isend(world, make([]int32, n), peer, 1))
+			check.Must(mpi.Isend(world, make([]int32, n), world.Rank(), 1))
+		}
 
 		check.Go(t, 1, func(int) error {
 			runtime.LockOSThread()

@@ -46,7 +46,7 @@ func TestAtomicsOnFields(t *testing.T) {
 			check.Is(t, check.Err(small.Load(to, at)), mpi.ErrClosed)
 		},
 		"adds and swaps of many goroutines lose nothing": func(t *testing.T, f fixture[entry]) {
-			const goroutines, each = 6, 4
+			const goroutines, each = 6, 20
 			count := check.Must(rma.FieldAtomics(f.Window, func(e *entry) *int64 { return &e.Count }))
 			if f.comm.Rank() == 1 { // the others take a lock for each call
 				check.OK(t, f.LockAll())

@@ -6,6 +6,8 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 const struct weft_mpi_abi *weft_mpi_abi;
 static const char *loaded_path = "";
@@ -85,4 +87,10 @@ int weft_mpi_load(const char *path, char *why)
 const char *weft_mpi_path(void)
 {
     return loaded_path;
+}
+
+int weft_can_read_processes(void)
+{
+    char from = 0, to;
+    return process_vm_readv(getpid(), &(struct iovec){&to, 1}, 1, &(struct iovec){&from, 1}, 1, 0) == 1;
 }

@@ -160,6 +160,9 @@ int weft_mpi_load(const char *path, char *why);
 /* The path of the library that was loaded. */
 const char *weft_mpi_path(void);
 
+/* Whether process_vm_readv is allowed, which libraries use for long messages and containers may forbid. */
+int weft_can_read_processes(void);
+
 /* Below MPI_THREAD_MULTIPLE, makes every later call keep to the rules of that level. */
 void weft_mpi_restrict(int level);
 

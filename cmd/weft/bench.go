@@ -23,7 +23,7 @@ type bench struct {
 	sizes, goroutines, waiters numbers
 	benchstat                  bool
 
-	ctx   context.Context //nolint:containedctx // that of the whole job
+	ctx   context.Context // that of the whole job
 	world *mpi.Comm
 	mesh  *rma.Mesh
 	first bool

@@ -107,7 +107,8 @@ func (c *Comm) close() {
 			r.cancel(errCommClosed)
 		}
 	}
-	c.closeMatcher()
+	c.cancelDeferred()
+	c.discard()
 	c.release()
 }
 

@@ -89,7 +89,7 @@ func stop() error {
 		together, err = gather(world)
 		errs = append(errs, err)
 	}
-	errs = append(errs, settle())
+	errs = append(errs, settle(world))
 	if err := errors.Join(errs...); err != nil || job.guest {
 		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
 	}
@@ -143,10 +143,11 @@ func gather(world *Comm) (bool, error) {
 }
 
 // settle stops the poller, and ends every request.
-func settle() error {
+func settle(world *Comm) error {
 	poller.stop()
 	mu.lock()
 	defer mu.Unlock()
+	world.discard() // what has come since it closed
 	err := stopServing()
 	for end := time.Now().Add(grace); err == nil && holding+len(active.Values()) > 0 && time.Now().Before(end); {
 		_, err = poll()

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"errors"
-
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -129,20 +127,34 @@ func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
 	}
 }
 
-// closeMatcher ends the deferred receives, and discards the arrivals, which MPI would otherwise keep.
-func (c *Comm) closeMatcher() {
+// cancelDeferred ends the deferred receives of a communicator that has closed.
+func (c *Comm) cancelDeferred() {
 	for p := range c.deferred.oldest {
 		for c.deferred.oldest[p] != nil {
 			c.deferred.oldest[p].value.cancel(errCommClosed)
 		}
 	}
-	for !c.arrived.empty() {
-		a := c.arrived.oldest[pattern{native.Any, native.Any}].value
+}
+
+// discard drops the messages that have come for a communicator that has closed. Their senders would wait for
+// ever, and MPICH 5 refuses to free a communicator that has any.
+func (c *Comm) discard() {
+	drop := func(message native.Handle, size int) {
 		r := newRequest("Comm.Close", fault.None)
 		r.comm, r.buf = c, receiveBuffer(nil)
 		c.users++
-		r.take(c.claim(a))
-		_, err := r.detach()
-		late = errors.Join(late, err)
+		if r.take(message, size); r.stage == held {
+			r.enlist()
+		}
+	}
+	for !c.arrived.empty() {
+		drop(c.claim(c.arrived.oldest[pattern{native.Any, native.Any}].value))
+	}
+	for !job.guest { // dropping is a truncation, on which the host's error handler may end the job
+		message, o := native.Improbe(c.handle)
+		if message == 0 {
+			return
+		}
+		drop(message, o.Bytes)
 	}
 }

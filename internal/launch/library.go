@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,8 @@ var sonames = map[family][]string{
 	anyFamily: {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", "libmpi.so"},
 }
 
-// quiet holds settings for the libraries, which apply unless the user has made another.
+// quiet holds settings for the libraries, which apply unless the user has made another. None may change
+// what a library sends, since other ranks may be running another program.
 var quiet = map[string]string{
 	// These keep handlers from being installed at all. cgo/mpi removes any that are, but only once the
 	// call returns, and another goroutine may fault before that.
@@ -29,8 +31,6 @@ var quiet = map[string]string{
 	"OMPI_MCA_opal_signal": "",
 	"IPATH_NO_BACKTRACE":   "1",
 	"HFI_NO_BACKTRACE":     "1",
-	// MPICH would look for one address at which every rank can map a window, which takes 350 ms for 512 MiB.
-	"MPIR_CVAR_SHM_SYMHEAP_RETRY": "0",
 }
 
 // Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names, or
@@ -39,7 +39,14 @@ func (l Launcher) Load(path string) error {
 	if native.Load("") == nil {
 		return nil
 	}
-	for name, value := range quiet {
+	settings := maps.Clone(quiet)
+	if !native.CanReadProcesses() {
+		// These would try all the same, and then fail, or retry for ever.
+		settings["OMPI_MCA_btl_vader_single_copy_mechanism"] = "emulated" // Open MPI 4
+		settings["MPIR_CVAR_CH4_CMA_ENABLE"] = "0"                        // MPICH 5
+		settings["OMPI_MCA_smsc"] = "^cma"                                // Open MPI 5
+	}
+	for name, value := range settings {
 		if _, set := os.LookupEnv(name); !set {
 			if err := os.Setenv(name, value); err != nil {
 				return err

@@ -104,15 +104,23 @@ func Load(path string) error {
 		return errors.New(why.String())
 	}
 	World, Self = predefined("COMM_WORLD"), predefined("COMM_SELF")
+	version = readVersion()
 	loadTypes()
 	return nil
 }
 
+// CanReadProcesses reports whether the system call that reads another process's memory is allowed.
+func CanReadProcesses() bool { return C.weft_can_read_processes() != 0 }
+
 // Path returns the file of the loaded library.
 func Path() string { return C.GoString(C.weft_mpi_path()) }
 
+var version string
+
 // Version returns the library's name and version, such as "MPICH Version: 4.0.2".
-func Version() string {
+func Version() string { return version }
+
+func readVersion() string {
 	var t text
 	if err := failure(C.weft_mpi_version(&t[0])); err != nil {
 		return err.Error()

@@ -28,7 +28,7 @@ func exitsyscall()
 func block(word *atomic.Uint32, value uint32, timeout *syscall.Timespec) {
 	entersyscallblock()
 	// Every way to return means the same to the caller: look again.
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, //nolint:dogsled // as above
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX,
 		uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), uintptr(unsafe.Pointer(timeout)), 0, 0)
 	exitsyscall()
 }
@@ -59,7 +59,7 @@ func (b *Bell) Sleep(timeout time.Duration) {
 func (b *Bell) Ring() {
 	if b.armed.Load() == 1 && b.armed.Swap(0) == 1 {
 		// Waking cannot fail on mapped memory.
-		_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&b.armed)), futexWake, 1) //nolint:dogsled // as above
+		_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&b.armed)), futexWake, 1)
 	}
 }
 

@@ -44,7 +44,7 @@ func Pause(d time.Duration) {
 // YieldCore offers the core to other processes, such as the rank that is being waited for.
 func YieldCore() {
 	before := Now()
-	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) //nolint:dogsled // cannot fail
+	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 	if taken := Now()-before > lostCore; taken != crowded.Load() {
 		crowded.Store(taken)
 	}

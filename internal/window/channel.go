@@ -14,7 +14,6 @@ import (
 // checks, each of which would lengthen the round trip that every message waits for.
 type Channel struct {
 	window          *Window
-	driver          *mpiDriver
 	memory          []byte
 	size            int // of a message
 	sends, receives bool
@@ -43,7 +42,6 @@ func NewChannel(c *engine.Comm, l *layout.Layout, sender, receiver, length int) 
 	if ch.window, err = New(op, c, spec); err != nil {
 		return nil, err
 	}
-	ch.driver = ch.window.driver.(*mpiDriver) // it has two ranks or more
 	ch.lock.Init()
 	return ch, nil
 }
@@ -54,7 +52,7 @@ func (ch *Channel) Send(msg []byte) error {
 	if ch == nil || !ch.sends {
 		return fault.Wrap(op, fault.None, fault.Invalid("this rank is not the channel's sender"))
 	}
-	w, d := ch.window, ch.driver
+	w, d := ch.window, ch.window.library
 	if len(msg) != ch.size {
 		return fault.Wrap(op, ch.peer[0], fault.Invalid("the message has %d elements, not %d", len(msg)/w.layout.Size, ch.size/w.layout.Size))
 	}
@@ -87,7 +85,7 @@ func (ch *Channel) Recv(ctx context.Context, keep func(msg []byte)) error {
 	if e.closed {
 		err = errClosed
 	} else if !e.open { // or else the last Recv was cancelled
-		err = ch.driver.sync(native.Post, 0, ch.peer[:], 0)
+		err = ch.window.driver.sync(native.Post, 0, ch.peer[:], 0)
 		e.open = err == nil
 	}
 	e.mu.Unlock()

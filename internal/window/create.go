@@ -103,6 +103,13 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 		w.extents[rank].length = s.Foreign[rank%len(s.Foreign)]
 	}
 	w.extents[w.rank].length, w.unit = s.Len, s.Layout.Size
+	// The ranks cannot agree on anything, so of reserve's work only the lock is left, and rank 0 takes it.
+	for end := time.Now().Add(lockPatience); w.rank == 0 && time.Now().Before(end); time.Sleep(time.Millisecond) {
+		if unlock := shm.TryLock(); unlock != nil {
+			defer unlock()
+			break
+		}
+	}
 	if err := w.open(c, s, s.Len*s.Layout.Size); err != nil {
 		return err
 	}
@@ -137,6 +144,13 @@ func (w *Window) joinWeft(s Spec) error {
 	}
 	w.order = offers[0].order
 
+	// Open MPI then uses its component for shared memory, which is faster and has no fault in compare-and-swap.
+	if s.Flavor == native.Allocate && native.IsOpenMPI() && !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host }) {
+		s.Flavor = native.Shared
+	}
+	if err := w.checkContexts(); err != nil {
+		return err
+	}
 	unlock, err := w.reserve(s, offers)
 	if err != nil {
 		return err
@@ -180,6 +194,16 @@ func compare(offers []offer) error {
 		}
 	}
 	return nil
+}
+
+// checkContexts checks that the library can make the communicator that it needs for a window. MPICH has
+// about 2,000, and crashes if it runs out while making a window.
+func (w *Window) checkContexts() error {
+	if w.size == 1 || native.IsOpenMPI() {
+		return nil
+	}
+	spare, err := w.comm.Private(false)
+	return errors.Join(err, spare.Close())
 }
 
 // reserve checks that the window fits in each host's shared memory, where MPICH would die of SIGBUS and
@@ -232,21 +256,32 @@ func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
 }
 
 // open makes the driver's window, of size bytes here.
-func (w *Window) open(c *engine.Comm, s Spec, size int) error {
+func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 	native.Pin(&w.pin, s.Memory)
-	var err error
+	defer func() {
+		if err != nil {
+			w.pin.Unpin()
+		}
+	}()
 	if w.size == 1 {
-		var d *soloDriver
-		if d, err = newSolo(s.Memory, size); err == nil {
+		d, err := newSolo(s.Memory, size)
+		if err == nil {
 			w.driver, w.memory = d, d.memory
 		}
-	} else {
-		w.driver, w.memory, err = newMPIDriver(c.Handle(), s, size, w.unit)
+		return err
 	}
-	if err != nil {
-		w.pin.Unpin()
+	if w.library, w.memory, err = newMPIDriver(c.Handle(), s, size, w.unit); err != nil {
+		return err
 	}
-	return err
+	w.driver = w.library
+	if s.Flavor != native.Shared && swapCrashes.MatchString(native.Version()) {
+		fix := swapFix{mpiDriver: w.library, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
+		if !s.allocates() {
+			fix.own = &soloDriver{memory: s.Memory}
+		}
+		w.driver = fix
+	}
+	return nil
 }
 
 func (w *Window) zero(s Spec) error {
@@ -262,7 +297,7 @@ func (w *Window) zero(s Spec) error {
 
 // forget undoes open, apart from freeing the driver's window.
 func (w *Window) forget() {
-	if _, served := w.driver.(*mpiDriver); served {
+	if w.library != nil {
 		engine.StopServing()
 	}
 	w.pin.Unpin()

@@ -29,7 +29,7 @@ type mpiDriver struct {
 	posted, started group
 }
 
-func newMPIDriver(comm native.Handle, s Spec, size, unit int) (driver, []byte, error) {
+func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byte, error) {
 	win, memory, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit)
 	if err != nil {
 		return nil, nil, err

@@ -2,8 +2,10 @@ package window
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/engine"
@@ -68,6 +70,10 @@ func (d *soloDriver) access(a native.Access, _ bool) (native.Handle, error) {
 	}
 	mem = mem[at : at+a.Len()]
 
+	if a.Verb == native.CompareAndSwap && len(mem) == 8 && layout.Address(mem)%8 == 0 {
+		swapWord(&layout.Elements[uint64](mem)[0], a)
+		return 0, nil
+	}
 	copy(a.Dst, mem)
 	switch {
 	case a.Verb == native.Get, a.Op == native.NoOp:
@@ -83,6 +89,18 @@ func (d *soloDriver) access(a native.Access, _ bool) (native.Handle, error) {
 		}
 	}
 	return 0, nil
+}
+
+// swapWord makes a compare-and-swap with the processor's own instruction, as swapFix needs.
+func swapWord(word *uint64, a native.Access) {
+	order := binary.NativeEndian
+	for {
+		old := atomic.LoadUint64(word)
+		if old != order.Uint64(a.Compare) || atomic.CompareAndSwapUint64(word, old, order.Uint64(a.Src)) {
+			order.PutUint64(a.Dst, old)
+			return
+		}
+	}
 }
 
 func (d *soloDriver) shared(int, int) ([]byte, error) { return d.memory, nil }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -41,9 +42,8 @@ func runJob(t *testing.T, call string, ranks int, s settings) {
 	for rank := range ranks {
 		// A rank that was killed, or never started, has left no verdict and maybe no log.
 		verdict, _ := os.ReadFile(rankFile(dir, rank, "verdict"))
-		log, _ := os.ReadFile(rankFile(dir, rank, "log"))
 		count[string(verdict)]++
-		switch text := tidy(string(log)); string(verdict) {
+		switch text := tidy(readLog(rankFile(dir, rank, "log"))); string(verdict) {
 		case passed, skipped:
 			if text != "" {
 				t.Logf("rank %d %s:\n%s", rank, verdict, text)
@@ -76,6 +76,24 @@ func rankFlags(t *testing.T) []string {
 		}
 	})
 	return flags
+}
+
+// readLog returns a rank's output, without the middle if a library has printed in an endless loop.
+func readLog(path string) string {
+	const half = 4 << 20
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	// What can be read is all there is to report.
+	size, _ := f.Seek(0, io.SeekEnd)
+	head, _ := io.ReadAll(io.NewSectionReader(f, 0, half))
+	tail, _ := io.ReadAll(io.NewSectionReader(f, max(half, size-half), half))
+	if size > 2*half {
+		head = fmt.Appendf(head, "\n[%d bytes left out]\n", size-2*half)
+	}
+	return string(head) + string(tail)
 }
 
 // framing matches the lines with which package testing reports on a run that went as planned.

@@ -1,0 +1,67 @@
+# Every job runs where loopback is the only network, and with a time limit in seconds.
+LOOPBACK := tests/bin/loopback
+MPIS := mpich openmpi
+BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong))
+C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch])
+C_WARNINGS := -Wall -Wextra -Werror
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
+LINT_VERSION := v2.15.0
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
+GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
+
+.PHONY: help demo test test-checked test-conda bench lint setup clean build/weft
+.NOTPARALLEL:
+
+help: ## List the tasks
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+demo: build/weft ## Run the main job under MPICH and Open MPI
+	$(LOOPBACK) 120 mpirun.mpich -n 2 build/weft threadtest 1 2000000 8
+	$(LOOPBACK) 120 mpirun.openmpi -n 2 build/weft threadtest 1 2000000 8
+
+test: setup ## Run the tests under MPICH and Open MPI
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
+	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./...
+
+test-checked: setup ## Run the tests of the libraries with the race detector, and with cgo's pointer checks
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) -short -race ./internal/... ./mpi ./rma
+	WEFT_MPIRUN=mpirun.openmpi GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma
+
+test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun ## Run the tests under MPICH 5, its standard ABI, and Open MPI 5 (needs micromamba)
+	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(GO_TEST) ./mpi/... ./rma ./tests
+	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(GO_TEST) ./mpi ./rma ./tests
+	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun $(GO_TEST) ./mpi/... ./rma ./tests
+
+bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run Channels' passes flags
+	go build -o build/compare ./tests/compare
+	$(LOOPBACK) 3600 build/compare $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
+
+lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
+	@tests/bin/install-packages clang-format
+	clang-format --dry-run --Werror $(C_FILES)
+	$(foreach file,$(wildcard cgo/*/*.c),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
+	go vet ./...
+	$(LINT) run
+
+setup: ## Install the compiler, both MPIs and the Go modules, where they are missing
+	@tests/bin/install-packages gcc libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev
+	@go mod download
+
+clean: ## Remove what was built
+	rm -rf build
+
+build/weft: setup
+	go build -o $@ ./cmd/weft
+
+.SECONDEXPANSION:
+$(BASELINES): tests/baseline/$$(@F).c tests/baseline/harness.h | setup
+	@mkdir -p $(@D)
+	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -pthread -o $@ $<
+
+$(CACHE)/%5/bin/mpirun:
+	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -1,0 +1,45 @@
+package window
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// swapCrashes matches the libraries in which an 8-byte compare-and-swap crashes if the origin has the
+// target's memory mapped, unless the window is a shared one.
+var swapCrashes = regexp.MustCompile(`^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`)
+
+// swapFix is an mpiDriver for those libraries. In a window of the program's own memory, only the rank itself
+// has it mapped. The processor's compare-and-swap serves there, since the library carries out other ranks'
+// operations on up to 32 words with the processor's atomic instructions too.
+type swapFix struct {
+	*mpiDriver
+	own              *soloDriver // nil if the library allocated the memory
+	rank, unit, lead int
+}
+
+func (d swapFix) access(a native.Access, request bool) (native.Handle, error) {
+	switch {
+	case a.Verb != native.CompareAndSwap || a.Len() != 8:
+	case d.own == nil:
+		return 0, fmt.Errorf("%w: this crashes Open MPI before 4.1.5; make the window with Create", errors.ErrUnsupported)
+	case a.Target == d.rank:
+		a.Disp = a.Disp*d.unit - d.lead
+		return d.own.access(a, false)
+	}
+	return d.mpiDriver.access(a, request)
+}
+
+func (d swapFix) attach(mem []byte) error {
+	if err := d.mpiDriver.attach(mem); err != nil {
+		return err
+	}
+	return d.own.attach(mem)
+}
+
+func (d swapFix) detach(mem []byte) error {
+	return errors.Join(d.own.detach(mem), d.mpiDriver.detach(mem))
+}

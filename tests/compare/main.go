@@ -1,0 +1,104 @@
+// Command compare runs "weft bench" beside the C baselines, and prints each speed target's ratio with its
+// spread. "make bench" builds what it needs and runs it.
+//
+// The speed of a shared machine changes from minute to minute. So each round runs Weft straight after its
+// baseline, and the ratios are taken within a round.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+func main() {
+	log.SetFlags(0)
+	rounds := flag.Int("rounds", 7, "how many times to run everything")
+	pass := flag.Duration("time", 200*time.Millisecond, "the least time that a measured pass lasts")
+	weft := flag.String("weft", "build/weft", "the weft command")
+	only := flag.String("run", "", "measure only the rows that match this `regexp`")
+	flag.Usage = func() {
+		log.Print("usage: compare [FLAG...] LAUNCHER=DIRECTORY...\nEach directory holds the baselines, built for that launcher.")
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+	pattern, err := regexp.Compile(*only)
+	if err != nil || flag.NArg() == 0 || *rounds < 1 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	chosen := slices.DeleteFunc(rows(), func(r row) bool { return !pattern.MatchString(r.name) })
+
+	for _, arg := range flag.Args() {
+		launcher, dir, _ := strings.Cut(arg, "=")
+		samples := make([][]sample, len(chosen))
+		for i := range *rounds {
+			log.Printf("%s: round %d of %d", launcher, i+1, *rounds)
+			r := &round{ctx: context.Background(), launcher: launcher, baselines: dir, weft: *weft, pass: *pass}
+			for j, row := range chosen {
+				samples[j] = append(samples[j], row.measure(r))
+			}
+			if r.err != nil {
+				log.Fatal(r.err)
+			}
+		}
+		if err := report(launcher, chosen, samples); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// spread returns the median, least and greatest of a figure.
+func spread(samples []sample, figure func(sample) float64) (median, least, greatest float64) {
+	var values []float64
+	for _, s := range samples {
+		values = append(values, figure(s))
+	}
+	slices.Sort(values)
+	n := len(values)
+	return (values[(n-1)/2] + values[n/2]) / 2, values[0], values[n-1]
+}
+
+func nanoseconds(ns float64) string {
+	switch {
+	case ns == 0:
+		return "-"
+	case ns < 1e3:
+		return fmt.Sprintf("%.0f ns", ns)
+	case ns < 1e6:
+		return fmt.Sprintf("%.3g µs", ns/1e3)
+	}
+	return fmt.Sprintf("%.3g ms", ns/1e6)
+}
+
+func report(launcher string, rows []row, samples [][]sample) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n%s\tC\tWeft\tmedian\tleast to greatest\ttarget\t\n", launcher)
+	for i, row := range rows {
+		c, _, _ := spread(samples[i], func(s sample) float64 { return s.c })
+		weft, _, _ := spread(samples[i], func(s sample) float64 { return s.weft })
+		median, least, greatest := spread(samples[i], func(s sample) float64 { return s.figure })
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s%s\t%s to %s\t%s\n",
+			row.name, nanoseconds(c), nanoseconds(weft), round3(median), row.unit, round3(least), round3(greatest), row.judge(median, c))
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	if _, err := table.Write([]byte(text.String())); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// round3 prints three significant digits, or all of those before the point.
+func round3(v float64) string {
+	if v >= 100 {
+		return fmt.Sprintf("%.0f", v)
+	}
+	return fmt.Sprintf("%.3g", v)
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+)
+
+// sample is one round's result for a row: the two times in nanoseconds, and the figure that is judged.
+type sample struct{ c, weft, figure float64 }
+
+type row struct {
+	name, unit string
+	measure    func(*round) sample
+	judge      func(median, c float64) string
+}
+
+func verdict(met bool, format string, bound float64) string {
+	if met {
+		return fmt.Sprintf(format+"\tmet", bound)
+	}
+	return fmt.Sprintf(format+"\tMISSED", bound)
+}
+
+func atLeast(bound float64) func(float64, float64) string {
+	return func(median, _ float64) string { return verdict(median >= bound, "%g or more", bound) }
+}
+
+func atMost(bound float64) func(float64, float64) string {
+	return func(median, _ float64) string { return verdict(median <= bound, "at most %g", bound) }
+}
+
+type timer func(*round) float64
+
+func weft(name string, bytes, goroutines int) timer {
+	return func(r *round) float64 { return r.traffic(name, bytes, goroutines) }
+}
+
+func baseline(program, format string, args ...any) timer {
+	return func(r *round) float64 { return r.c(program, format, args...) }
+}
+
+func pair(c, weft timer, figure func(c, weft float64) float64) func(*round) sample {
+	return func(r *round) sample {
+		s := sample{c: c(r), weft: weft(r)}
+		s.figure = figure(s.c, s.weft)
+		return s
+	}
+}
+
+func faster(name string, c, weft timer, target float64) row {
+	return row{name, "× the rate", pair(c, weft, func(c, weft float64) float64 { return c / weft }), atLeast(target)}
+}
+
+func slower(name string, c, weft timer, judge func(float64, float64) string) row {
+	return row{name, "× the time", pair(c, weft, func(c, weft float64) float64 { return weft / c }), judge}
+}
+
+func crowdRows(label, name string) []row {
+	figure := func(unit string) func(*round) sample {
+		return func(r *round) sample { return sample{figure: r.crowd(name, 20000, unit)} }
+	}
+	return []row{
+		{"20,000 waiting " + label + ": new threads", "", figure("threads"), atMost(16)},
+		{"20,000 waiting " + label + ": idle", "% of a core", figure("idle-cpu-%"), atMost(5)},
+		{"20,000 waiting " + label + ": served, against 2,000", "× the time", func(r *round) sample {
+			many := r.crowd(name, 20000, "ns/op")
+			return sample{weft: many, figure: many / r.crowd(name, 2000, "ns/op")}
+		}, atMost(15)},
+	}
+}
+
+// rows are in an order that keeps each run close to the one that it is compared with.
+func rows() []row {
+	reference := func(threads int) timer { return baseline("epoch", "-time SECONDS 1 %d", threads) }
+	twoSided := func(threads int) timer { return baseline("stream", "SECONDS 4 %d", threads) }
+	pingPong := func(bytes int) (c, w timer) {
+		return baseline("pingpong", "SECONDS %d", bytes), weft("SendPingPong", bytes, 1)
+	}
+	long := func(name string, bytes int) row {
+		c, w := pingPong(bytes)
+		return slower("Send/Recv ping-pong, "+name+", against (c)", c, w, atMost(1.03))
+	}
+	c8, weft8 := pingPong(8)
+
+	all := []row{
+		slower("-epoch, 8 pairs, against (a)", reference(8), weft("EpochStream", 4, 8), atMost(1.25)),
+		faster("Channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 250),
+		faster("Channels, 8 pairs, against (b)", twoSided(8), weft("ChannelStream", 4, 8), 3),
+		slower("-epoch, 1 pair, against (a)", reference(1), weft("EpochStream", 4, 1), atMost(1.25)),
+		faster("Channels with Depth(1), 1 pair, against (a)", reference(1), weft("ChannelDepth1", 4, 1), 3),
+		faster("Channels, 1 pair, against (a)", reference(1), weft("ChannelStream", 4, 1), 40),
+		faster("Channels, 1 pair, against (b)", twoSided(1), weft("ChannelStream", 4, 1), 3),
+		faster("Channels, 1 MiB, against MPI_Send", baseline("stream", "SECONDS 1048576 1 blocking"), weft("ChannelStream", 1<<20, 1), 1),
+		{
+			"Send/Recv ping-pong, 8 B, against (c)", " ns more", pair(c8, weft8, func(c, weft float64) float64 { return weft - c }),
+			func(median, c float64) string { return atMost(max(200, float64(int(c/4))))(median, c) },
+		},
+		long("64 KiB", 64<<10),
+		long("1 MiB", 1<<20),
+		{"Allocations for each message, in the above and Put", "", func(r *round) sample {
+			r.traffic("PutFlush", 4, 1)
+			return sample{figure: r.allocs}
+		}, atMost(0)},
+	}
+	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
+	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
+	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
+		func(r *round) float64 { return r.wall(filepath.Join(r.baselines, "epoch"), "1", "0", "8") },
+		func(r *round) float64 { return r.wall(r.weft, "threadtest", "1", "0", "8") },
+		func(float64, float64) string { return "none\t" }))
+}

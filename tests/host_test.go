@@ -1,0 +1,124 @@
+package tests
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/rma"
+)
+
+// launchThrough puts a command in front of the launcher. It is not run again in the ranks.
+func launchThrough(t *testing.T, wrapper func() string) {
+	t.Helper()
+	if os.Getenv("WRAPPED") == "" {
+		t.Setenv("WEFT_MPIRUN", wrapper()+" "+launcher())
+		t.Setenv("WRAPPED", "1")
+	}
+}
+
+// exchange sends a long message to the peer in every way, and checks the one that comes back.
+func exchange(t *testing.T, world *mpi.Comm, mesh *rma.Mesh, n int) {
+	t.Helper()
+	ctx, peer := t.Context(), world.Rank()^1
+	out, want, got := check.Sequence[int32](world.Rank(), n), check.Sequence[int32](peer, n), make([]int32, n)
+
+	sent := check.Must(mpi.Isend(world, out, peer, 0))
+	check.OK(t, check.Err(mpi.Recv(ctx, world, got, peer, 0)), check.Err(sent.Wait(ctx)))
+	check.Equal(t, "message", got, want)
+
+	s, r := check.Must(rma.NewSender[int32](mesh, peer, -1)), check.Must(rma.NewReceiver[int32](mesh, peer, -1))
+	wait := check.Go(t, 1, func(int) error { return errors.Join(s.Send(ctx, out), s.Close()) })
+	check.Equal(t, "channel", check.Must(r.Recv(ctx, nil)), want)
+	wait()
+
+	w := check.Must(rma.Create(world, make([]int32, n)))
+	check.OK(t, r.Close(), w.Fence(), w.Put(out, peer, 0), w.Fence(), w.Get(got, peer, 0), w.Fence())
+	check.Equal(t, "put", w.Local(), want)
+	check.Equal(t, "get", got, out)
+	check.OK(t, w.Close())
+}
+
+func TestLongMessagesArriveWhereOtherProcessesCannotBeRead(t *testing.T) {
+	launchThrough(t, func() string { return build(t, "nocma", nil, "cc", "-Wall", "-Wextra", "-Werror", "peers/nocma.c") })
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		exchange(t, world, check.Must(rma.NewMesh(world)), 4<<20)
+	}, mpitest.Timeout(20*time.Second))
+}
+
+func TestDockersSharedMemory(t *testing.T) {
+	launchThrough(t, func() string {
+		wrapper := check.Must(filepath.Abs("bin/small-shm"))
+		if output, err := exec.CommandContext(t.Context(), wrapper, "true").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+			t.Skipf("no privilege to mount a small /dev/shm: %s", output)
+		}
+		return wrapper
+	})
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		mesh, peer := check.Must(rma.NewMesh(world)), world.Rank()^1
+		exchange(t, world, mesh, 4<<20)
+
+		check.Is(t, check.Err(rma.Allocate[byte](world, 20<<20)), rma.ErrNoMemory, "--shm-size")
+		check.Is(t, check.Err(rma.AllocateShared[byte](world, world.Rank()/3*100<<20)), rma.ErrNoMemory)
+		check.OK(t, check.Must(rma.Allocate[byte](world, 1<<20)).Close())
+
+		check.Is(t, check.Err(rma.NewSender[byte](mesh, peer, 0, rma.Buffer(100<<20))), rma.ErrNoMemory, "--shm-size")
+		check.OK(t, world.Barrier())
+		for id := 0; id < 20 && world.Rank() == 0; id++ { // 200 MB in all, so closed rings must come back
+			s := check.Must(rma.NewSender[byte](mesh, peer, id, rma.Buffer(10<<20)))
+			check.OK(t, s.Close(), mpi.Send(world, []int{}, 1, 1), check.Err(mpi.Recv(t.Context(), world, []int{}, 1, 1)))
+		}
+		for id := 0; id < 20 && world.Rank() == 1; id++ {
+			check.Must(mpi.Recv(t.Context(), world, []int{}, 0, 1))
+			check.OK(t, check.Must(rma.NewReceiver[byte](mesh, peer, id)).Close(), mpi.Send(world, []int{}, 0, 1))
+		}
+		for id := 0; id < 20000 && world.Rank() == 0; id++ {
+			check.OK(t, check.Must(rma.NewSender[byte](mesh, peer, 100+id)).Send(t.Context(), []byte{1}))
+		}
+		check.OK(t, world.Barrier())
+		names := check.Must(filepath.Glob("/dev/shm/weft*"))
+		check.Equal(t, "files that a killed job would leave", names, nil)
+	})
+}
+
+// Each hop of a ring needs another rank to get a core. Ranks that only spun would take a time slice for
+// each, and several minutes for this.
+func TestRanksThatOutnumberTheCoresDoNotCollapse(t *testing.T) {
+	launchThrough(t, func() string { return "taskset --cpu-list " + firstCPU() })
+	mpitest.Run(t, 8, func(t *testing.T, world *mpi.Comm) {
+		ctx, mesh, buf := t.Context(), check.Must(rma.NewMesh(world)), []int{0}
+		next, prev := (world.Rank()+1)%world.Size(), (world.Rank()+world.Size()-1)%world.Size()
+		s, r := check.Must(rma.NewSender[int](mesh, next, 0)), check.Must(rma.NewReceiver[int](mesh, prev, 0))
+		pass := func() {
+			if world.Rank() != 0 {
+				check.Must(r.Recv(ctx, buf[:0]))
+			}
+			buf[0]++
+			check.OK(t, s.Send(ctx, buf))
+			if world.Rank() == 0 {
+				check.OK(t, check.Err(r.Recv(ctx, buf[:0])), mpi.Send(world, buf, next, 0))
+			}
+			check.Must(mpi.Recv(ctx, world, buf, prev, 0))
+			if world.Rank() != 0 {
+				check.OK(t, mpi.Send(world, buf, next, 0))
+			}
+		}
+		const laps = 1000
+		for range laps {
+			pass()
+		}
+		check.Equal(t, "hops", buf[0], laps*world.Size())
+	}, mpitest.Env("OMPI_MCA_hwloc_base_binding_policy=none"), mpitest.Timeout(time.Minute))
+}
+
+func firstCPU() string {
+	status := check.Must(os.ReadFile("/proc/self/status"))
+	return string(regexp.MustCompile(`Cpus_allowed_list:\s*(\d+)`).FindSubmatch(status)[1])
+}

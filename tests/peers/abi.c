@@ -1,0 +1,70 @@
+/* Holds cgo/mpi/abi.h against a library's own mpi.h. It exits with 0 only if every constant, function type
+ * and struct layout agrees. */
+#include <mpi.h>
+#include <stdio.h>
+
+#if defined(MPI_ABI_VERSION)
+#define WEFT_ABI WEFT_ABI_STANDARD
+#elif defined(OPEN_MPI)
+#define WEFT_ABI WEFT_ABI_OPENMPI
+#else
+#define WEFT_ABI WEFT_ABI_MPICH
+#endif
+#include "abi.h"
+
+typedef MPI_Comm Comm;
+typedef MPI_Group Group;
+typedef MPI_Datatype Type;
+typedef MPI_Op Op;
+typedef MPI_Request Request;
+typedef MPI_Message Message;
+typedef MPI_Win Win;
+typedef MPI_Info Info;
+typedef MPI_Errhandler Errhandler;
+typedef MPI_Status Status;
+typedef MPI_Aint Aint;
+typedef MPI_Count Count;
+
+static int checked, wrong;
+
+static void same(const char *what, intptr_t theirs, intptr_t ours)
+{
+    checked++;
+    if (theirs != ours) {
+        wrong++;
+        printf("%s is %#lx, and Weft has %#lx\n", what, (long)theirs, (long)ours);
+    }
+}
+
+#define SAME(theirs, ours) same(#theirs, (intptr_t)(theirs), (intptr_t)(ours));
+
+int main(void)
+{
+#define X(name, mpich, openmpi, standard) SAME(MPI_##name, ABI_PICK(mpich, openmpi, standard))
+    ABI_INTEGERS(X)
+#undef X
+#define X(name, mpich, openmpi, standard) SAME(MPI_##name, ABI_PICK(mpich, &openmpi, standard))
+    ABI_HANDLES(X)
+#undef X
+#define X(name, parameters) SAME(__builtin_types_compatible_p(__typeof__(&MPI_##name), int(*) parameters), 1)
+    ABI_FUNCTIONS(X)
+#undef X
+
+    const size_t handles[] = {sizeof(Comm), sizeof(Group),   sizeof(Type),
+                              sizeof(Op),   sizeof(Request), sizeof(Message),
+                              sizeof(Win),  sizeof(Info),    sizeof(Errhandler)};
+    for (size_t i = 0; i < sizeof handles / sizeof *handles; i++)
+        SAME(handles[i], sizeof(abi_handle))
+    SAME(sizeof(Aint), sizeof(intptr_t))
+    SAME(sizeof(Count), sizeof(int64_t))
+    SAME(sizeof(Status), sizeof(abi_status))
+    SAME(_Alignof(Status), _Alignof(abi_status))
+    SAME(offsetof(Status, MPI_SOURCE), offsetof(abi_status, MPI_SOURCE))
+    SAME(offsetof(Status, MPI_TAG), offsetof(abi_status, MPI_TAG))
+    SAME(offsetof(Status, MPI_ERROR), offsetof(abi_status, MPI_ERROR))
+    SAME(MPI_MAX_LIBRARY_VERSION_STRING <= 8192 && MPI_MAX_ERROR_STRING <= 8192, 1)
+    SAME(MPI_MAX_OBJECT_NAME > 63, 1)
+
+    printf("ABI %d: %d facts, %d wrong\n", WEFT_ABI, checked, wrong);
+    return wrong != 0;
+}

@@ -1,0 +1,8 @@
+/* A profiling library, for LD_PRELOAD, whose MPI_Finalize never returns. */
+#include <unistd.h>
+
+int MPI_Finalize(void)
+{
+    for (;;)
+        pause();
+}

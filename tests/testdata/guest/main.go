@@ -1,0 +1,78 @@
+// Command guest joins an MPI that its C half has initialised, at the thread level that its argument gives.
+package main
+
+/*
+#include <mpi.h>
+#include <stdlib.h>
+
+static int start(int level) {
+	int levels[] = {MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE}, granted;
+	MPI_Init_thread(NULL, NULL, levels[level], &granted);
+	return granted == levels[level];
+}
+
+static int errors_are_fatal(void) {
+	MPI_Errhandler handler;
+	MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+	return handler == MPI_ERRORS_ARE_FATAL;
+}
+
+static void post(int peer, int value) { MPI_Send(&value, 1, MPI_INT, peer, 99, MPI_COMM_WORLD); }
+
+static int fetch(int peer) {
+	int value;
+	MPI_Recv(&value, 1, MPI_INT, peer, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	return value;
+}
+*/
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma"
+)
+
+func init() { runtime.LockOSThread() }
+
+func main() {
+	level := slices.Index([]string{"funneled", "serialized", "multiple"}, os.Args[1])
+	fmt.Println("level granted:", C.start(C.int(level)) == 1)
+	check.Must(mpi.Init())
+	check.Must(0, mpi.Finalize()) // leaves MPI to its owner, so Weft can join again
+	world := check.Must(mpi.Init())
+	ctx, peer := context.Background(), 1-world.Rank()
+	fmt.Println("error handler kept:", C.errors_are_fatal() == 1)
+
+	// However many receives Go has, a message for C stays in MPI's queue.
+	for range 100 {
+		check.Must(mpi.Irecv(world, []int{0}, peer, 1))
+	}
+	C.post(C.int(peer), 7)
+	got := make([]int, 1<<16)
+	received := check.Must(mpi.Irecv(world, got, peer, 0))
+	time.Sleep(time.Duration(world.Rank()) * 20 * time.Millisecond) // so that rank 0 parks
+	check.Must(0, mpi.Send(world, check.Sequence[int](0, len(got)), peer, 0))
+	check.Must(received.Wait(ctx))
+	fmt.Println("messages:", got[len(got)-1], C.fetch(C.int(peer)))
+
+	other := make(chan error)
+	go func() { other <- check.Err(mpi.Irecv(world, []int{}, peer, 1)) }()
+	fmt.Println("from another thread:", errors.Unwrap(<-other))
+
+	w := check.Must(rma.Allocate[int](world, 1))
+	check.Must(0, errors.Join(w.Fence(), w.Put([]int{3}, peer, 0), w.Fence()))
+	fmt.Println("window:", w.Local()[0])
+
+	C.MPI_Finalize()
+	fmt.Println("closed after the host:", errors.Is(world.Barrier(), mpi.ErrClosed), errors.Is(w.Fence(), mpi.ErrClosed))
+	C.exit(0) // unlike Go's, it runs the exit handler in which MPICH 5 takes leave of its launcher
+}
