@@ -11,16 +11,16 @@ import (
 type Assert int
 
 const (
-	// NoCheck, for Start and Post together: the Post has happened before the Start is called. For locks:
-	// nobody else holds or will take a conflicting one.
+	// NoCheck promises, to Start and Post together, that the Post has happened before the Start is called. To a lock
+	// it promises that nobody else holds or will take a conflicting one.
 	NoCheck Assert = 1 << iota
-	// NoStore, for Fence and Post: this rank has not written its own memory since the last synchronisation.
+	// NoStore promises Fence or Post that this rank has not written its own memory since the last synchronisation.
 	NoStore
-	// NoPut, for Fence and Post: nobody will write this rank's memory in the epoch.
+	// NoPut promises Fence or Post that nobody will write this rank's memory in the epoch.
 	NoPut
-	// NoPrecede, for Fence on all ranks: it completes no accesses.
+	// NoPrecede promises Fence, on all ranks, that it completes no accesses.
 	NoPrecede
-	// NoSucceed, for Fence on all ranks: it opens no epoch.
+	// NoSucceed promises Fence, on all ranks, that it opens no epoch.
 	NoSucceed
 )
 
@@ -105,5 +105,5 @@ func (w *Window[T]) FlushLocalAll() error {
 	return w.core().FlushAll("Window.FlushLocalAll", native.FlushLocalAll, native.FlushLocal)
 }
 
-// Sync, under a lock, orders this rank's loads and stores in Local against the accesses of others.
+// Sync orders this rank's loads and stores in Local against the accesses of others. It needs a lock.
 func (w *Window[T]) Sync() error { return w.core().Sync() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -29,6 +30,12 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 //
 // The end of ctx loses nothing: Recv finishes a message that it has begun.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
+	if ctx.Err() == nil {
+		if n := (*mesh.Receiver)(r).Quick(layout.Bytes(buf)); n >= 0 {
+			var element T
+			return buf[:len(buf)+int(uint(n)/uint(unsafe.Sizeof(element)))], nil
+		}
+	}
 	msg, _, err := (*mesh.Receiver)(r).Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](msg), err
 }
@@ -37,12 +44,19 @@ func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 // valid only until the next, whose memory it shares.
 func (r *Receiver[T]) All(ctx context.Context) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
-		for msg, err := range (*Inbox[T])(r).All(ctx) {
-			if !yield(msg.Data, err) {
+		var msg []T
+		for {
+			var err error
+			if msg, err = r.Recv(ctx, msg[:0]); !more(msg, err, yield) {
 				return
 			}
 		}
 	}
+}
+
+// more yields the result of a Recv, and reports whether the range goes on.
+func more[M any](msg M, err error, yield func(M, error) bool) bool {
+	return err != io.EOF && yield(msg, err) && err == nil //nolint:errorlint // io.EOF is never wrapped
 }
 
 // Close drops the messages that have not been received. The sender gets [ErrPeerClosed], and Recvs that
@@ -86,8 +100,7 @@ func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
 		var msg Message[T]
 		for {
 			var err error
-			msg.Data, msg.From, err = in.Recv(ctx, msg.Data[:0])
-			if err == io.EOF || !yield(msg, err) || err != nil { //nolint:errorlint // io.EOF is never wrapped
+			if msg.Data, msg.From, err = in.Recv(ctx, msg.Data[:0]); !more(msg, err, yield) {
 				return
 			}
 		}

@@ -52,6 +52,9 @@ func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], er
 // Send copies msg into the channel, and waits while that is full. If it returns nil the message is
 // committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
 func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
+	if ctx.Err() == nil && (*mesh.Sender)(s).Quick(layout.Bytes(msg)) {
+		return nil
+	}
 	return (*mesh.Sender)(s).Send(ctx, layout.Bytes(msg))
 }
 

@@ -1,12 +1,15 @@
 /* Part of template.h: point-to-point messages and requests. No call here waits for another rank. */
 
-static inline weft_result envelope(const Status *status)
+/* A value of receive, for a request that may have been cancelled. Only those given to testsome may. */
+enum { WEFT_CANCELLING = 2 };
+
+static inline weft_result envelope(const Status *status, int receive)
 {
     int bytes, cancelled = 0, err = MPI_Get_count(status, MPI_BYTE, &bytes);
     Count total = bytes;
     if (!err && bytes == MPI_UNDEFINED)
         err = MPI_Get_elements_x(status, MPI_BYTE, &total);
-    if (!err)
+    if (!err && receive == WEFT_CANCELLING)
         err = MPI_Test_cancelled(status, &cancelled);
     return (weft_result){err, 1,   status->MPI_SOURCE, status->MPI_TAG, cancelled ? WEFT_CANCELLED : total,
                          0,   NULL};
@@ -16,7 +19,7 @@ static inline weft_result envelope(const Status *status)
 static inline weft_result outcome(int err, const Status *status, int receive)
 {
     if (receive && !err)
-        return envelope(status);
+        return envelope(status, receive);
     return (weft_result){.err = err, .flag = 1, .source = status->MPI_SOURCE, .tag = status->MPI_TAG};
 }
 
@@ -74,7 +77,7 @@ static weft_result call_improbe(weft_handle comm)
     TRY(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, in(comm), &found, &message, &status));
     if (!found)
         return plain(0);
-    weft_result result = envelope(&status);
+    weft_result result = envelope(&status, 1);
     result.handle = (weft_handle)message;
     return result;
 }
@@ -109,7 +112,8 @@ static weft_result call_testsome(const weft_handle *handles, const char *receive
     if (err && (MPI_Error_class(err, &class) || class != MPI_ERR_IN_STATUS))
         return plain(err);
     for (int i = 0; i < done; i++) {
-        results[i] = outcome(err ? statuses[i].MPI_ERROR : 0, &statuses[i], receive[indices[i]]);
+        results[i] =
+            outcome(err ? statuses[i].MPI_ERROR : 0, &statuses[i], receive[indices[i]] ? WEFT_CANCELLING : 0);
         results[i].handle = indices[i];
     }
     return (weft_result){.value = done > 0 ? done : 0};

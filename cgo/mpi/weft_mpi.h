@@ -103,11 +103,12 @@ typedef void weft_notify_fn(void);
     /* flag: whether there was a message. handle: the message. source, tag, value: its envelope and bytes. */ \
     X(improbe, (weft_handle comm), (comm)) \
     /* Tests a request up to tries times, and no more once *stop is not 0. \
-     * flag: whether it has ended. For a receive also source, tag, and in value its bytes or WEFT_CANCELLED. */ \
+     * flag: whether it has ended. For a receive also source, tag, and its bytes in value. */ \
     X(test, (weft_handle request, int receive, int tries, const int32_t *stop), \
       (request, receive, tries, stop)) \
     /* value: how many completed. Each has a result as from test, whose handle is its index in requests. \
-     * One thread at a time may call it. */ \
+     * A cancelled receive must be tested here, and has the value WEFT_CANCELLED. One thread at a time may \
+     * call it. */ \
     X(testsome, (const weft_handle *requests, const char *receive, int n, weft_result *results), \
       (requests, receive, n, results)) \
     X(cancel, (weft_handle request), (request)) \

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
@@ -35,9 +34,11 @@ var trafficCases = []trafficCase{
 // As in the C baselines, the first and last int of a streamed message say which it is, and are checked.
 func stamp(msg []int32, round int) { msg[0], msg[len(msg)-1] = int32(round), int32(round) }
 
+var errPayload = errors.New("a message has the wrong payload")
+
 func verify(msg []int32, round int) error {
 	if msg[0] != int32(round) || msg[len(msg)-1] != int32(round) {
-		return fmt.Errorf("round %d has the wrong payload", round)
+		return errPayload
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (c *Comm) Close() error {
 	mu.lock()
 	defer mu.Unlock()
 	if c.usable() != nil {
-		return nil //nolint:nilerr // closing twice is harmless
+		return nil // closing twice is harmless
 	}
 	if c.handle == native.World {
 		return fault.Wrap("Comm.Close", fault.None, fault.Invalid("the world is closed by Finalize"))

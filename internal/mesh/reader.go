@@ -13,17 +13,15 @@ type reader struct {
 	quick    shortcuts
 	mesh     *Mesh
 	at       int
-	consumed uint32 // bytes, modulo 2^32
-	received uint32 // messages, likewise
-	run      int    // messages since the ring was last seen empty
+	consumed count
+	caughtUp count // what it had consumed when it last saw the ring empty
 }
 
 // advance passes a record with a payload of n bytes, which may end a message, and frees its room.
-func (rd *reader) advance(n int, messages uint32) {
+func (rd *reader) advance(n int, messages count) {
 	rd.at = rd.wrap(rd.at + span(n))
-	rd.consumed += uint32(span(n))
-	rd.received += messages
-	rd.head.Store(uint64(rd.received)<<32 | uint64(rd.consumed))
+	rd.consumed += count(span(n)) + messages*oneMessage
+	rd.head.Store(uint64(rd.consumed))
 	rd.mesh.wakeIfParked(rd.ring, sending)
 }
 
@@ -31,7 +29,6 @@ func (rd *reader) advance(n int, messages uint32) {
 func (rd *reader) takeWhole(buf []byte, n int) []byte {
 	rd.read(rd.at, buf[len(buf):len(buf)+n])
 	rd.advance(n, 1)
-	rd.run++
 	return buf[:len(buf)+n]
 }
 
@@ -40,7 +37,6 @@ func (rd *reader) takeBegin() int {
 	var payload [beginSize]byte
 	rd.read(rd.at, payload[:])
 	rd.advance(beginSize, 0)
-	rd.run = 0
 	return int(binary.LittleEndian.Uint64(payload[:]))
 }
 

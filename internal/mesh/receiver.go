@@ -37,6 +37,7 @@ type Receiver struct {
 	next      int       // the reader whose turn it is
 	current   *reader   // that reader, or nil
 	queued    []arrival // refusals to report, and rings whose rank's earlier ring is still being read
+	streaming bool      // a reader has just caught up with a stream
 	remaining int       // senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
 
@@ -57,49 +58,46 @@ func (r *Receiver) alert() {
 	r.wake.Wake()
 }
 
+// Quick appends a short message to buf if the end is free, the message is there and buf has the capacity.
+// It returns the message's length, or -1. It is takeWhole for a record that does not wrap, written out as
+// Sender.Quick is, and is not for an inbox.
+func (r *Receiver) Quick(buf []byte) int {
+	if r == nil || !r.lock.TryBrief() {
+		return -1
+	}
+	if rd := r.current; rd != nil {
+		record := unsafe.Add(rd.quick.base, rd.at)
+		word := atomic.LoadUint32((*uint32)(record))
+		n := int(word >> kindBits)
+		if size := span(n); word&kindMask == whole && n != 0 && n <= cap(buf)-len(buf) && rd.at+size < rd.quick.size {
+			rd.at += size
+			rd.consumed += oneMessage + count(size)
+			move(unsafe.Add(unsafe.Pointer(unsafe.SliceData(buf)), len(buf)), unsafe.Add(record, wordSize), n)
+			rd.quick.head.Store(uint64(rd.consumed))
+			if rd.quick.flags.Load()&senderParked != 0 {
+				r.mesh.wakeParked(rd.ring, sending)
+			}
+			r.lock.ReleaseBrief()
+			return n
+		}
+	}
+	r.lock.ReleaseBrief()
+	return -1
+}
+
 // Recv appends a message to buf, and says which rank sent it. With an error it returns buf as it was.
 func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, err error) {
 	if r == nil || r.mesh == nil {
 		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
 	}
-	err = ctx.Err()
-	if err == nil && r.lock.TryBrief() {
-		// This is takeWhole for a record that does not wrap, written out as in Send.
-		if rd := r.current; rd != nil && !r.news.Load() {
-			record := unsafe.Add(rd.quick.base, rd.at)
-			word := atomic.LoadUint32((*uint32)(record))
-			n, had := int(word>>kindBits), len(buf)
-			if size := span(n); word&kindMask == whole && n <= cap(buf)-had && rd.at+size < rd.quick.size {
-				if buf = buf[:had+n]; n > 0 {
-					move(unsafe.Pointer(&buf[had]), unsafe.Add(record, wordSize), n)
-				}
-				rd.at += size
-				rd.run++
-				if len(r.readers) > 1 {
-					r.turn()
-				}
-				rd.consumed, rd.received = rd.consumed+uint32(size), rd.received+1
-				rd.head.Store(uint64(rd.received)<<32 | uint64(rd.consumed))
-				if rd.quick.flags.Load()&senderParked != 0 {
-					r.mesh.wakeParked(rd.ring, sending)
-				}
-				r.lock.ReleaseBrief()
-				return buf, rd.peer, nil
-			}
-		}
-		r.lock.Extend()
-	} else if err == nil {
-		err = r.lock.Acquire(ctx)
-	}
-	from = r.peer
-	if err == nil {
+	if from, err = r.peer, r.lock.Acquire(ctx); err == nil {
 		msg, from, err = r.recv(ctx, buf)
 		r.lock.Release()
 	}
-	switch err { //nolint:errorlint // recv returns io.EOF itself
-	case nil:
+	if err == nil {
 		return msg, from, nil
-	case io.EOF:
+	}
+	if errors.Is(err, io.EOF) {
 		return buf, from, err
 	}
 	return buf, from, fault.Wrap(r.op, from, fmt.Errorf("channel %d: %w", r.id, err))
@@ -117,14 +115,6 @@ func (r *Receiver) turnTo(next int) {
 }
 
 func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
-	// The quick path has just found a lone reader empty, or its message too long. Looking again at once
-	// would be the look that the hold is there to put off.
-	if len(r.readers) == 1 {
-		if rd := r.readers[0]; rd.run >= streamRun && rd.depth >= backlog && cap(buf) > len(buf) && rd.empty() {
-			wait.Pause(streamHold)
-			rd.run = 0
-		}
-	}
 	for {
 		if r.closed.Load() {
 			return nil, r.peer, errReceiverClosed
@@ -142,7 +132,9 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, r.peer, err
 		}
-		if err := r.mesh.await(ctx, r.wake, 0, r.ready, r.park); err != nil {
+		if r.streaming {
+			wait.Pause(streamHold)
+		} else if err := r.mesh.await(ctx, r.wake, 0, r.ready, r.park); err != nil {
 			return nil, r.peer, err
 		}
 	}
@@ -183,6 +175,7 @@ func (r *Receiver) admit() (from int, err error) {
 
 // scan gives each reader its turn, and returns the first message. from is fault.None if there is none.
 func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
+	r.streaming = false
 	for range len(r.readers) {
 		rd := r.current
 		switch kind, n := rd.peek(rd.at); {
@@ -196,7 +189,9 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 		case rd.drained():
 			r.retire()
 		default:
-			rd.run = 0
+			run := rd.consumed - rd.caughtUp
+			r.streaming = r.streaming || run.messages() >= streamRun && rd.depth >= backlog
+			rd.caughtUp = rd.consumed
 			r.turn()
 		}
 	}

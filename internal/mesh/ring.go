@@ -34,6 +34,15 @@ const (
 // span returns the room that a record takes.
 func span(payload int) int { return wordSize + (payload+wordSize-1)&^(wordSize-1) }
 
+// count is a number of bytes plus 2^32 times a number of messages, modulo 2^64. The difference of two gives
+// both, since a ring holds fewer than 2^32 of either.
+type count uint64
+
+const oneMessage count = 1 << 32
+
+func (c count) bytes() int       { return int(uint32(c)) }
+func (c count) messages() uint32 { return uint32(c >> 32) }
+
 type side int
 
 const (
@@ -73,7 +82,7 @@ type header struct {
 	name  [60]byte // of the element type
 
 	// Written by the receiver:
-	head       atomic.Uint64 // the bytes that it has consumed, and above them the messages, each modulo 2^32
+	head       atomic.Uint64 // the count of all that it has consumed
 	chunksDone atomic.Uint32
 	position   uint32 // where it stopped, once it has closed
 	_          [112]byte
@@ -104,10 +113,11 @@ type shortcuts struct {
 	base  unsafe.Pointer // of the data
 	size  int
 	flags *atomic.Uint32
+	head  *atomic.Uint64
 }
 
 func (r *ring) shortcuts() shortcuts {
-	return shortcuts{unsafe.Pointer(&r.data[0]), len(r.data), &r.flags}
+	return shortcuts{unsafe.Pointer(&r.data[0]), len(r.data), &r.flags, &r.head}
 }
 
 // move copies n bytes, without a call for the commonest lengths.

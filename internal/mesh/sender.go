@@ -36,9 +36,8 @@ type Sender struct {
 	position  int
 	room      int    // bytes known to be free, less the reserve
 	credit    uint32 // messages known to fit the depth
-	written   uint32 // bytes, modulo 2^32
-	sent      uint32 // messages, likewise
-	borrowed  uint32 // chunks, likewise
+	tail      count  // of all that has been written
+	borrowed  uint32 // chunks, modulo 2^32
 	tryChunks []uint64
 
 	mesh *Mesh
@@ -49,33 +48,37 @@ type Sender struct {
 	wake      wait.Signal
 }
 
+// Quick sends a short message if the end is free and room is known to be there, and reports whether it did.
+// It is put for a record that does not wrap, written out and kept apart from Send: calls, bounds checks and
+// spilled registers would cost more than its two atomic instructions.
+func (s *Sender) Quick(msg []byte) bool {
+	if s == nil || !s.lock.TryBrief() {
+		return false
+	}
+	n, at := len(msg), s.position
+	size := span(n)
+	if n > s.wholeMax || s.credit == 0 || size > s.room || at+size >= s.quick.size || s.quick.flags.Load()&refused != 0 {
+		s.lock.ReleaseBrief()
+		return false
+	}
+	record := unsafe.Add(s.quick.base, at)
+	s.position, s.room, s.credit, s.tail = at+size, s.room-size, s.credit-1, s.tail+oneMessage+count(size)
+	move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
+	*(*uint32)(unsafe.Add(record, size)) = 0
+	atomic.StoreUint32((*uint32)(record), uint32(n)<<kindBits|whole)
+	if s.quick.flags.Load()&receiverParked != 0 {
+		s.mesh.wakeParked(s.ring, receiving)
+	}
+	s.lock.ReleaseBrief()
+	return true
+}
+
 // Send sends msg, and waits for room if need be.
 func (s *Sender) Send(ctx context.Context, msg []byte) error {
 	if s == nil || s.mesh == nil {
 		return fault.Wrap("Sender.Send", fault.None, fault.Invalid("the sender is nil"))
 	}
-	err := ctx.Err()
-	if err == nil && s.lock.TryBrief() {
-		// This is put and count for a record that does not wrap, written out: the calls and bounds checks
-		// cost as much as the two atomic instructions.
-		n, at := len(msg), s.position
-		if size := span(n); n <= s.wholeMax && s.credit > 0 && size <= s.room && at+size < s.quick.size && s.quick.flags.Load()&refused == 0 {
-			record := unsafe.Add(s.quick.base, at)
-			s.position, s.room, s.written = at+size, s.room-size, s.written+uint32(size)
-			s.count()
-			move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
-			*(*uint32)(unsafe.Add(record, size)) = 0
-			atomic.StoreUint32((*uint32)(record), uint32(n)<<kindBits|whole)
-			if s.quick.flags.Load()&receiverParked != 0 {
-				s.mesh.wakeParked(s.ring, receiving)
-			}
-			s.lock.ReleaseBrief()
-			return nil
-		}
-		s.lock.Extend()
-	} else if err == nil {
-		err = s.lock.Acquire(ctx)
-	}
+	err := s.lock.Acquire(ctx)
 	if err == nil {
 		err = s.send(ctx, msg)
 		s.lock.Release()
@@ -96,23 +99,21 @@ func (s *Sender) fits(n int) bool { return s.credit > 0 && span(n) <= s.room }
 func (s *Sender) put(kind uint32, payload []byte) {
 	s.position = s.ring.write(s.position, kind, payload)
 	s.room -= span(len(payload))
-	s.written += uint32(span(len(payload)))
+	s.tail += count(span(len(payload)))
 	s.mesh.wakeIfParked(s.ring, receiving)
 }
 
-// count counts a message whose last record has been written.
-func (s *Sender) count() {
-	s.sent++
+// sent counts a message whose last record has been written.
+func (s *Sender) sent() {
+	s.tail += oneMessage
 	s.credit--
 }
 
 // look learns how far the receiver has come, and returns how many messages are in flight.
 func (s *Sender) look() uint32 {
-	head := s.ring.head.Load()
-	flying := s.sent - uint32(head>>32)
-	s.room = len(s.ring.data) - reserve - int(s.written-uint32(head))
-	s.credit = s.ring.depth - flying
-	return flying
+	flying := s.tail - count(s.ring.head.Load())
+	s.room, s.credit = len(s.ring.data)-reserve-flying.bytes(), s.ring.depth-flying.messages()
+	return flying.messages()
 }
 
 // failure returns why nothing can be sent, if that is so.
@@ -156,7 +157,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 			return err
 		}
 		s.put(whole, msg)
-		s.count()
+		s.sent()
 		return nil
 	}
 
@@ -184,7 +185,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 		}
 		rest = rest[s.putPiece(rest, offset):]
 	}
-	s.count()
+	s.sent()
 	return nil
 }
 
@@ -246,7 +247,7 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 			}
 		}
 		s.put(whole, msg)
-		s.count()
+		s.sent()
 		return true, nil
 	}
 
@@ -263,7 +264,7 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 	for s.tryChunks = s.tryChunks[:0]; len(msg) > 0; {
 		msg = msg[s.putPiece(msg, 0):]
 	}
-	s.count()
+	s.sent()
 	return true, nil
 }
 

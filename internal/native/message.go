@@ -56,7 +56,7 @@ func pinWhenPending(pin *runtime.Pinner, buf Buffer, tries int) *C.weft_notify_f
 }
 
 //export weft_go_keep
-func weft_go_keep() { lazy.buf.Pin(lazy.pin) } //nolint:revive,staticcheck // a C symbol
+func weft_go_keep() { lazy.buf.Pin(lazy.pin) }
 
 // Isend starts a send, and leaves b pinned by pin unless it completes at once. The request is null then.
 func Isend(comm Handle, b Buffer, dest, tag int, pin *runtime.Pinner) (Handle, error) {

@@ -24,8 +24,11 @@ import (
 // Handle is an MPI handle of any kind. The null handle is 0.
 type Handle uintptr
 
-// World and Self are the predefined communicators, once a library is loaded.
-var World, Self Handle
+// The predefined communicators, once a library is loaded.
+var (
+	World Handle
+	Self  Handle
+)
 
 // Level is a thread level.
 type Level int
@@ -160,7 +163,7 @@ func OnFinalize(f func()) error {
 }
 
 //export weft_go_finalizing
-func weft_go_finalizing() { finalizing() } //nolint:revive,staticcheck // a C symbol
+func weft_go_finalizing() { finalizing() }
 
 // Finalize ends MPI. It must run on the thread that ran Init.
 func Finalize() error { return failure(C.weft_mpi_finalize()) }

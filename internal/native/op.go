@@ -91,7 +91,7 @@ func (g *GoOp) Free() error {
 }
 
 //export weft_go_reduce
-func weft_go_reduce(in, inout *C.char, count C.int, typ C.weft_handle) { //nolint:revive,staticcheck // a C symbol
+func weft_go_reduce(in, inout *C.char, count C.int, typ C.weft_handle) {
 	v, _ := goOps.Load(Handle(typ))
 	g := v.(*GoOp)
 	defer func() { // a panic must not unwind through MPI, which holds locks

@@ -33,9 +33,6 @@ func (l *Lock) TryBrief() bool {
 // ReleaseBrief ends a brief hold.
 func (l *Lock) ReleaseBrief() { storeRelease(&l.state, free) }
 
-// Extend turns a brief hold into a lasting one.
-func (l *Lock) Extend() { storeRelease(&l.state, lasting) }
-
 // Try takes a lasting hold, unless another call has one.
 func (l *Lock) Try() bool {
 	for !atomic.CompareAndSwapUint32(&l.state, free, lasting) {
@@ -52,8 +49,7 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if l.TryBrief() {
-		l.Extend()
+	if !l.wanted.Load() && atomic.CompareAndSwapUint32(&l.state, free, lasting) {
 		return nil
 	}
 	select {

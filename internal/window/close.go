@@ -33,7 +33,7 @@ func register(w *Window) {
 // Close ends this rank's epochs, and frees the window together with the other ranks.
 func (w *Window) Close() error {
 	if w.enter() != nil {
-		return nil //nolint:nilerr // closing twice is harmless
+		return nil // closing twice is harmless
 	}
 	name := w.name
 	w.mu.Unlock()
