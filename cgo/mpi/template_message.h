@@ -23,6 +23,11 @@ static inline weft_result outcome(int err, const Status *status, int receive)
     return (weft_result){.err = err, .flag = 1, .source = status->MPI_SOURCE, .tag = status->MPI_TAG};
 }
 
+static inline int stopped(const int32_t *stop)
+{
+    return __atomic_load_n(stop, __ATOMIC_RELAXED) != 0;
+}
+
 static inline weft_result call_test(weft_handle handle, int receive, int tries, const int32_t *stop)
 {
     Request request = in(handle);
@@ -31,7 +36,7 @@ static inline weft_result call_test(weft_handle handle, int receive, int tries, 
         int done, err = MPI_Test(&request, &done, &status);
         if (err || done)
             return outcome(err, &status, receive);
-        if (tries > 0 && __atomic_load_n(stop, __ATOMIC_RELAXED))
+        if (stopped(stop))
             break;
     }
     return plain(0);
@@ -48,14 +53,24 @@ static inline weft_result test_new(Request request, int receive, weft_notify_fn 
     return made(0, &request);
 }
 
+static inline int source_of(int source)
+{
+    return source == WEFT_ANY ? MPI_ANY_SOURCE : source;
+}
+
+static inline int tag_of(int tag)
+{
+    return tag == WEFT_ANY ? MPI_ANY_TAG : tag;
+}
+
 static weft_result call_isend(char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm,
-                              weft_notify_fn *keep)
+                              weft_notify_fn *keep, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
     TRY(span_close(&span, MPI_Isend(buf, span.count, span.type, dest, tag, in(comm), &request)));
-    return test_new(request, 0, keep, 1, NULL);
+    return test_new(request, 0, keep, tries, stop);
 }
 
 static weft_result call_irecv(char *buf, int64_t count, weft_handle type, int source, int tag,
@@ -64,31 +79,35 @@ static weft_result call_irecv(char *buf, int64_t count, weft_handle type, int so
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
-    TRY(span_close(&span, MPI_Irecv(buf, span.count, span.type, source == WEFT_ANY ? MPI_ANY_SOURCE : source,
-                                    tag == WEFT_ANY ? MPI_ANY_TAG : tag, in(comm), &request)));
+    TRY(span_close(
+        &span, MPI_Irecv(buf, span.count, span.type, source_of(source), tag_of(tag), in(comm), &request)));
     return test_new(request, 1, keep, tries, stop);
 }
 
-static weft_result call_improbe(weft_handle comm)
-{
-    int found;
-    Message message;
-    Status status = {0};
-    TRY(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, in(comm), &found, &message, &status));
-    if (!found)
-        return plain(0);
-    weft_result result = envelope(&status, 1);
-    result.handle = (weft_handle)message;
-    return result;
-}
-
-static weft_result call_imrecv(char *buf, int64_t count, weft_handle type, weft_handle handle)
+static weft_result call_imrecv(char *buf, int64_t count, weft_handle type, weft_handle handle,
+                               weft_notify_fn *keep, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     Message message = in(handle);
     TRY(span_open(&span, count, type));
-    return made(span_close(&span, MPI_Imrecv(buf, span.count, span.type, &message, &request)), &request);
+    TRY(span_close(&span, MPI_Imrecv(buf, span.count, span.type, &message, &request)));
+    return test_new(request, 1, keep, tries, stop);
+}
+
+static weft_result call_improbe(int source, int tag, weft_handle comm, int tries, const int32_t *stop)
+{
+    int found;
+    Message message;
+    Status status;
+    do
+        TRY(MPI_Improbe(source_of(source), tag_of(tag), in(comm), &found, &message, &status));
+    while (!found && --tries > 0 && !stopped(stop));
+    if (!found)
+        return plain(0);
+    weft_result result = envelope(&status, 1);
+    result.handle = (weft_handle)message;
+    return result;
 }
 
 static weft_result call_testsome(const weft_handle *handles, const char *receive, int n, weft_result *results)

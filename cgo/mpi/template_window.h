@@ -100,7 +100,7 @@ static weft_result call_win_test(weft_handle win, int tries, const int32_t *stop
     int ended;
     do
         TRY(MPI_Win_test(in(win), &ended));
-    while (!ended && --tries > 0 && !__atomic_load_n(stop, __ATOMIC_RELAXED));
+    while (!ended && --tries > 0 && !stopped(stop));
     return (weft_result){.flag = ended};
 }
 

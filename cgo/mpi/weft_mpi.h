@@ -94,14 +94,17 @@ typedef void weft_notify_fn(void);
     /* These start a request and test it, as test does. If it is still pending, they call keep, unless that \
      * is null, and return it in handle. */ \
     X(isend, (char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm, \
-              weft_notify_fn *keep), (buf, count, type, dest, tag, comm, keep)) \
+              weft_notify_fn *keep, int tries, const int32_t *stop), \
+      (buf, count, type, dest, tag, comm, keep, tries, stop)) \
     X(irecv, (char *buf, int64_t count, weft_handle type, int source, int tag, weft_handle comm, \
               weft_notify_fn *keep, int tries, const int32_t *stop), \
       (buf, count, type, source, tag, comm, keep, tries, stop)) \
-    /* handle: the request. */ \
-    X(imrecv, (char *buf, int64_t count, weft_handle type, weft_handle message), (buf, count, type, message)) \
-    /* flag: whether there was a message. handle: the message. source, tag, value: its envelope and bytes. */ \
-    X(improbe, (weft_handle comm), (comm)) \
+    X(imrecv, (char *buf, int64_t count, weft_handle type, weft_handle message, \
+               weft_notify_fn *keep, int tries, const int32_t *stop), \
+      (buf, count, type, message, keep, tries, stop)) \
+    /* Probes as often as test tests. handle: the message, if any. source, tag, value: its envelope and bytes. */ \
+    X(improbe, (int source, int tag, weft_handle comm, int tries, const int32_t *stop), \
+      (source, tag, comm, tries, stop)) \
     /* Tests a request up to tries times, and no more once *stop is not 0. \
      * flag: whether it has ended. For a receive also source, tag, and its bytes in value. */ \
     X(test, (weft_handle request, int receive, int tries, const int32_t *stop), \

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"runtime"
+
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -41,16 +43,7 @@ func (p pattern) fits() [4]pattern {
 	return [4]pattern{p, {native.Any, p.tag}, {p.source, native.Any}, {native.Any, native.Any}}
 }
 
-// direct reports whether a new receive into size bytes may be left to MPI.
-func (c *Comm) direct(want pattern, size int) bool {
-	if c.lent || !Threaded() {
-		return true
-	}
-	return c.posted < maxPosted && (!overruns || size <= maxFenced) && c.deferred.empty() &&
-		(c.arrived.empty() || c.arrived.oldest[want] == nil)
-}
-
-// match starts a receive that may not.
+// match starts a receive that has not been given to MPI.
 func (c *Comm) match(r *Request) {
 	want := pattern{r.peer, r.tag}
 	if l := c.arrived.oldest[want]; l != nil {
@@ -62,18 +55,23 @@ func (c *Comm) match(r *Request) {
 	matching[c] = struct{}{}
 }
 
-// take starts to receive a message that has been taken from MPI's queue.
-func (r *Request) take(message native.Handle, size int) {
-	b := r.buf
+// take starts to receive a message of size bytes that has been taken from MPI's queue.
+func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner, tries int) (_ native.Handle, o native.Outcome) {
 	if overruns && size > b.Size {
-		var err error
-		if b, err = b.Fenced(); err != nil {
-			r.finish(err)
-			return
+		if b, o.Err = b.Fenced(); o.Err != nil {
+			return 0, o
 		}
 	}
-	b.Pin(&r.pin)
-	r.started(native.Imrecv(message, b))
+	return native.Imrecv(message, b, pin, tries)
+}
+
+// take gives r such a message.
+func (r *Request) take(message native.Handle, size int) {
+	if h, o := take(message, size, r.buf, &r.pin, 1); h == 0 {
+		r.ended(o)
+	} else {
+		r.started(h, nil)
+	}
 }
 
 func (c *Comm) claim(a *arrival) (message native.Handle, size int) {
@@ -96,7 +94,7 @@ func (c *Comm) pull() error {
 		if c.deferred.empty() {
 			break
 		}
-		message, o := native.Improbe(c.handle)
+		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
 		if message == 0 {
 			return o.Err
 		}
@@ -151,7 +149,7 @@ func (c *Comm) discard() {
 		drop(c.claim(c.arrived.oldest[pattern{native.Any, native.Any}].value))
 	}
 	for !job.guest { // dropping is a truncation, on which the host's error handler may end the job
-		message, o := native.Improbe(c.handle)
+		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
 		if message == 0 {
 			return
 		}

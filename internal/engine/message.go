@@ -18,7 +18,7 @@ var firstPin runtime.Pinner
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	b := native.BufferOf(buf, l.Kind)
 	mu.lock()
-	h, err := c.send(b, dest, tag)
+	h, err := c.send(b, dest, tag, tries(0, b.Size))
 	if h == 0 {
 		mu.Unlock()
 		return fault.Wrap("Send", dest, err)
@@ -34,7 +34,7 @@ func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, err
 	r, b := newRequest("Isend", dest), native.BufferOf(buf, l.Kind)
 	mu.lock()
 	defer mu.Unlock()
-	h, err := c.send(b, dest, tag)
+	h, err := c.send(b, dest, tag, 1)
 	if err != nil {
 		return nil, fault.Wrap("Isend", dest, err)
 	}
@@ -43,15 +43,11 @@ func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, err
 	return r.detach()
 }
 
-func (c *Comm) send(b native.Buffer, dest, tag int) (native.Handle, error) {
+func (c *Comm) send(b native.Buffer, dest, tag, tries int) (native.Handle, error) {
 	if !c.addressable(dest, tag) {
 		return 0, c.checkAddress(dest, tag, false)
 	}
-	h, err := native.Isend(c.handle, b, dest, tag, &firstPin)
-	if h == 0 {
-		firstPin.Unpin()
-	}
-	return h, err
+	return native.Isend(c.handle, b, dest, tag, &firstPin, tries)
 }
 
 // Recv receives into buf.
@@ -67,21 +63,18 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 			return Status{}, fault.Wrap("Recv", source, err)
 		}
 	}
-	var h native.Handle
-	if c.direct(pattern{source, tag}, b.Size) {
-		var o native.Outcome
-		if h, o = c.post(b, source, tag, tries(0)); h == 0 {
-			mu.Unlock()
-			if o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated) {
-				return Status{}, fault.Wrap("Recv", source, o.Err)
-			}
-			status, err := received(o, b.Size, l.Size)
-			return status, fault.Wrap("Recv", status.Source, err)
-		}
+	h, o, begun := c.begin(b, source, tag, tries(0, b.Size))
+	if begun != over {
+		r := borrow("Recv", source)
+		c.receive(r, begun, h, b, tag, l.Size)
+		return r.await(ctx)
 	}
-	r := borrow("Recv", source)
-	c.receive(r, h, b, tag, l.Size)
-	return r.await(ctx)
+	mu.Unlock()
+	if o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated) {
+		return Status{}, fault.Wrap("Recv", source, o.Err)
+	}
+	status, err := received(o, b.Size, l.Size)
+	return status, fault.Wrap("Recv", status.Source, err)
 }
 
 // Irecv starts a receive.
@@ -92,32 +85,61 @@ func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, e
 	if err := c.checkAddress(source, tag, true); err != nil {
 		return nil, fault.Wrap("Irecv", source, err)
 	}
-	var h native.Handle
-	if c.direct(pattern{source, tag}, b.Size) {
-		var o native.Outcome
-		if h, o = c.post(b, source, tag, 0); h == 0 {
-			return nil, fault.Wrap("Irecv", source, o.Err)
-		}
+	h, o, begun := c.begin(b, source, tag, 0)
+	if begun == over { // with no tries, only an error does that
+		return nil, fault.Wrap("Irecv", source, o.Err)
 	}
-	c.receive(r, h, b, tag, l.Size)
-	return r.detach()
+	c.receive(r, begun, h, b, tag, l.Size)
+	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
+		r.enlist()
+	}
+	return r, nil
 }
 
 // receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
 // message that ends within an element.
 func receiveBuffer(buf []byte) native.Buffer { return native.BufferOf(buf, layout.Opaque) }
 
-// post gives a receive to MPI, and tests it. The handle is null if it is over.
-func (c *Comm) post(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome) {
+// headway is how far begin has taken a receive.
+type headway uint8
+
+const (
+	leftToGo headway = iota // MPI has not seen it
+	posted
+	matched
+	over
+)
+
+// begin takes a receive as far as it goes in the given number of tries.
+func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
+	switch {
+	case c.lent || !Threaded():
+	case !c.deferred.empty() || c.posted >= maxPosted || !c.arrived.empty() && c.arrived.oldest[pattern{source, tag}] != nil:
+		return 0, o, leftToGo
+	case overruns && b.Size > maxFenced:
+		if tries > 1 {
+			h, o = native.Improbe(c.handle, source, tag, tries)
+		}
+		if h == 0 {
+			return 0, native.Outcome{}, leftToGo
+		}
+		if h, o = take(h, o.Bytes, b, &firstPin, tries); h == 0 {
+			return 0, o, over
+		}
+		return h, o, matched
+	}
 	if overruns {
 		if b, o.Err = b.Fenced(); o.Err != nil {
-			return 0, o
+			return 0, o, over
 		}
 	}
-	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h == 0 {
+	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h != 0 {
+		return h, o, posted
+	}
+	if tries == 0 {
 		firstPin.Unpin()
 	}
-	return h, o
+	return 0, o, over
 }
 
 // addressable is the common case of checkAddress, small enough to be inlined.
@@ -144,17 +166,18 @@ func (c *Comm) track(r *Request, h native.Handle, b native.Buffer) {
 	r.started(h, nil)
 }
 
-// receive makes r the request for a receive, which MPI has posted unless h is null.
-func (c *Comm) receive(r *Request, h native.Handle, b native.Buffer, tag, elemSize int) {
+// receive makes r the request for a receive that begin has not finished.
+func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buffer, tag, elemSize int) {
 	r.receive, r.tag, r.elemSize = true, tag, elemSize
-	if h == 0 {
+	if begun == leftToGo {
 		c.users++
 		r.comm, r.buf = c, b
 		c.match(r)
 		return
 	}
-	r.posted = true
-	c.posted++
+	if r.posted = begun == posted; r.posted {
+		c.posted++
+	}
 	c.track(r, h, b)
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/wait"
@@ -16,9 +17,6 @@ const (
 	maxNap = 2 * time.Millisecond
 	// linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
 	linger = 100 * time.Millisecond
-	// A library says nothing while it moves the pieces of a long message, or answers a window operation.
-	// The poller tells from the time that a burst of polls takes.
-	burst = 24
 )
 
 // fallback is the goroutine that polls when no waiter does.
@@ -29,7 +27,8 @@ type fallback struct {
 	dormant bool
 	event   time.Duration // when a waiter last parked, or the poller last achieved something
 	nap     time.Duration
-	quiet   time.Duration // what a burst takes when the library has nothing to do
+	meter   meter
+	earned  time.Duration // the time until which it does not nap
 }
 
 var poller fallback
@@ -100,8 +99,10 @@ func (p *fallback) run(stopped chan struct{}) {
 
 // turn polls, reports whether a request ended, and chooses the nap that follows.
 func (p *fallback) turn() bool {
-	moved, busy, took := p.poll()
+	start := wait.Now()
+	moved, work := p.poll()
 	now := wait.Now()
+	p.earned = min(max(p.earned, now)+credit*work, now+maxNap)
 	if moved {
 		p.event = now
 	}
@@ -111,54 +112,51 @@ func (p *fallback) turn() bool {
 		if p.nap, p.dormant = maxNap, idle > linger; p.dormant {
 			trimSpares()
 		}
-	case busy, watched > 0 && idle < eager && !wait.Leading():
+	case p.earned > now, watched > 0 && idle < eager && !wait.Leading():
 		p.nap = 0
 	case watched == 0 && serving.windows == 0:
 		p.nap = min(max(2*p.nap, minNap), maxNap)
 	default:
 		p.nap = min(max(min(2*p.nap, idle/8), minNap), maxNap)
 		if !moved && pending() >= manyPending {
-			p.nap = max(p.nap, 32*took) // keeps an idle process near 3% of a core
+			p.nap = max(p.nap, 32*(now-start)) // keeps an idle process near 3% of a core
 		}
 	}
 	return moved
 }
 
-// poll makes a burst of polls, and reports whether the library seemed to have work of its own.
-func (p *fallback) poll() (moved, busy bool, took time.Duration) {
-	once := func() {
-		var err error
-		if moved, err = poll(); err != nil {
-			// No request is at fault, and none can be trusted to end.
-			Warn("polling MPI: %v", err)
-			Abort(1)
+// poll polls, and returns how long the library seems to have spent on work of its own.
+func (p *fallback) poll() (moved bool, work time.Duration) {
+	if pending() >= manyPending {
+		return pollOnce(), 0
+	}
+	long := slices.ContainsFunc(active.Values(), (*Request).long)
+	if !long && serving.windows == 0 {
+		return pollOnce(), 0
+	}
+	var took [burst]time.Duration
+	last := wait.Now()
+	for i := range took {
+		if moved = pollOnce(); moved || mu.wanted() {
+			return moved, 0
 		}
-		if len(active.Values()) == 0 {
-			serve()
-		}
+		now := wait.Now()
+		took[i], last = now-last, now
 	}
-	start := wait.Now()
-	once() // also warms the caches, so it is left out of the comparison
-	warm := wait.Now()
-	if pending() > maxPosted+1 || pending()+serving.windows == 0 {
-		return moved, false, warm - start
-	}
-	for range burst {
-		if moved || mu.wanted() {
-			return moved, false, 0
-		}
-		once()
-	}
-	took = wait.Now() - warm
-	busy = p.quiet > 0 && took > 2*p.quiet
-	// The estimate falls fast and rises slowly, so that work is not soon mistaken for quiet.
-	switch {
-	case p.quiet == 0:
-		p.quiet = took
-	case took < p.quiet:
-		p.quiet -= (p.quiet - took) / 8
-	default:
-		p.quiet += min(took-p.quiet, p.quiet) / 64
-	}
-	return moved, busy, took
+	return false, p.meter.work(took[:], p.nap > 0, long)
 }
+
+func pollOnce() bool {
+	moved, err := poll()
+	if err != nil { // no request is at fault, and none can be trusted to end
+		Warn("polling MPI: %v", err)
+		Abort(1)
+	}
+	if len(active.Values()) == 0 {
+		serve()
+	}
+	return moved
+}
+
+// long reports whether the library may move r's message in pieces.
+func (r *Request) long() bool { return r.buf.Size > 16<<10 }

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// loneTries is how many times a waiter that has the process to itself tests its request in one cgo call.
-	loneTries = 64
+	// LoneTries is how many times a waiter that has the process to itself tests its request in one cgo call,
+	// which takes a few microseconds. A long message gets up to eight times as many.
+	LoneTries = 64
 	// manyPending is the number of requests from which a poll is too slow to repeat back to back.
 	manyPending = 128
 )
@@ -52,10 +53,11 @@ var (
 
 func pending() int { return len(active.Values()) + len(probes) + len(matching) }
 
-// tries returns how many times in a row to test a request, when the given number are held. mu is held.
-func tries(held int) int {
+// tries returns how many times in a row to test a request for size bytes, when the given number of requests
+// are held. mu is held.
+func tries(held, size int) int {
 	if holding == held && pending() == 0 && wait.Alone() {
-		return loneTries
+		return LoneTries + min(size>>8, 7*LoneTries)
 	}
 	return 1
 }
@@ -176,7 +178,7 @@ func stopServing() error {
 		return nil
 	}
 	err := native.Cancel(serving.request)
-	o, _ := native.Test(serving.request, false, loneTries)
+	o, _ := native.Test(serving.request, false, LoneTries)
 	err = errors.Join(err, o.Err, native.CommFree(serving.comm))
 	serving.comm, serving.windows = 0, 0
 	return err

@@ -220,11 +220,11 @@ func (r *Request) finish(cause error) {
 func (r *Request) test() (bool, error) {
 	switch r.stage {
 	case held:
-		if o, done := native.Test(r.handle, r.receive, tries(1)); done {
+		if o, done := native.Test(r.handle, r.receive, tries(1, 0)); done {
 			r.ended(o)
 		}
 	case unstarted:
-		if done, err := r.probe(tries(0)); done || err != nil {
+		if done, err := r.probe(tries(0, 0)); done || err != nil {
 			r.finish(err)
 		}
 	}

@@ -36,18 +36,16 @@ var Interrupt atomic.Int32
 
 func interrupt() *C.int32_t { return (*C.int32_t)(unsafe.Pointer(&Interrupt)) }
 
-// Pinning and unpinning a buffer cost twice what the cgo call does, and a short message is mostly through
-// before the call returns, during which cgo pins it. So C calls back to have it pinned only if it is not.
-// One goroutine at a time may be in Isend or Irecv.
+// Pinning and unpinning a buffer cost twice what the cgo call does, and a message is mostly through before
+// the call returns, during which cgo pins it. So C calls back to have it pinned only if it is not. One
+// goroutine at a time may be in Isend, Irecv or Imrecv.
 var lazy struct {
 	pin *runtime.Pinner
 	buf Buffer
 }
 
-const lazyMax = 4 << 10
-
 func pinWhenPending(pin *runtime.Pinner, buf Buffer, tries int) *C.weft_notify_fn {
-	if buf.Size == 0 || buf.Size > lazyMax || tries == 0 {
+	if buf.Size == 0 || tries == 0 {
 		buf.Pin(pin)
 		return nil
 	}
@@ -58,15 +56,16 @@ func pinWhenPending(pin *runtime.Pinner, buf Buffer, tries int) *C.weft_notify_f
 //export weft_go_keep
 func weft_go_keep() { lazy.buf.Pin(lazy.pin) }
 
-// Isend starts a send, and leaves b pinned by pin unless it completes at once. The request is null then.
-func Isend(comm Handle, b Buffer, dest, tag int, pin *runtime.Pinner) (Handle, error) {
+// Isend starts a send, and tests it as Test does. If it is still pending, pin holds b. Otherwise the request
+// is null, and with at least one try nothing has been pinned.
+func Isend(comm Handle, b Buffer, dest, tag int, pin *runtime.Pinner, tries int) (Handle, error) {
 	r := C.weft_mpi_isend(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag),
-		C.weft_handle(comm), pinWhenPending(pin, b, 1))
+		C.weft_handle(comm), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
 	lazy.buf.data = nil
 	return Handle(r.handle), check(r.err)
 }
 
-// Irecv posts a receive, and tests it as Test does. It pins b as Isend does.
+// Irecv posts a receive, and goes on as Isend does.
 func Irecv(comm Handle, b Buffer, source, tag int, pin *runtime.Pinner, tries int) (Handle, Outcome) {
 	r := C.weft_mpi_irecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(source), C.int(tag),
 		C.weft_handle(comm), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
@@ -74,15 +73,19 @@ func Irecv(comm Handle, b Buffer, source, tag int, pin *runtime.Pinner, tries in
 	return Handle(r.handle), outcome(&r)
 }
 
-// Improbe takes the oldest unmatched message of comm out of MPI's queue. The handle is null if there is none.
-func Improbe(comm Handle) (Handle, Outcome) {
-	r := C.weft_mpi_improbe(C.weft_handle(comm))
+// Imrecv starts to receive a message that Improbe took, and goes on as Isend does.
+func Imrecv(message Handle, b Buffer, pin *runtime.Pinner, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message),
+		pinWhenPending(pin, b, tries), C.int(tries), interrupt())
+	lazy.buf.data = nil
 	return Handle(r.handle), outcome(&r)
 }
 
-// Imrecv starts to receive a message that Improbe took.
-func Imrecv(message Handle, b Buffer) (Handle, error) {
-	return made(C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message)))
+// Improbe takes the oldest message that fits out of MPI's queue. The handle is null if there is none after
+// the given number of tries.
+func Improbe(comm Handle, source, tag, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_improbe(C.int(source), C.int(tag), C.weft_handle(comm), C.int(tries), interrupt())
+	return Handle(r.handle), outcome(&r)
 }
 
 // Test tests a request up to the given number of times.

@@ -79,24 +79,34 @@ func (ch *Channel) Recv(ctx context.Context, keep func(msg []byte)) error {
 	}
 	defer ch.lock.Release()
 
-	e := &ch.window.exposure
-	e.mu.Lock()
-	var err error
-	if e.closed {
-		err = errClosed
-	} else if !e.open { // or else the last Recv was cancelled
-		err = ch.window.driver.sync(native.Post, 0, ch.peer[:], 0)
-		e.open = err == nil
-	}
-	e.mu.Unlock()
+	ended, err := ch.expose()
 	if err != nil {
 		return fault.Wrap(op, ch.peer[0], err)
 	}
-	if err := engine.Await(ctx, op, e.probe); err != nil {
-		return err
+	if !ended {
+		if err := engine.Await(ctx, op, ch.window.exposure.probe); err != nil {
+			return err
+		}
 	}
 	keep(ch.memory)
 	return nil
+}
+
+// expose posts an epoch, and reports whether a brief spin saw it end.
+func (ch *Channel) expose() (ended bool, err error) {
+	w, e := ch.window, &ch.window.exposure
+	e.mu.Lock()
+	if e.closed {
+		err = errClosed
+	} else if !e.open { // or else the last Recv was cancelled
+		err = w.library.sync(native.Post, 0, ch.peer[:], 0)
+		e.open = err == nil
+	}
+	if err == nil && wait.Alone() {
+		ended, err = w.testOpenExposure(engine.LoneTries)
+	}
+	e.mu.Unlock()
+	return ended, err
 }
 
 // Close closes the window.
