@@ -45,7 +45,9 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 
 	if err = main(ctx, world); err == nil {
 		cancel()
-		err = Finalize()
+		if engine.Running() { // unless main has called it
+			err = Finalize()
+		}
 	}
 	returned = true
 	if err == nil {
@@ -63,8 +65,10 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 // [Run] instead.
 //
 // If other code in the process has initialised MPI, Init joins it. Weft then leaves the world's error
-// handler as it is, and stops when that code calls MPI_Finalize. Below MPI_THREAD_MULTIPLE, requests advance
-// only during Weft's calls, and a call from a thread that the level forbids is an error.
+// handler as it is, and stops when that code calls MPI_Finalize. If requests or windows may be open then,
+// call [Finalize] first: Weft polls for them, and MPICH can abort if a thread is polling as it finalizes.
+// Below MPI_THREAD_MULTIPLE, requests advance only during Weft's calls, and a call from a thread that the
+// level forbids is an error.
 func Init(opts ...Option) (*Comm, error) {
 	var s settings
 	for _, opt := range opts {

@@ -46,6 +46,17 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status
 	return Status(status), err
 }
 
+// RecvAppend is [Recv] for a message of any length. It appends the message to buf and returns the result, or
+// buf and an error. Goroutines may call it with the same tag, and each gets a whole message.
+func RecvAppend[T any](ctx context.Context, c *Comm, buf []T, source, tag int) ([]T, Status, error) {
+	l, err := layout.Of[T]()
+	if err != nil {
+		return buf, Status{}, fault.Wrap("RecvAppend", source, err)
+	}
+	msg, status, err := c.core().RecvAppend(ctx, l, layout.Bytes(buf), source, tag)
+	return layout.Elements[T](msg), Status(status), err
+}
+
 // Isend starts a [Send]. buf must not be written until the request has completed.
 func Isend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
 	l, err := layout.Of[T]()

@@ -75,6 +75,21 @@ func TestElements(t *testing.T) {
 			check.Is(t, mpi.Bcast(world, bad, 0), mpi.ErrInvalid, ".Label")
 			check.Is(t, mpi.Allreduce(world, bad, bad, nil), mpi.ErrInvalid, ".Label")
 		})
+		t.Run("RecvAppend keeps what the buffer held", func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			buf, _, err := mpi.RecvAppend(ctx, world, []int16{1}, 0, 0)
+			check.Is(t, err, context.DeadlineExceeded, "RecvAppend")
+			check.Must(mpi.Isend(world, []byte{9}, 0, 0))
+			buf, _, err = mpi.RecvAppend(t.Context(), world, buf, 0, 0)
+			check.Is(t, err, mpi.ErrType)
+			for _, msg := range [][]int16{nil, {2, 3}} {
+				check.Must(mpi.Isend(world, msg, 0, 0))
+				buf, _, err = mpi.RecvAppend(t.Context(), world, buf, mpi.AnySource, mpi.AnyTag)
+				check.OK(t, err)
+			}
+			check.Equal(t, "buffer", buf, []int16{1, 2, 3})
+		})
 		t.Run("a message of other elements is an error", func(t *testing.T) {
 			check.Is(t, check.Err(roundTrip(t, world, make([]byte, 7), make([]int32, 2))), mpi.ErrType, "7 bytes")
 		})
@@ -178,13 +193,13 @@ func TestCancelledReceiveLosesNothing(t *testing.T) {
 	})
 }
 
-func TestGoroutinesOnOneTagGetEachMessageOnceAndWhole(t *testing.T) {
+func TestMessagesOfUnknownLengthReachGoroutinesOnceAndWhole(t *testing.T) {
 	bothMatchers(t, 2, func(t *testing.T, c *mpi.Comm) {
 		const goroutines, each = 16, 20
 		length := func(i int) int { return 1 + i*i%20000 }
 		seen := make([]int, goroutines*each)
 		check.Go(t, goroutines, func(g int) error {
-			buf := make([]int32, 20001)
+			var buf []int32
 			for i := g * each; i < (g+1)*each; i++ {
 				if c.Rank() == 0 {
 					seen[i]++
@@ -193,15 +208,14 @@ func TestGoroutinesOnOneTagGetEachMessageOnceAndWhole(t *testing.T) {
 					}
 					continue
 				}
-				status, err := mpi.Recv(t.Context(), c, buf, 0, 3)
+				msg, status, err := mpi.RecvAppend(t.Context(), c, buf[:0], 0, 3)
 				if err != nil {
 					return err
 				}
-				id := int(buf[0])
+				id := int(msg[0])
 				seen[id]++
-				if status.Count != length(id) || buf[status.Count-1] != int32(id+status.Count-1) {
-					t.Errorf("message %d has %d elements, and ends with %d", id, status.Count, buf[status.Count-1])
-				}
+				check.Equal(t, "message", []any{msg, status}, []any{check.Sequence[int32](id, length(id)), mpi.Status{Tag: 3, Count: length(id)}})
+				buf = msg
 			}
 			return nil
 		})()

@@ -18,7 +18,7 @@ func TestJoiningAProgramThatOwnsMPI(t *testing.T) {
 	guest := build(t, "guest", append(env, "CC="+command), "go build", "./testdata/guest")
 	for level, otherThread := range map[string]string{"funneled": "MPI was initialised below", "serialized": "<nil>", "multiple": "<nil>"} {
 		t.Run(level, func(t *testing.T) {
-			run(t, 2, nil, guest, level).succeeds(t, "level granted: true", "error handler kept: true", "messages: 65535 7",
+			run(t, 2, nil, guest, level).succeeds(t, "level granted: true", "error handler kept: true", "messages: 65535 [5] 7",
 				"from another thread: "+otherThread, "window: 3", "closed after the host: true true")
 		})
 	}

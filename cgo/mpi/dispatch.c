@@ -3,7 +3,7 @@
 #include "internal.h"
 #include <pthread.h>
 
-static int level = WEFT_MULTIPLE;
+static _Atomic int level = WEFT_MULTIPLE;
 
 /* Lets one thread into the library at a time below MPI_THREAD_MULTIPLE. Callbacks may come back in. */
 static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

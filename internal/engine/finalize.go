@@ -66,7 +66,9 @@ func hostFinalizing() {
 	if job.world == nil {
 		return
 	}
-	if err := stop(); err != nil {
+	// MPICH has switched its locks off by now, so from here on one call is made at a time.
+	poller.stop()
+	if err := errors.Join(adoptLevel(native.Serialized), stop()); err != nil {
 		Warn("the host program called MPI_Finalize: %v", err)
 	}
 }

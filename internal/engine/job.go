@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -27,9 +28,29 @@ var job struct {
 	finalize chan chan error // to the thread that initialised MPI
 }
 
+// level is the native.Level at which Weft uses MPI.
+var level atomic.Int32
+
+func adoptLevel(most native.Level) error {
+	granted, err := native.AdoptThreadLevel(most)
+	level.Store(int32(granted))
+	return err
+}
+
+// Threaded reports whether any goroutine may call MPI at any time.
+func Threaded() bool { return native.Level(level.Load()) == native.Multiple }
+
+// CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
+func CheckThread() error {
+	if native.Level(level.Load()) >= native.Serialized {
+		return nil
+	}
+	_, _, err := native.Phase()
+	return err
+}
+
 // These are fixed while Weft runs.
 var (
-	level     native.Level
 	maxTag    int
 	worldSize int
 	overruns  bool // the library writes all of a long message into a buffer that is too short
@@ -103,7 +124,7 @@ func own(launcher launch.Launcher) error {
 	if err := launcher.CheckSize(size); err != nil {
 		return err
 	}
-	if level, err = native.AdoptThreadLevel(); err == nil && level < native.Serialized {
+	if err = adoptLevel(native.Multiple); err == nil && native.Level(level.Load()) < native.Serialized {
 		err = fmt.Errorf("%s (%s) was built without thread support", native.Version(), native.Path())
 	}
 	return err
@@ -114,7 +135,7 @@ func join() (err error) {
 	if job.watching {
 		return nil
 	}
-	if level, err = native.AdoptThreadLevel(); err != nil {
+	if err = adoptLevel(native.Multiple); err != nil {
 		return err
 	}
 	err = native.OnFinalize(hostFinalizing)
@@ -138,10 +159,17 @@ func open() (world *Comm, err error) {
 	world.lent = job.guest
 	worldSize = world.size
 	fault.SetRank(world.rank)
-	if level == native.Multiple {
+	if Threaded() {
 		poller.start()
 	}
 	return world, nil
+}
+
+// Running reports whether Init has been called, and Finalize has not.
+func Running() bool {
+	transition.Lock()
+	defer transition.Unlock()
+	return job.world != nil
 }
 
 // Abort ends every rank of the job, and does not return.
@@ -149,7 +177,6 @@ func Abort(code int) {
 	time.AfterFunc(3*time.Second, func() { os.Exit(code) }) // MPI_Abort can block on a lock, or on the launcher
 	// A launcher that is told to abort may drop output that it has not yet forwarded.
 	time.Sleep(100 * time.Millisecond)
-	transition.TryLock() // whatever holds it, this is the end
 	if native.World != 0 {
 		if started, ended, err := native.Phase(); err == nil && started && !ended {
 			_ = native.Abort(code) // exiting is the fallback

@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -67,6 +68,10 @@ func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner,
 
 // take gives r such a message.
 func (r *Request) take(message native.Handle, size int) {
+	if r.appends {
+		r.whole = layout.Grow(r.whole, size)[:len(r.whole)+size]
+		r.buf = receiveBuffer(r.whole[len(r.whole)-size:])
+	}
 	if h, o := take(message, size, r.buf, &r.pin, 1); h == 0 {
 		r.ended(o)
 	} else {
@@ -90,19 +95,33 @@ func (c *Comm) undefer(r *Request) {
 
 // pull hands messages from MPI's queue to the deferred receives. It takes a bounded number, to let go of mu.
 func (c *Comm) pull() error {
-	for range 64 {
-		if c.deferred.empty() {
-			break
+	if c.leftToMPI() { // take only what is asked for
+		for p := range c.deferred.oldest {
+			if _, err := c.pullOne(p); err != nil {
+				return err
+			}
 		}
-		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
-		if message == 0 {
-			return o.Err
+		return nil
+	}
+	for i := 0; i < 64 && !c.deferred.empty(); i++ {
+		if found, err := c.pullOne(pattern{native.Any, native.Any}); !found {
+			return err
 		}
-		completions++
-		c.deliver(message, pattern{int(o.Source), int(o.Tag)}, o.Bytes)
 	}
 	return nil
 }
+
+func (c *Comm) pullOne(p pattern) (found bool, err error) {
+	message, o := native.Improbe(c.handle, p.source, p.tag, 1)
+	if message != 0 {
+		completions++
+		c.deliver(message, pattern{int(o.Source), int(o.Tag)}, o.Bytes)
+	}
+	return message != 0, o.Err
+}
+
+// leftToMPI reports whether every receive that has a buffer must be posted, and no message be held back.
+func (c *Comm) leftToMPI() bool { return c.lent || !Threaded() }
 
 func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
 	var first *link[*Request]

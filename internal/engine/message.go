@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -77,6 +78,23 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 	return status, fault.Wrap("Recv", status.Source, err)
 }
 
+// RecvAppend appends a message of any length to buf. With an error it returns buf as it was.
+func (c *Comm) RecvAppend(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) ([]byte, Status, error) {
+	mu.lock()
+	if err := cmp.Or(ctx.Err(), c.checkAddress(source, tag, true), CheckThread()); err != nil {
+		mu.Unlock()
+		return buf, Status{}, fault.Wrap("RecvAppend", source, err)
+	}
+	r := borrow("RecvAppend", source)
+	r.appends, r.whole = true, buf
+	c.receive(r, leftToGo, 0, native.Buffer{}, tag, l.Size)
+	if r.complete(ctx); r.err == nil {
+		buf = r.whole
+	}
+	status, err := r.giveBack()
+	return buf, status, err
+}
+
 // Irecv starts a receive.
 func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
 	r, b := newRequest("Irecv", source), receiveBuffer(buf)
@@ -113,7 +131,7 @@ const (
 // begin takes a receive as far as it goes in the given number of tries.
 func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
 	switch {
-	case c.lent || !Threaded():
+	case c.leftToMPI():
 	case !c.deferred.empty() || c.posted >= maxPosted || !c.arrived.empty() && c.arrived.oldest[pattern{source, tag}] != nil:
 		return 0, o, leftToGo
 	case overruns && b.Size > maxFenced:

@@ -99,18 +99,9 @@ func poll() (bool, error) {
 	return completions != before, nil
 }
 
-// CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
-func CheckThread() error {
-	if level >= native.Serialized {
-		return nil
-	}
-	_, _, err := native.Phase()
-	return err
-}
-
 // park waits for c or for the end of ctx. Without a poller, the waiter does its work.
 func park(ctx context.Context, c <-chan struct{}) error {
-	for nap := minNap; level != native.Multiple; nap = min(2*nap, maxNap) {
+	for nap := minNap; !Threaded(); nap = min(2*nap, maxNap) {
 		mu.lock()
 		moved, err := poll()
 		mu.Unlock()
@@ -183,6 +174,3 @@ func stopServing() error {
 	serving.comm, serving.windows = 0, 0
 	return err
 }
-
-// Threaded reports whether any goroutine may call MPI at any time.
-func Threaded() bool { return level == native.Multiple }

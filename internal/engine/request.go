@@ -40,6 +40,7 @@ type state struct {
 	tag      int
 	elemSize int
 	receive  bool
+	appends  bool // its buffer is made, at the end of whole, once the message is known
 	probe    func(tries int) (bool, error)
 
 	// Guarded by mu:
@@ -48,6 +49,7 @@ type state struct {
 	watched bool // somebody is parked on it, or may be
 	peer    int
 	buf     native.Buffer
+	whole   []byte
 	comm    *Comm // the communicator that it uses, if any
 	handle  native.Handle
 	cause   error // why it was cancelled
@@ -249,6 +251,12 @@ func (r *Request) step() bool {
 // await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
 // held, and unlocks it.
 func (r *Request) await(ctx context.Context) (Status, error) {
+	r.complete(ctx)
+	return r.giveBack()
+}
+
+// complete is the first half of await, and returns with mu held.
+func (r *Request) complete(ctx context.Context) {
 	if r.stage != finished {
 		size := r.buf.Size
 		mu.Unlock()
@@ -268,6 +276,10 @@ func (r *Request) await(ctx context.Context) (Status, error) {
 		}
 		mu.lock()
 	}
+}
+
+// giveBack is the second half.
+func (r *Request) giveBack() (Status, error) {
 	status, err := r.status, r.err
 	r.state = state{}
 	spares = append(spares, r)

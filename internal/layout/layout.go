@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"io"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -129,6 +130,15 @@ func Elements[T any](b []byte) []T {
 	var element T
 	size := max(uint(unsafe.Sizeof(element)), 1)
 	return *(*[]T)(unsafe.Pointer(&slice{unsafe.Pointer(unsafe.SliceData(b)), int(uint(len(b)) / size), int(uint(cap(b)) / size)}))
+}
+
+// Grow makes room for n more bytes, in memory that is aligned for any element.
+func Grow(buf []byte, n int) []byte {
+	if n <= cap(buf)-len(buf) {
+		return buf
+	}
+	words := slices.Grow([]uint64(nil), (max(len(buf)+n, len(buf)+len(buf)/2)+7)/8)
+	return append(Bytes(words), buf...)
 }
 
 // One returns the memory of *v, or nil.

@@ -2,9 +2,6 @@ package mesh
 
 import (
 	"encoding/binary"
-	"slices"
-
-	"github.com/weft-hpc/weft/internal/layout"
 )
 
 // reader is a receiver's place in one ring.
@@ -67,12 +64,3 @@ func (rd *reader) empty() bool {
 
 // drained reports whether the sender has closed, and everything before that has been read.
 func (rd *reader) drained() bool { return rd.flags.Load()&senderClosed != 0 && rd.empty() }
-
-// grow makes room for n more bytes, in memory that is aligned for any element.
-func grow(buf []byte, n int) []byte {
-	if n <= cap(buf)-len(buf) {
-		return buf
-	}
-	words := slices.Grow([]uint64(nil), (max(len(buf)+n, len(buf)+len(buf)/2)+7)/8)
-	return append(layout.Bytes(words), buf...)
-}

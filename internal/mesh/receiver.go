@@ -181,7 +181,7 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 		switch kind, n := rd.peek(rd.at); {
 		case kind == whole:
 			r.turn()
-			return rd.takeWhole(grow(buf, n), n), rd.peer, nil
+			return rd.takeWhole(layout.Grow(buf, n), n), rd.peer, nil
 		case kind == begin:
 			r.turn()
 			msg, err := r.long(rd, buf)
@@ -220,7 +220,7 @@ func (r *Receiver) finish(rd *reader) {
 // long receives a message that comes in pieces. Only Close, or its sender, can interrupt it.
 func (r *Receiver) long(rd *reader, buf []byte) ([]byte, error) {
 	size := rd.takeBegin()
-	buf = grow(buf, size)
+	buf = layout.Grow(buf, size)
 	buf = buf[:len(buf)+size]
 	for rest := buf[len(buf)-size:]; len(rest) > 0; {
 		switch kind, n := rd.peek(rd.at); {

@@ -145,13 +145,14 @@ func Phase() (started, ended bool, err error) {
 // Init starts MPI, and makes errors return.
 func Init() error { return failure(C.weft_mpi_init()) }
 
-// AdoptThreadLevel returns the thread level, and makes every later call keep to it.
-func AdoptThreadLevel() (Level, error) {
+// AdoptThreadLevel returns the thread level, or most if that is lower, and makes every later call keep to it.
+func AdoptThreadLevel(most Level) (Level, error) {
 	r := C.weft_mpi_thread_level()
+	level := min(Level(r.value), most)
 	if r.err == 0 {
-		C.weft_mpi_restrict(C.int(r.value))
+		C.weft_mpi_restrict(C.int(level))
 	}
-	return Level(r.value), check(r.err)
+	return level, check(r.err)
 }
 
 var finalizing func()

@@ -69,7 +69,7 @@ func runRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 		report(failed)
 	}
 	report(verdict)
-	if _, err := world.Group(); !errors.Is(err, mpi.ErrClosed) { // unless body has finalized
+	if engine.Running() { // unless body has finalized
 		if err := mpi.Finalize(); err != nil {
 			fmt.Println(err)
 			report(failed)

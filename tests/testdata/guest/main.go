@@ -62,7 +62,9 @@ func main() {
 	time.Sleep(time.Duration(world.Rank()) * 20 * time.Millisecond) // so that rank 0 parks
 	check.Must(0, mpi.Send(world, check.Sequence[int](0, len(got)), peer, 0))
 	check.Must(received.Wait(ctx))
-	fmt.Println("messages:", got[len(got)-1], C.fetch(C.int(peer)))
+	check.Must(mpi.Isend(world, []int{5}, peer, 2))
+	unknown, _, err := mpi.RecvAppend(ctx, world, []int{}, peer, 2)
+	fmt.Println("messages:", got[len(got)-1], check.Must(unknown, err), C.fetch(C.int(peer)))
 
 	other := make(chan error)
 	go func() { other <- check.Err(mpi.Irecv(world, []int{}, peer, 1)) }()
@@ -72,6 +74,10 @@ func main() {
 	check.Must(0, errors.Join(w.Fence(), w.Put([]int{3}, peer, 0), w.Fence()))
 	fmt.Println("window:", w.Local()[0])
 
+	if os.Args[1] == "multiple" { // the poller would be inside MPI, perhaps, as MPI_Finalize begins
+		check.Must(0, mpi.Finalize())
+		world = check.Must(mpi.Init())
+	}
 	C.MPI_Finalize()
 	fmt.Println("closed after the host:", errors.Is(world.Barrier(), mpi.ErrClosed), errors.Is(w.Fence(), mpi.ErrClosed))
 	C.exit(0) // unlike Go's, it runs the exit handler in which MPICH 5 takes leave of its launcher
