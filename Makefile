@@ -10,6 +10,8 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
+# Open MPI 5 takes over a second to start a job, so this leaves out the whole jobs that no library affects.
+CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests -skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing)'
 
 .PHONY: help demo test test-checked test-conda bench lint setup clean build/weft
 .NOTPARALLEL:
@@ -30,9 +32,9 @@ test-checked: setup ## Run the tests of the libraries with the race detector, an
 	WEFT_MPIRUN=mpirun.openmpi GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma
 
 test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun ## Run the tests under MPICH 5, its standard ABI, and Open MPI 5 (needs micromamba)
-	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(GO_TEST) ./mpi/... ./rma ./tests
-	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(GO_TEST) ./mpi ./rma ./tests
-	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun $(GO_TEST) ./mpi/... ./rma ./tests
+	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
+	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
+	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun $(CONDA_TEST)
 
 bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run Channels' passes flags
 	go build -o build/compare ./tests/compare

@@ -125,6 +125,17 @@ func TestChannels(t *testing.T) {
 				check.Equal(t, "sends after one receive", accepted(), 1)
 			}
 		},
+		"TrySend does not fail for contention": func(t *testing.T, l link) {
+			s, msg := l.sender(1, rma.Buffer(8<<20)), make([]int32, 1000)
+			check.Go(t, 8, func(int) error {
+				for range 200 {
+					if sent, err := s.TrySend(msg); !sent {
+						return errors.Join(err, errors.New("refused with room to spare"))
+					}
+				}
+				return nil
+			})()
+		},
 		"channels that hold the whole pool stall no other": func(t *testing.T, l link) {
 			long := check.Sequence[int32](0, 1<<18)
 			for id := range 12 {

@@ -58,9 +58,8 @@ func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
 	return (*mesh.Sender)(s).Send(ctx, layout.Bytes(msg))
 }
 
-// TrySend sends msg only if that needs no wait, and reports whether it did. It does not while the channel
-// is full, or while another goroutine's Send waits or is sending a long message. A message that could never
-// fit at once (see [Buffer]) is an error.
+// TrySend sends msg only if that needs no wait for the receiver, and reports whether it did. A message that
+// could never fit at once (see [Buffer]) is an error.
 func (s *Sender[T]) TrySend(msg []T) (bool, error) {
 	return (*mesh.Sender)(s).TrySend(layout.Bytes(msg))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,7 @@ type Sender struct {
 	mesh *Mesh
 	address
 	pool      *pool
+	blocked   atomic.Bool // a Send is waiting for room
 	closed    atomic.Bool
 	closeOnce sync.Once
 	wake      wait.Signal
@@ -144,7 +146,9 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	}
 	if !ready() {
 		park := func(parked bool) { s.ring.setParked(sending, parked) }
-		if err := s.mesh.await(ctx, s.wake, size, ready, park); err != nil {
+		s.blocked.Store(true)
+		err := s.mesh.await(ctx, s.wake, size, ready, park)
+		if s.blocked.Store(false); err != nil {
 			return err
 		}
 	}
@@ -220,11 +224,14 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	if s == nil || s.mesh == nil {
 		return false, fault.Wrap("Sender.TrySend", fault.None, fault.Invalid("the sender is nil"))
 	}
-	if !s.lock.Try() {
-		if s.closed.Load() {
-			return false, s.wrap("Sender.TrySend", errSenderClosed)
+	if s.Quick(msg) {
+		return true, nil
+	}
+	for !s.lock.Try() { // its holder is about to let go, unless it waits for room
+		if s.blocked.Load() && !s.closed.Load() {
+			return false, nil
 		}
-		return false, nil
+		runtime.Gosched()
 	}
 	defer s.lock.Release()
 	sent, err := s.trySend(msg)
