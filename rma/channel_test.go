@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/rma"
@@ -339,6 +340,18 @@ func TestClosingAMeshDeliversWhatWasSentAndFailsTheRest(t *testing.T) {
 		}
 		check.Equal(t, "messages", drain(t, l.receiver(1)), []int32{4})
 	})
+}
+
+func TestPeerWithoutSharedMemoryIsAnError(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if native.IsOpenMPI() {
+			t.Skip(native.Version(), "has no setting that puts one host's ranks on two")
+		}
+		mesh := check.Must(rma.NewMesh(world))
+		check.Is(t, check.Err(rma.NewSender[int](mesh, 1-world.Rank(), 0)), errors.ErrUnsupported, "another host")
+		check.Is(t, check.Err(rma.NewReceiver[int](mesh, 1-world.Rank(), 0)), errors.ErrUnsupported, "another host")
+		check.OK(t, check.Must(rma.NewSender[int](mesh, world.Rank(), 0)).Send(t.Context(), nil))
+	}, mpitest.Env("MPIR_CVAR_NOLOCAL=1"))
 }
 
 func TestFiveSecondWaitTakesAlmostNoCPU(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 	"unsafe"
+	"weak"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/mpi"
@@ -138,19 +139,6 @@ func TestAccesses(t *testing.T) {
 			}
 			check.OK(t, f.Post(nil), f.Start(nil), f.Complete(), f.Wait(t.Context()))
 		},
-		"a temporary buffer outlives a collection": func(t *testing.T, f fixture[int32]) {
-			check.OK(t, f.Fence())
-			for i := range 4 {
-				check.OK(t, f.Put([]int32{int32(i + 1)}, f.next, f.at(f.next, i)))
-			}
-			runtime.GC()
-			litter := make([][]int32, 1000)
-			for i := range litter {
-				litter[i] = []int32{-1}
-			}
-			check.OK(t, f.Fence())
-			check.Equal(t, "local", f.local, []int32{1, 2, 3, 4})
-		},
 		"bad accesses change nothing": func(t *testing.T, f fixture[int32]) {
 			to, buf := f.next, []int32{1, 1}
 			check.OK(t, f.Fence())
@@ -183,6 +171,31 @@ func TestAccesses(t *testing.T) {
 				check.Must(0, f.Flush(f.comm.Rank()))
 			})
 		},
+	})
+}
+
+// The buffers are long enough that a library may read them only during the fence.
+func TestTemporaryBufferOutlivesACollection(t *testing.T) {
+	const n, puts = 1 << 16, 6
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		for _, flavor := range flavors {
+			f := newFixture[int32](world, flavor, n*puts)
+			check.OK(t, f.Fence())
+			var buffers []weak.Pointer[int32]
+			for i := range puts {
+				buf := check.Sequence[int32](i*n, n)
+				buffers = append(buffers, weak.Make(&buf[0]))
+				check.OK(t, f.Put(buf, f.next, f.at(f.next, i*n)))
+			}
+			alive := func() int {
+				runtime.GC()
+				return len(slices.DeleteFunc(slices.Clone(buffers), func(p weak.Pointer[int32]) bool { return p.Value() == nil }))
+			}
+			check.Equal(t, "buffers alive in the epoch", alive(), puts)
+			check.OK(t, f.Fence())
+			check.Equal(t, "buffers alive after it", alive(), 0)
+			check.Equal(t, "local", f.local, check.Sequence[int32](0, n*puts))
+		}
 	})
 }
 
