@@ -151,7 +151,7 @@ func settle(world *Comm) error {
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
 	err := stopServing()
-	for end := time.Now().Add(grace); err == nil && holding+len(active.Values()) > 0 && time.Now().Before(end); {
+	for end := time.Now().Add(grace); err == nil && holding+pending() > 0 && time.Now().Before(end); {
 		_, err = poll()
 		mu.Unlock()
 		time.Sleep(100 * time.Microsecond)

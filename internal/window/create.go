@@ -2,9 +2,9 @@ package window
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
@@ -19,10 +19,6 @@ const (
 	// baseAlign is the alignment that MPICH 4.0 over UCX needs of a window's base. It rounds any other down,
 	// and accesses then land that many bytes too early. So MPI is given a base that is rounded down already.
 	baseAlign = 16
-	// overhead is the shared memory that a library may take for each rank of a window, besides its data.
-	overhead = 32 << 10
-	// lockPatience bounds the wait for the host's lock, whose holder may have been stopped.
-	lockPatience = 5 * time.Second
 )
 
 // Spec is one rank's part in making a window.
@@ -103,13 +99,7 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 		w.extents[rank].length = s.Foreign[rank%len(s.Foreign)]
 	}
 	w.extents[w.rank].length, w.unit = s.Len, s.Layout.Size
-	// The ranks cannot agree on anything, so of reserve's work only the lock is left, and rank 0 takes it.
-	for end := time.Now().Add(lockPatience); w.rank == 0 && time.Now().Before(end); time.Sleep(time.Millisecond) {
-		if unlock := shm.TryLock(); unlock != nil {
-			defer unlock()
-			break
-		}
-	}
+	defer w.reserveForeign()()
 	if err := w.open(c, s, s.Len*s.Layout.Size); err != nil {
 		return err
 	}
@@ -118,7 +108,7 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 
 // offer is what each rank brings to a window.
 type offer struct {
-	length, bytes     int
+	bytes             int
 	flavor            native.Flavor
 	hash, host, order uint64
 }
@@ -135,7 +125,7 @@ func (w *Window) joinWeft(s Spec) error {
 	} else if size > 0 && w.size > 1 {
 		padded += int(layout.Address(s.Memory) % baseAlign)
 	}
-	offers, err := engine.Allgather(w.comm, offer{s.Len, padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1})
+	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1})
 	if err != nil {
 		return err
 	}
@@ -143,9 +133,10 @@ func (w *Window) joinWeft(s Spec) error {
 		return err
 	}
 	w.order = offers[0].order
+	oneHost := !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host })
 
 	// Open MPI then uses its component for shared memory, which is faster and has no fault in compare-and-swap.
-	if s.Flavor == native.Allocate && native.IsOpenMPI() && !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host }) {
+	if s.Flavor == native.Allocate && native.IsOpenMPI() && oneHost {
 		s.Flavor = native.Shared
 	}
 	if err := w.checkContexts(); err != nil {
@@ -159,6 +150,9 @@ func (w *Window) joinWeft(s Spec) error {
 	if err = engine.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
 		unlock()
 		w.forget()
+		if !oneHost && native.IsOpenMPI() {
+			return fmt.Errorf("%w (across hosts, Open MPI may have no one-sided component for a threaded job on this network)", err)
+		}
 		return err
 	}
 	start := padded - size
@@ -194,65 +188,6 @@ func compare(offers []offer) error {
 		}
 	}
 	return nil
-}
-
-// checkContexts checks that the library can make the communicator that it needs for a window. MPICH has
-// about 2,000, and crashes if it runs out while making a window.
-func (w *Window) checkContexts() error {
-	if w.size == 1 || native.IsOpenMPI() {
-		return nil
-	}
-	spare, err := w.comm.Private(false)
-	return errors.Join(err, spare.Close())
-}
-
-// reserve checks that the window fits in each host's shared memory, where MPICH would die of SIGBUS and
-// Open MPI would hang. It takes each host's lock until unlock is called, which keeps that answer true, and
-// keeps Open MPI from giving two windows that are made at once the same backing file.
-func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
-	need, neighbours, first := 0, 0, -1
-	for rank, o := range offers {
-		if o.host != offers[w.rank].host {
-			continue
-		}
-		if neighbours++; first < 0 {
-			first = rank
-		}
-		if need += overhead; s.allocates() {
-			need += o.bytes
-		}
-	}
-	guard := first == w.rank && neighbours > 1
-
-	for end := time.Now().Add(lockPatience); w.size > 1; time.Sleep(rand.N(2 * time.Millisecond)) {
-		if unlock = nil; guard {
-			unlock = shm.TryLock()
-		}
-		// All hosts or none, since holding one lock while waiting for another could deadlock.
-		waiting, err := engine.Allgather(w.comm, guard && unlock == nil && time.Now().Before(end))
-		if err == nil && !slices.Contains(waiting, true) {
-			break
-		}
-		if unlock != nil {
-			unlock()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if unlock == nil {
-		unlock = func() {}
-	}
-
-	var short error
-	if _, free, err := shm.Space(); guard && err == nil && need > free {
-		short = fault.New(fault.ErrNoMemory, "the window needs %d bytes on this host and %d are free; %s", need, free, shm.Advice)
-	}
-	if err := engine.Agree(w.comm, short); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
 }
 
 // open makes the driver's window, of size bytes here.

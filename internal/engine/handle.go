@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// This file is what can be done with a request that the program holds.
+
+// Track returns a request for an operation that start begins, which uses the given buffers.
+func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]byte) (*Request, error) {
+	r := newRequest(op, peer)
+	for _, b := range bufs {
+		native.Pin(&r.pin, b)
+	}
+	h, err := start()
+	mu.lock()
+	defer mu.Unlock()
+	r.started(h, err)
+	return r.detach()
+}
+
+func (r *Request) valid() error {
+	if r == nil || r.op == "" {
+		return fault.Wrap("Request", fault.None, fault.Invalid("the request is nil"))
+	}
+	return nil
+}
+
+// Done returns a channel that is closed when r finishes.
+func (r *Request) Done() <-chan struct{} {
+	if r.valid() != nil {
+		return closedChannel
+	}
+	mu.lock()
+	defer mu.Unlock()
+	if r.stage == finished {
+		return closedChannel
+	}
+	if r.done == nil {
+		r.done = make(chan struct{})
+	}
+	r.watch()
+	return r.done
+}
+
+var closedChannel = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Test advances r, and returns its result if it has finished.
+func (r *Request) Test() (Status, bool, error) {
+	if err := r.valid(); err != nil {
+		return Status{}, true, err
+	}
+	mu.lock()
+	defer mu.Unlock()
+	if done, err := r.test(); !done {
+		return Status{}, false, fault.Wrap(r.op, r.peer, err)
+	}
+	return r.status, true, r.err
+}
+
+// Wait returns r's result, or an error if ctx ends first. r lives on in that case.
+func (r *Request) Wait(ctx context.Context) (Status, error) {
+	if status, done, err := r.Test(); done || err != nil {
+		return status, err
+	}
+	mu.lock()
+	size, peer := r.buf.Size, r.peer
+	mu.Unlock()
+	if ctx.Err() != nil || !wait.Spin(size, r.step) {
+		if err := park(ctx, r.Done()); err != nil {
+			return Status{}, fault.Wrap(r.op, peer, err)
+		}
+	}
+	return r.status, r.err
+}
+
+// Cancel asks for a receive to end with context.Canceled.
+func (r *Request) Cancel() error {
+	if err := r.valid(); err != nil {
+		return err
+	}
+	mu.lock()
+	defer mu.Unlock()
+	if r.stage == finished {
+		return nil
+	}
+	err := CheckThread()
+	if !r.receive {
+		err = fault.Invalid("only a receive can be cancelled: MPI cannot withdraw %s", r.op)
+	}
+	if err == nil {
+		r.cancel(context.Canceled)
+	}
+	return fault.Wrap("Request.Cancel", r.peer, err)
+}
+
+// Finished reports whether r has finished, without advancing it.
+func (r *Request) Finished() bool {
+	mu.lock()
+	defer mu.Unlock()
+	return r.stage == finished
+}
