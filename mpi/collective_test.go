@@ -1,139 +1,267 @@
 package mpi_test
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
 
-func TestBcastFromEveryRoot(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
-		for root := range world.Size() {
-			for _, n := range []int{1, rendezvous} {
-				buf := check.Sequence[int32](world.Rank(), n)
-				check.OK(t, mpi.Bcast(world, buf, root))
-				if !slices.Equal(buf, check.Sequence[int32](root, n)) {
-					t.Errorf("%d elements from root %d are wrong", n, root)
+// await finishes an operation that has just been started.
+func await(r *mpi.Request, err error) error {
+	if err != nil {
+		return err
+	}
+	return check.Err(r.Wait(context.Background()))
+}
+
+// trial is one way to call every collective. Data is made of blocks that say which rank sent them to which.
+type trial[T comparable] struct {
+	*testing.T
+	c                 *mpi.Comm
+	n, root           int
+	blocking, inPlace bool
+	of                func(int) T
+	op                mpi.Op[T] // adds what of makes
+}
+
+// length is that of the block between two ranks in a v form. It is symmetric, and sometimes 0.
+func (x *trial[T]) length(a, b int, varied bool) int {
+	if varied {
+		return (a + b) % 3 * x.n
+	}
+	return x.n
+}
+
+// block returns the sum of what the given ranks have for rank to.
+func (x *trial[T]) block(n, to int, from ...int) []T {
+	b := make([]T, n)
+	for i := range b {
+		sum := 0
+		for _, rank := range from {
+			sum += 1 + rank*100 + to*10 + i%7
+		}
+		b[i] = x.of(sum)
+	}
+	return b
+}
+
+// lay returns a buffer of one block for each rank. A v form's lie in reverse, with gaps.
+func (x *trial[T]) lay(varied bool, block func(rank int) []T) (buf []T, b mpi.Blocks) {
+	size := x.c.Size()
+	b = mpi.Blocks{Counts: make([]int, size), Offsets: make([]int, size)}
+	for rank := range size {
+		if varied {
+			rank, buf = size-1-rank, append(buf, *new(T))
+		}
+		part := block(rank)
+		b.Counts[rank], b.Offsets[rank], buf = len(part), len(buf), append(buf, part...)
+	}
+	return buf, b
+}
+
+// own returns this rank's block of buf, filled with data, if the trial is in place, and otherwise data.
+func (x *trial[T]) own(buf []T, b mpi.Blocks, data []T) []T {
+	if !x.inPlace || buf == nil {
+		return data
+	}
+	return append(buf[b.Offsets[x.c.Rank()]:][:0], data...)
+}
+
+func (x *trial[T]) run(name string, blocking func() error, start func() (*mpi.Request, error), got, want []T) {
+	x.Helper()
+	if x.blocking {
+		check.OK(x, blocking())
+	} else {
+		check.OK(x, await(start()))
+	}
+	if !slices.Equal(got, want) {
+		x.Errorf("%s of %d %T, root %d, blocking %v, in place %v:\ngot  %.200s\nwant %.200s",
+			name, x.n, got, x.root, x.blocking, x.inPlace, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+type started = *mpi.Request
+
+func (x *trial[T]) moves(varied bool) {
+	c, me, root := x.c, x.c.Rank(), x.root
+	pick := func(name string, f, v func() error, start, startV func() (started, error), got, want []T) {
+		if varied {
+			name, f, start = name+"v", v, startV
+		}
+		x.run(name, f, start, got, want)
+	}
+	toRoot := func(rank int) []T { return x.block(x.length(rank, root, varied), root, rank) }
+	all, b := x.lay(varied, toRoot)
+
+	dst := make([]T, len(all))
+	src := x.own(dst, b, toRoot(me))
+	pick("Allgather", func() error { return mpi.Allgather(c, dst, src) }, func() error { return mpi.Allgatherv(c, dst, b, src) },
+		func() (started, error) { return mpi.Iallgather(c, dst, src) }, func() (started, error) { return mpi.Iallgatherv(c, dst, b, src) }, dst, all)
+
+	if dst = make([]T, len(all)); me != root {
+		dst, all, b = nil, nil, mpi.Blocks{}
+	}
+	src = x.own(dst, b, toRoot(me))
+	pick("Gather", func() error { return mpi.Gather(c, dst, src, root) }, func() error { return mpi.Gatherv(c, dst, b, src, root) },
+		func() (started, error) { return mpi.Igather(c, dst, src, root) }, func() (started, error) { return mpi.Igatherv(c, dst, b, src, root) }, dst, all)
+
+	if dst = make([]T, len(src)); x.inPlace && me == root {
+		dst = x.own(all, b, toRoot(me))
+	}
+	pick("Scatter", func() error { return mpi.Scatter(c, dst, all, root) }, func() error { return mpi.Scatterv(c, dst, all, b, root) },
+		func() (started, error) { return mpi.Iscatter(c, dst, all, root) }, func() (started, error) { return mpi.Iscatterv(c, dst, all, b, root) }, dst, toRoot(me))
+
+	src, b = x.lay(varied, func(to int) []T { return x.block(x.length(me, to, varied), to, me) })
+	all, _ = x.lay(varied, func(from int) []T { return x.block(x.length(me, from, varied), me, from) })
+	v, startV := func() error { return mpi.Alltoallv(c, dst, b, src, b) }, func() (started, error) { return mpi.Ialltoallv(c, dst, b, src, b) }
+	if dst = make([]T, len(src)); x.inPlace {
+		dst = src
+		v, startV = func() error { return mpi.AlltoallvInPlace(c, dst, b) }, func() (started, error) { return mpi.IalltoallvInPlace(c, dst, b) }
+	}
+	pick("Alltoall", func() error { return mpi.Alltoall(c, dst, src) }, v, func() (started, error) { return mpi.Ialltoall(c, dst, src) }, startV, dst, all)
+
+	dst = x.block(x.n, 0, me)
+	x.run("Bcast", func() error { return mpi.Bcast(c, dst, root) }, func() (started, error) { return mpi.Ibcast(c, dst, root) }, dst, x.block(x.n, 0, root))
+}
+
+func (x *trial[T]) reduces() {
+	c, me, op := x.c, x.c.Rank(), x.op
+	everyone := check.Sequence[int](0, c.Size())
+	var dst, src []T
+	reset := func(mine []T, n int) []T {
+		if src, dst = mine, slices.Clone(mine[:n]); x.inPlace {
+			dst = src[:n]
+		}
+		return dst
+	}
+	mine := func() []T { return reset(x.block(x.n, 0, me), x.n) }
+	x.run("Allreduce", func() error { return mpi.Allreduce(c, dst, src, op) }, func() (started, error) { return mpi.Iallreduce(c, dst, src, op) },
+		mine(), x.block(x.n, 0, everyone...))
+	want := x.block(x.n, 0, everyone...)
+	if me != x.root {
+		want = x.block(x.n, 0, me)
+	}
+	x.run("Reduce", func() error { return mpi.Reduce(c, dst, src, op, x.root) }, func() (started, error) { return mpi.Ireduce(c, dst, src, op, x.root) },
+		mine(), want)
+	x.run("Scan", func() error { return mpi.Scan(c, dst, src, op) }, func() (started, error) { return mpi.Iscan(c, dst, src, op) },
+		mine(), x.block(x.n, 0, everyone[:me+1]...))
+	x.run("Exscan", func() error { return mpi.Exscan(c, dst, src, op) }, func() (started, error) { return mpi.Iexscan(c, dst, src, op) },
+		mine(), x.block(x.n, 0, everyone[:max(me, 1)]...))
+
+	all, _ := x.lay(false, func(to int) []T { return x.block(x.n, to, me) })
+	x.run("ReduceScatter", func() error { return mpi.ReduceScatter(c, dst, src, op) }, func() (started, error) { return mpi.IreduceScatter(c, dst, src, op) },
+		reset(all, x.n), x.block(x.n, me, everyone...))
+	all, b := x.lay(false, func(to int) []T { return x.block(x.length(to, x.root, true), to, me) })
+	x.run("ReduceScatterv", func() error { return mpi.ReduceScatterv(c, dst, src, b.Counts, op) },
+		func() (started, error) { return mpi.IreduceScatterv(c, dst, src, b.Counts, op) },
+		reset(all, b.Counts[me]), x.block(b.Counts[me], me, everyone...))
+}
+
+func tryCollectives[T comparable](t *testing.T, c *mpi.Comm, lengths []int, of func(int) T, op mpi.Op[T]) {
+	for i, n := range lengths {
+		for way := range 4 {
+			x := trial[T]{t, c, n, (i + way) % c.Size(), way&1 == 0, way&2 != 0, of, op}
+			x.moves(false)
+			x.moves(true)
+			x.reduces()
+		}
+	}
+}
+
+func TestCollectivesInEveryFormAgreeWithAModel(t *testing.T) {
+	type padded struct {
+		A int8
+		B float64
+	}
+	for _, ranks := range []int{1, 2, 3} {
+		mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) {
+			tryCollectives(t, c, []int{0, 1, 20000}, func(n int) int32 { return int32(n) }, mpi.Sum)
+			tryCollectives(t, c, []int{5}, func(n int) padded { return padded{int8(n), float64(n)} }, mpi.NewOp(func(dst, src []padded) {
+				for i, s := range src {
+					dst[i] = padded{s.A + dst[i].A, s.B + dst[i].B}
 				}
-			}
-		}
-		empty := [][]int{nil, {}, make([]int, 0, 4)}[world.Rank()]
-		check.OK(t, mpi.Bcast(world, empty, 0), mpi.Allreduce(world, empty, nil, mpi.Sum))
-		check.Is(t, mpi.Bcast(world, empty, 3), mpi.ErrInvalid, "Bcast", "rank 3")
-	})
-}
-
-// reduces checks op against a model, out of place and in place. There are enough elements for a library's
-// vector code.
-func reduces[T comparable](t *testing.T, c *mpi.Comm, name string, op mpi.Op[T], model func(a, b T) T, value func(rank, i int) T) {
-	t.Helper()
-	const n = 150
-	src, want := make([]T, n), make([]T, n)
-	for i := range n {
-		src[i], want[i] = value(c.Rank(), i), value(0, i)
-		for rank := 1; rank < c.Size(); rank++ {
-			want[i] = model(want[i], value(rank, i))
-		}
-	}
-	dst := make([]T, n)
-	check.OK(t, mpi.Allreduce(c, dst, src, op), mpi.Allreduce(c, src, src, op))
-	if !slices.Equal(dst, want) || !slices.Equal(src, want) {
-		t.Errorf("%s of %T:\nwant %v\ngot  %v\nand in place %v", name, dst[0], want[:6], dst[:6], src[:6])
+			}, true))
+			empty := [][]int{nil, {}, make([]int, 0, 4)}[c.Rank()]
+			check.OK(t, mpi.Bcast(c, empty, 0), mpi.Allreduce(c, empty, nil, mpi.Sum), await(c.Ibarrier()))
+		})
 	}
 }
 
-func reducesReals[T mpi.Real](t *testing.T, c *mpi.Comm, value func(rank, i int) T) {
-	t.Helper()
-	reduces(t, c, "Sum", mpi.Sum, func(a, b T) T { return a + b }, value)
-	reduces(t, c, "Prod", mpi.Prod, func(a, b T) T { return a * b }, value)
-	reduces(t, c, "Min", mpi.Min, func(a, b T) T { return min(a, b) }, value)
-	reduces(t, c, "Max", mpi.Max, func(a, b T) T { return max(a, b) }, value)
-}
-
-func reducesIntegers[T mpi.Integer](t *testing.T, c *mpi.Comm) {
-	t.Helper()
-	// These set the top bit in about half of the values, and overflow.
-	value := func(rank, i int) T { return T(uint64(i*7+rank*3+1) * 0x9e3779b97f4a7c15) }
-	reducesReals(t, c, value)
-	reduces(t, c, "BitAnd", mpi.BitAnd, func(a, b T) T { return a & b }, value)
-	reduces(t, c, "BitOr", mpi.BitOr, func(a, b T) T { return a | b }, value)
-	reduces(t, c, "BitXor", mpi.BitXor, func(a, b T) T { return a ^ b }, value)
-}
-
-func TestPredefinedReductionsAgreeWithGo(t *testing.T) {
+func TestCollectivesRefuseBadArguments(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		type named int16
-		for _, f := range []func(*testing.T, *mpi.Comm){
-			reducesIntegers[int], reducesIntegers[int8], reducesIntegers[named], reducesIntegers[int32], reducesIntegers[int64],
-			reducesIntegers[uint], reducesIntegers[uint8], reducesIntegers[uint16], reducesIntegers[uint32],
-			reducesIntegers[uint64], reducesIntegers[uintptr],
+		buf, other, me := make([]int, 4), make([]int, 4), c.Rank()
+		counts := func(n ...int) mpi.Blocks { return mpi.Blocks{Counts: n} }
+		for phrase, err := range map[string]error{
+			"dst has 4 elements and src has 0":        mpi.Allreduce(c, buf, nil, mpi.Sum),
+			"Scan: invalid argument: dst and src":     mpi.Scan(c, buf[1:], buf[:3], mpi.Sum),
+			"Allreduce: invalid argument: the op":     mpi.Allreduce(c, buf, buf, nil),
+			"Ireduce: invalid argument: the op":       check.Err(mpi.Ireduce(c, buf, buf, mpi.NewOp[int](nil, true), 0)),
+			"Bcast: invalid argument: rank 2":         mpi.Bcast(c, buf, 2),
+			"Gather: invalid argument: rank -3":       mpi.Gather(c, buf, other, mpi.Root),
+			"do not divide into 2 blocks":             mpi.Alltoall(c, buf[:3], other[:3]),
+			"2 elements in dst, of 4, and 1 in src":   mpi.Allgather(c, buf, other[:1]),
+			"1 elements in dst, of 1, and 2 in src":   mpi.Scatter(c, other[:1], buf, me),
+			"3 elements in dst, of 3, and 2 in src":   mpi.ReduceScatter(c, other[:3], buf, mpi.Sum),
+			"not as this collective does in place":    mpi.Allgather(c, buf, buf[2-2*me:][:2]),
+			"dst has 1 counts and 0 offsets, for 2":   mpi.Gatherv(c, buf, counts(1), other[:1], me),
+			"block 1 of dst has 3 elements at offset": mpi.Allgatherv(c, buf, counts(3, 3), other[:3]),
+			"block 0 of src has -1 elements":          mpi.ReduceScatterv(c, nil, buf, []int{-1, 0}, mpi.Sum),
+			"two blocks of dst overlap":               mpi.Allgatherv(c, buf, mpi.Blocks{Counts: []int{2, 2}, Offsets: []int{1, 0}}, other[:2]),
+			"Alltoallv: invalid argument: dst and":    mpi.Alltoallv(c, buf, counts(1, 1), buf, counts(1, 1)),
+			"has no neighbours":                       mpi.NeighborAlltoall(c, buf, other),
+			"holds a pointer":                         check.Err(mpi.Igather(c, []*int{}, nil, 0)),
 		} {
-			f(t, c)
+			check.Is(t, err, mpi.ErrInvalid, phrase)
 		}
-		reducesReals(t, c, func(rank, i int) float32 { return float32(i%9-rank*5) / 2 })
-		reducesReals(t, c, func(rank, i int) float64 { return float64(i%9-rank*5) / 2 })
-		z := func(rank, i int) complex128 { return complex(float64(i+1), float64(rank+1)) }
-		reduces(t, c, "Prod", mpi.Prod, func(a, b complex128) complex128 { return a * b }, z)
-		reduces(t, c, "Sum", mpi.Sum, func(a, b complex64) complex64 { return a + b }, func(rank, i int) complex64 { return complex64(z(rank, i)) })
-		bit := func(rank, i int) bool { return i>>rank&1 == 1 }
-		reduces(t, c, "And", mpi.And, func(a, b bool) bool { return a && b }, bit)
-		reduces(t, c, "Or", mpi.Or, func(a, b bool) bool { return a || b }, bit)
-		reduces(t, c, "Xor", mpi.Xor, func(a, b bool) bool { return a != b }, bit)
+		check.Equal(t, "the next collective", check.Must(mpi.AllreduceOne(c, 1, mpi.Sum)), 2)
 	})
 }
 
-func TestReductionsWrittenInGo(t *testing.T) {
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
-		type digits struct {
-			Value int64
-			Scale int16
-		}
-		join := func(a, b digits) digits { return digits{a.Value*int64(b.Scale) + b.Value, a.Scale * b.Scale} }
-		op := mpi.NewOp(func(dst, src []digits) {
-			for i := range dst {
-				dst[i] = join(src[i], dst[i])
-			}
-		}, false)
-		reduces(t, world, "joining in rank order", op, join, func(rank, i int) digits { return digits{int64(rank+i) % 10, 10} })
-
-		comms := []*mpi.Comm{check.Must(world.Dup()), check.Must(world.Dup())}
-		check.Go(t, len(comms), func(g int) error {
-			add := func(a, b int) int { return a + b + g }
-			for range 5 {
-				reduces(t, comms[g], fmt.Sprint("op ", g), mpi.NewOp(func(dst, src []int) {
-					for i := range dst {
-						dst[i] = add(src[i], dst[i])
-					}
-				}, true), add, func(rank, i int) int { return rank * i })
-			}
-			return nil
-		})()
-	})
-}
-
-func TestPanicInAReductionReachesTheCaller(t *testing.T) {
+func TestNonBlockingCollectivesAdvanceUnattended(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		panicked := []bool{false}
-		func() {
-			defer func() { panicked[0] = recover() == "boom" }()
-			check.OK(t, mpi.Allreduce(world, []int{0}, []int{1}, mpi.NewOp(func(_, _ []int) { panic("boom") }, true)))
-		}()
-		check.OK(t, mpi.Allreduce(world, panicked, panicked, mpi.Or)) // the library chooses which ranks reduce
-		check.Equal(t, "some rank panicked", panicked[0], true)
+		c, signal := check.Must(world.Dup()), t.TempDir()
+		signal = check.Must(mpi.BcastValue(world, signal, 0)) + "/done"
+		var bufs [3][]int32
+		var requests []*mpi.Request
+		for i := range bufs {
+			bufs[i] = slices.Repeat([]int32{int32(i)}, rendezvous)
+			requests = append(requests, check.Must(mpi.Iallreduce(c, bufs[i], bufs[i], mpi.Sum)))
+		}
+		check.OK(t, c.Close())
+		runtime.GC()
+		for world.Rank() == 0 && check.Err(os.Stat(signal)) != nil { // no call to Weft until rank 1 has its results
+			time.Sleep(time.Millisecond)
+		}
+		check.OK(t, mpi.WaitAll(t.Context(), requests...))
+		if world.Rank() == 1 {
+			check.OK(t, os.WriteFile(signal, nil, 0o600))
+		}
+		for i, buf := range bufs {
+			check.Equal(t, "sum", buf, slices.Repeat([]int32{int32(2 * i)}, rendezvous))
+		}
+		check.OK(t, world.Barrier())
+		check.Must(mpi.Iallreduce(world, bufs[0], bufs[0], mpi.Sum)) // left to Finalize
 	})
 }
 
-func TestAllreduceRefusesBadArguments(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
-		buf := make([]int, 4)
-		check.Is(t, mpi.Allreduce(world, buf, nil, mpi.Sum), mpi.ErrInvalid, "dst has 4 elements and src has 0")
-		check.Is(t, mpi.Allreduce(world, buf[1:], buf[:3], mpi.Sum), mpi.ErrInvalid, "overlap")
-		check.Is(t, mpi.Allreduce(world, buf, buf, nil), mpi.ErrInvalid, "nil")
-		check.Is(t, mpi.Allreduce(world, buf, buf, mpi.NewOp[int](nil, true)), mpi.ErrInvalid, "nil")
+func TestBlockingCollectivesDoNotAllocate(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		dst, src, b := make([]float64, 4), make([]float64, 4), mpi.Blocks{Counts: []int{2, 2}}
+		op := mpi.NewOp(func(dst, src []float64) { dst[0] += src[0] }, true)
+		check.NoAllocs(t, "a round of collectives", func() {
+			check.Must(0, c.Barrier())
+			check.Must(0, mpi.Allreduce(c, dst, src, mpi.Sum))
+			check.Must(0, mpi.Scan(c, dst, src, op))
+			check.Must(0, mpi.Alltoallv(c, dst, b, src, b))
+		})
 	})
 }
 

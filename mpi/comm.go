@@ -1,8 +1,11 @@
 package mpi
 
 import (
+	"strings"
+
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
 )
 
 // Comm is a communicator: a numbered set of ranks, whose messages are apart from those of all others.
@@ -32,17 +35,66 @@ func (c *Comm) Dup() (*Comm, error) { return comm(c.core().Dup()) }
 // rank in c. A rank that passes a negative color, such as [Undefined], gets nil. It is collective.
 func (c *Comm) Split(color, key int) (*Comm, error) { return comm(c.core().Split(color, key)) }
 
+// SplitShared returns a new communicator of the ranks that can share memory with this one, which are those
+// of its host. It is collective.
+func (c *Comm) SplitShared() (*Comm, error) { return comm(c.core().SplitShared()) }
+
 // Group returns the processes of c, in rank order.
 func (c *Comm) Group() (Group, error) {
-	members, err := c.core().Members()
-	return Group{members}, fault.Wrap("Comm.Group", fault.None, err)
+	members, err := c.core().Members("Comm.Group", false)
+	return Group{members}, err
 }
 
 // Create returns a new communicator of the processes in g, which must all be in c. The others get nil. It
 // is collective over c. Ranks may pass different groups if those are disjoint.
 func (c *Comm) Create(g Group) (*Comm, error) { return comm(c.core().Create(g.members)) }
 
+// CreateGroup is [Comm.Create] in which only the processes in g take part. Any other gets nil at once. The
+// tag keeps calls that run at once apart, and no message or receive on c may be using it.
+func (c *Comm) CreateGroup(g Group, tag int) (*Comm, error) {
+	return comm(c.core().CreateGroup(g.members, tag))
+}
+
+// Likeness says how much two communicators or groups have in common.
+type Likeness int
+
+// The degrees of likeness, in rising order.
+const (
+	Unequal   Likeness = iota
+	Similar            // the same processes, in another order
+	Congruent          // two communicators with the same processes in the same order
+	Identical          // one communicator, or two groups with the same processes in the same order
+)
+
+// Compare returns how much c and other have in common.
+func (c *Comm) Compare(other *Comm) (Likeness, error) {
+	likeness, err := c.core().Compare(other.core())
+	return Likeness(likeness), err
+}
+
+// Name returns c's name on this rank, which is empty unless it has been given one.
+func (c *Comm) Name() (string, error) { return engine.Local(c.core(), "Comm.Name", native.CommName) }
+
+// SetName names c on this rank, for debuggers and messages. Every library keeps a name of up to 63 bytes.
+func (c *Comm) SetName(name string) error {
+	_, err := engine.Local(c.core(), "Comm.SetName", func(h native.Handle) (any, error) {
+		if len(name) > 63 || strings.ContainsRune(name, 0) {
+			return nil, fault.Invalid("the name %.80q is longer than 63 bytes, or holds NUL", name)
+		}
+		return nil, native.CommSetName(h, name)
+	})
+	return err
+}
+
+// Info returns the hints that the library goes by on c.
+func (c *Comm) Info() (map[string]string, error) {
+	return engine.Local(c.core(), "Comm.Info", native.CommInfo)
+}
+
+// SetInfo gives the library hints, such as "mpi_assert_no_any_tag": "true". It may ignore any. It is collective.
+func (c *Comm) SetInfo(hints map[string]string) error { return c.core().SetInfo(hints) }
+
 // Close frees c, and should be called by all its ranks. It does not wait for them. Receives that have not
 // matched end with [ErrClosed], messages that nothing has received are dropped, and other operations
-// complete. The world is closed only by [Finalize].
+// complete. The world and [Self] are closed only by [Finalize].
 func (c *Comm) Close() error { return c.core().Close() }

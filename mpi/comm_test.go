@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
@@ -36,6 +37,87 @@ func TestSplitAndCreateOrderTheirRanks(t *testing.T) {
 		check.Is(t, check.Err(everyone.Exclude(4)), mpi.ErrInvalid, "rank 4")
 		check.Is(t, check.Err(world.Split(1<<40, 0)), mpi.ErrInvalid, "32 bits")
 		check.OK(t, parity.Close(), most.Close(), ends.Close())
+	})
+}
+
+func TestGroupAlgebraAndComparison(t *testing.T) {
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		all := check.Must(world.Group())
+		of := func(ranks ...int) mpi.Group { return check.Must(all.Include(ranks...)) }
+		a, b := of(3, 1, 0), of(0, 2, 3)
+		check.Equal(t, "union, intersection and difference",
+			[][]int{a.Union(b).Translate(all), a.Intersection(b).Translate(all), a.Difference(b).Translate(all)},
+			[][]int{{3, 1, 0, 2}, {3, 0}, {1}})
+		check.Equal(t, "groups", []mpi.Likeness{a.Compare(b), a.Compare(all), a.Compare(of(0, 1, 3)), a.Compare(a.Union(a))},
+			[]mpi.Likeness{mpi.Unequal, mpi.Unequal, mpi.Similar, mpi.Identical})
+		for want, other := range []*mpi.Comm{mpi.Self(), check.Must(world.Split(0, -world.Rank())), check.Must(world.SplitShared()), world} {
+			check.Equal(t, "communicators", check.Must(world.Compare(other)), mpi.Likeness(want))
+		}
+		check.Is(t, check.Err(world.Compare(nil)), mpi.ErrInvalid, "nil")
+
+		crowd(world)
+		if world.Rank() != 2 { // which makes no call at all
+			c := check.Must(world.CreateGroup(a, 5))
+			check.Equal(t, "CreateGroup", []int{c.Rank(), check.Must(mpi.AllreduceOne(c, world.Rank(), mpi.Sum))}, []int{a.Rank(), 4})
+		}
+		check.Equal(t, "outside the group", check.Must(world.CreateGroup(of((world.Rank()+1)%4), 0)).Size(), 0)
+		check.Is(t, check.Err(world.CreateGroup(all, mpi.AnyTag)), mpi.ErrInvalid, "tag -1")
+	})
+}
+
+func TestNamesAndHints(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		c, peer := check.Must(world.Dup()), 1-world.Rank()
+		check.OK(t, c.SetName("halos"))
+		check.Equal(t, "names", []string{check.Must(world.Name()), check.Must(c.Name())}, []string{"MPI_COMM_WORLD", "halos"})
+		check.Is(t, c.SetName(strings.Repeat("n", 64)), mpi.ErrInvalid, "63 bytes")
+		check.Is(t, mpi.Self().Close(), mpi.ErrInvalid, "Finalize")
+
+		check.Is(t, c.SetInfo(map[string]string{"key": strings.Repeat("v", 5000)}), mpi.ErrInvalid, `"key"`)
+		check.OK(t, c.SetInfo(map[string]string{"mpi_assert_no_any_source": "true", "unknown": "to all"}))
+		if about := check.Must(mpi.About()); check.Must(c.Info())["mpi_assert_no_any_source"] != "true" {
+			check.Contains(t, about.Library, "Open MPI")
+			t.Skip(about.Library, "ignores the hint")
+		}
+		check.Is(t, check.Err(mpi.Irecv(c, []int{}, mpi.AnySource, 0)), mpi.ErrInvalid, "wildcard")
+		crowd(c)
+		check.OK(t, mpi.SendValue(c, "kept", peer, 0))
+		got, _, err := mpi.RecvValue[string](t.Context(), c, peer, mpi.AnyTag)
+		check.Equal(t, "message", check.Must(got, err), "kept")
+		check.OK(t, c.Close())
+	})
+}
+
+func TestRawHandlesGoOutAndComeBack(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		c, peer := check.Must(world.Dup()), 1-world.Rank()
+		same := check.Must(mpi.FromFortran(check.Must(mpi.ToFortran(c))))
+		check.Equal(t, "likeness", check.Must(same.Compare(c)), mpi.Identical)
+		narrow, errNarrow := mpi.ToC[int32](c)
+		wide, err := mpi.ToC[uintptr](c)
+		if err != nil {
+			check.Is(t, err, mpi.ErrInvalid, "the type has 8 bytes")
+			check.OK(t, errNarrow, check.Must(mpi.FromC(narrow)).Close())
+			check.Is(t, check.Err(mpi.FromC(int32(5))), mpi.ErrInvalid, "not a communicator")
+		} else {
+			check.Is(t, check.Err(mpi.FromC(narrow)), mpi.ErrInvalid, "the type has 4 bytes")
+			check.OK(t, check.Must(mpi.FromC(wide)).Close())
+			check.Is(t, check.Err(mpi.FromC(uintptr(5))), mpi.ErrInvalid, "not a communicator")
+		}
+		check.Is(t, check.Err(mpi.FromFortran(12345)), mpi.ErrInvalid, "not a communicator")
+
+		// The handle lasts as long as any Comm for it.
+		check.OK(t, c.Close())
+		check.Equal(t, "sum", check.Must(mpi.AllreduceOne(same, 1, mpi.Sum)), 2)
+		check.OK(t, same.Close(), check.Must(mpi.FromFortran(check.Must(mpi.ToFortran(check.Must(world.Dup()))))).Close())
+
+		crowded := check.Must(world.Dup())
+		for tag := range 100 {
+			check.Must(mpi.Irecv(crowded, []int{}, peer, 2+tag))
+		}
+		check.OK(t, mpi.Send(crowded, []int{}, peer, 0), mpi.Send(crowded, []int{}, peer, 1))
+		check.Must(mpi.Recv(t.Context(), crowded, []int{}, peer, 1))
+		check.Is(t, check.Err(mpi.ToFortran(crowded)), mpi.ErrInvalid, "with tag 0 out of MPI's queue")
 	})
 }
 

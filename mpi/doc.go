@@ -21,9 +21,22 @@
 // structs travel as MPI_BYTE, padding included. Buffers are never copied: one belongs to its operation
 // until that has completed.
 //
+// A buffer may be memory that Go does not own, such as a mapped file or unsafe.Slice of a C array. A [View]
+// picks a column or a box out of one. Values that hold pointers go through a [Codec], with [SendValue] and its like.
+//
+// # Collectives
+//
+// Every rank of a communicator calls its collectives in the same order, with the same root and operation, and
+// with lengths that agree. A rank's own arguments are checked before MPI sees them, and a call that fails there
+// has not taken part. Buffers must not overlap, other than in the way that makes a collective work in place,
+// which must then be so on every rank that has both.
+//
+// A non-blocking form, whose name starts with I, returns a [Request] that owns the buffers. It advances while
+// nobody waits for it, and several may be in flight. It matches only the same form on the other ranks.
+//
 // # Waiting
 //
 // A goroutine that waits for a message or a request holds no OS thread. MPI cannot wake a process, so Weft
-// polls it, with pauses that grow with the wait up to 2 ms. Collectives, including those that make
+// polls it, with pauses that grow with the wait up to 2 ms. Blocking collectives, including those that make
 // communicators, hold a thread and spin as MPI does.
 package mpi

@@ -54,3 +54,35 @@ func (g Group) Translate(other Group) []int {
 	}
 	return ranks
 }
+
+// filter returns the members of g that are in other, or those that are not.
+func (g Group) filter(other Group, in bool) (members []int) {
+	for i, rank := range g.Translate(other) {
+		if (rank != Undefined) == in {
+			members = append(members, g.members[i])
+		}
+	}
+	return members
+}
+
+// Union returns the processes of g, and then the others of other.
+func (g Group) Union(other Group) Group {
+	return Group{slices.Concat(g.members, other.filter(g, false))}
+}
+
+// Intersection returns the processes of g that are in other.
+func (g Group) Intersection(other Group) Group { return Group{g.filter(other, true)} }
+
+// Difference returns the processes of g that are not in other.
+func (g Group) Difference(other Group) Group { return Group{g.filter(other, false)} }
+
+// Compare returns [Identical], [Similar] or [Unequal].
+func (g Group) Compare(other Group) Likeness {
+	switch {
+	case slices.Equal(g.members, other.members):
+		return Identical
+	case g.Size() == other.Size() && g.Difference(other).Size() == 0:
+		return Similar
+	}
+	return Unequal
+}

@@ -4,19 +4,29 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/launch"
 )
 
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
-type settings struct{ library string }
+type settings struct {
+	library    string
+	shareCores bool
+}
 
 // Library names the MPI library to load, by path or soname, in place of the search for the launcher's own.
 // A library that the process has already, and the WEFT_MPI_LIB setting, both come before it.
 func Library(path string) Option { return func(s *settings) { s.library = path } }
+
+// ShareCores lowers GOMAXPROCS to this rank's share of the cores that the job has on its host, and at least
+// one. Without it, each rank that the launcher has not bound runs goroutines on all of them. It does nothing if
+// the GOMAXPROCS variable is set, and makes Init fail where [Host] does.
+func ShareCores() Option { return func(s *settings) { s.shareCores = true } }
 
 // Run calls main between [Init] and [Finalize]. The context ends when main returns.
 //
@@ -45,7 +55,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 
 	if err = main(ctx, world); err == nil {
 		cancel()
-		if engine.Running() { // unless main has called it
+		if Self() != nil { // unless main has called it
 			err = Finalize()
 		}
 	}
@@ -77,10 +87,32 @@ func Init(opts ...Option) (*Comm, error) {
 		}
 	}
 	world, err := engine.Init(s.library)
-	return (*Comm)(world), err
+	if err == nil && s.shareCores && os.Getenv("GOMAXPROCS") == "" {
+		rank, size, err := Host()
+		if err != nil {
+			return nil, err
+		}
+		runtime.GOMAXPROCS(launch.CoreShare(rank, size))
+	}
+	return comm(world, err)
 }
 
-// Finalize closes every communicator, window and mesh, and ends MPI if [Init] started it. Any goroutine may
+// Self returns the communicator of this process alone, or nil if Weft is not running.
+func Self() *Comm {
+	_, self := engine.Predefined()
+	return (*Comm)(self)
+}
+
+// Abort ends every rank of the job at once, and does not return. The launcher exits with the given status,
+// or with 1 if that is outside 1 to 255. Under [Run], returning an error does the same and says why.
+func Abort(code int) {
+	if code < 1 || code > 255 {
+		code = 1
+	}
+	engine.Abort(code)
+}
+
+// Finalize closes every communicator, file, window and mesh, and ends MPI if [Init] started it. Any goroutine may
 // call it. Receives that have not matched end with [ErrClosed]. It waits for the other ranks to end too.
 //
 // A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.

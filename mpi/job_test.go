@@ -57,6 +57,22 @@ func TestSendThatNobodyWaitedForIsDelivered(t *testing.T) {
 	})
 }
 
+func TestAboutAndHost(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		about := check.Must(mpi.About())
+		check.Contains(t, about.Library, "MPI")
+		check.Contains(t, check.Must(os.Hostname()), about.ProcessorName)
+		check.Equal(t, "the standard is 3.1 or later", about.Version*10+about.Subversion >= 31, true)
+		check.Equal(t, "thread level", about.ThreadLevel, mpi.ThreadMultiple)
+		check.OK(t, check.Err(os.Stat(about.Path)), mpi.Send(world, []int{}, mpi.ProcNull, about.MaxTag))
+		check.Is(t, mpi.Send(world, []int{}, 0, about.MaxTag+1), mpi.ErrInvalid)
+		rank, size, err := mpi.Host()
+		check.Equal(t, "Host", []any{rank, size, err}, []any{world.Rank(), 3, nil})
+		check.OK(t, mpi.Finalize())
+		check.Is(t, check.Err(mpi.About()), mpi.ErrClosed)
+	})
+}
+
 func TestGoKeepsItsSignals(t *testing.T) {
 	body := func(t *testing.T, _ *mpi.Comm) {
 		recovered := func(f func()) (err error) {

@@ -3,6 +3,7 @@ package mpi
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 )
@@ -12,6 +13,9 @@ const (
 	AnySource = -1
 	// AnyTag lets a receive match a message with any tag.
 	AnyTag = -1
+	// ProcNull is the rank beyond the edge of a grid. A send to it, or a receive from it, succeeds at once
+	// and moves nothing.
+	ProcNull = -2
 )
 
 // Status describes a message.
@@ -46,33 +50,45 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status
 	return Status(status), err
 }
 
-// RecvAppend is [Recv] for a message of any length. It appends the message to buf and returns the result, or
-// buf and an error. Goroutines may call it with the same tag, and each gets a whole message.
-func RecvAppend[T any](ctx context.Context, c *Comm, buf []T, source, tag int) ([]T, Status, error) {
-	l, err := layout.Of[T]()
-	if err != nil {
-		return buf, Status{}, fault.Wrap("RecvAppend", source, err)
-	}
-	msg, status, err := c.core().RecvAppend(ctx, l, layout.Bytes(buf), source, tag)
-	return layout.Elements[T](msg), Status(status), err
+// message describes a send or a receive.
+func message[T any](mode engine.Mode, buf []T, v View, peer, tag int) *engine.Message {
+	m := &engine.Message{Mode: mode, Buf: layout.Bytes(buf), View: v.core(), Peer: peer, Tag: tag}
+	m.Layout, m.Err = layout.Of[T]()
+	return m
+}
+
+func status(s engine.Status, err error) (Status, error) { return Status(s), err }
+
+func request(r *engine.Request, err error) (*Request, error) { return (*Request)(r), err }
+
+func (c *Comm) send(op string, m *engine.Message) error {
+	_, err := c.core().Transfer(context.Background(), op, m)
+	return err
 }
 
 // Isend starts a [Send]. buf must not be written until the request has completed.
 func Isend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
-	l, err := layout.Of[T]()
-	if err != nil {
-		return nil, fault.Wrap("Isend", dest, err)
-	}
-	r, err := c.core().Isend(l, layout.Bytes(buf), dest, tag)
-	return (*Request)(r), err
+	return request(c.core().Start("Isend", message(engine.Standard, buf, View{}, dest, tag)))
 }
 
 // Irecv starts a [Recv]. buf must not be used until the request has completed.
 func Irecv[T any](c *Comm, buf []T, source, tag int) (*Request, error) {
-	l, err := layout.Of[T]()
-	if err != nil {
-		return nil, fault.Wrap("Irecv", source, err)
-	}
-	r, err := c.core().Irecv(l, layout.Bytes(buf), source, tag)
-	return (*Request)(r), err
+	return request(c.core().Start("Irecv", message(engine.Receive, buf, View{}, source, tag)))
+}
+
+// Ssend is [Send] that returns only once dest has started to receive, however short the message.
+func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
+	return c.send("Ssend", message(engine.Synchronous, buf, View{}, dest, tag))
+}
+
+// Issend starts an [Ssend].
+func Issend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
+	return request(c.core().Start("Issend", message(engine.Synchronous, buf, View{}, dest, tag)))
+}
+
+// Sendrecv sends out and receives into in, side by side, so that ranks in a ring do not wait for each other.
+// The buffers must not overlap. Once it has begun, ctx ends only the receive.
+func Sendrecv[T any](ctx context.Context, c *Comm, out []T, dest, sendTag int, in []T, source, recvTag int) (Status, error) {
+	return status(c.core().Sendrecv(ctx, "Sendrecv",
+		message(engine.Standard, out, View{}, dest, sendTag), message(engine.Receive, in, View{}, source, recvTag)))
 }

@@ -111,7 +111,7 @@ func TestBadAddressesAreErrorsThatNameTheCause(t *testing.T) {
 		check.Is(t, mpi.Send(world, buf, 0, mpi.AnyTag), mpi.ErrInvalid, "tag -1")
 		check.Is(t, mpi.Send(world, buf, 0, 1<<32), mpi.ErrInvalid, "tag 4294967296")
 		check.Is(t, check.Err(mpi.Isend(world, buf, 1<<32, 0)), mpi.ErrInvalid, "rank 4294967296")
-		check.Is(t, check.Err(mpi.Recv(t.Context(), world, buf, -2, 0)), mpi.ErrInvalid, "rank -2")
+		check.Is(t, check.Err(mpi.Recv(t.Context(), world, buf, mpi.Root, 0)), mpi.ErrInvalid, "rank -3")
 		check.Is(t, check.Err(mpi.Irecv(world, buf, 0, -2)), mpi.ErrInvalid, "tag -2")
 		for _, c := range []*mpi.Comm{nil, {}} {
 			check.Is(t, mpi.Send(c, buf, 0, 0), mpi.ErrInvalid, "nil")
@@ -125,8 +125,8 @@ func TestBadAddressesAreErrorsThatNameTheCause(t *testing.T) {
 
 // crowd posts receives that nothing matches, so that the next ones on c are matched in Go.
 func crowd(c *mpi.Comm) {
-	for range 40 {
-		check.Must(mpi.Irecv(c, []int{0}, c.Rank(), 32000))
+	for i := range 70 {
+		check.Must(mpi.Irecv(c, []int{0}, c.Rank(), 32000+i))
 	}
 }
 

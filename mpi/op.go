@@ -1,8 +1,9 @@
 package mpi
 
 import (
+	"reflect"
+
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -11,7 +12,7 @@ import (
 type Op[T any] func() Reducer[T]
 
 // Reducer is what an [Op] returns. It is opaque.
-type Reducer[T any] engine.Reducer
+type Reducer[T any] engine.Typed[T]
 
 // Integer is the constraint for bitwise reductions.
 type Integer interface {
@@ -29,47 +30,77 @@ type Number interface {
 }
 
 // Sum adds.
-func Sum[T Number]() Reducer[T] { return Reducer[T](engine.Predefined(native.Sum)) }
+func Sum[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Sum)) }
 
 // Prod multiplies.
-func Prod[T Number]() Reducer[T] { return Reducer[T](engine.Predefined(native.Prod)) }
+func Prod[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Prod)) }
 
 // Min takes the least.
-func Min[T Real]() Reducer[T] { return Reducer[T](engine.Predefined(native.Min)) }
+func Min[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Min)) }
 
 // Max takes the greatest.
-func Max[T Real]() Reducer[T] { return Reducer[T](engine.Predefined(native.Max)) }
+func Max[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Max)) }
 
 // BitAnd is the & operator.
-func BitAnd[T Integer]() Reducer[T] { return Reducer[T](engine.Predefined(native.BitAnd)) }
+func BitAnd[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitAnd)) }
 
 // BitOr is the | operator.
-func BitOr[T Integer]() Reducer[T] { return Reducer[T](engine.Predefined(native.BitOr)) }
+func BitOr[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitOr)) }
 
 // BitXor is the ^ operator.
-func BitXor[T Integer]() Reducer[T] { return Reducer[T](engine.Predefined(native.BitXor)) }
+func BitXor[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitXor)) }
 
 // And is true if all are.
-func And[T ~bool]() Reducer[T] { return Reducer[T](engine.Predefined(native.And)) }
+func And[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.And)) }
 
 // Or is true if any is.
-func Or[T ~bool]() Reducer[T] { return Reducer[T](engine.Predefined(native.Or)) }
+func Or[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Or)) }
 
 // Xor is true if an odd number are.
-func Xor[T ~bool]() Reducer[T] { return Reducer[T](engine.Predefined(native.Xor)) }
+func Xor[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Xor)) }
+
+// Loc is a value and where it was found, such as a rank. It is laid out as MPI_DOUBLE_INT and its like are.
+type Loc[T Real] struct {
+	Value T
+	Index int32
+}
+
+// MinLoc takes the least value, and of equal ones that with the least index.
+func MinLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MinLoc) }
+
+// MaxLoc takes the greatest value, and of equal ones that with the least index.
+func MaxLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MaxLoc) }
+
+func located[T Real](op native.Op) Reducer[Loc[T]] {
+	if r, ok := engine.Located[Loc[T]](op, reflect.TypeFor[T]().Kind()); ok {
+		return Reducer[Loc[T]](r)
+	}
+	return Reducer[Loc[T]](engine.Custom(func(dst, src []Loc[T]) {
+		for i, s := range src {
+			if d := dst[i]; s.Value == d.Value && s.Index < d.Index || s.Value != d.Value && s.Value < d.Value == (op == native.MinLoc) {
+				dst[i] = s
+			}
+		}
+	}, true))
+}
 
 // NewOp returns a reduction written in Go. f must set each dst[i] to src[i] combined with dst[i], by an
 // associative operation. Unless it is commutative too, src comes from lower ranks than dst, and so is the
 // left operand.
 //
 // MPI calls f on parts of the buffers. It must not keep the slices, write to src, or call Weft. If it
-// panics, so does the collective.
+// panics, so does a blocking collective, and a non-blocking one fails.
 func NewOp[T any](f func(dst, src []T), commutative bool) Op[T] {
 	if f == nil {
 		return nil
 	}
-	r := Reducer[T](engine.Custom(func(dst, src []byte) {
-		f(layout.Elements[T](dst), layout.Elements[T](src))
-	}, commutative))
+	r := Reducer[T](engine.Custom(f, commutative))
 	return func() Reducer[T] { return r }
+}
+
+func (op Op[T]) reducer() engine.Reducer {
+	if op == nil {
+		return engine.Reducer{}
+	}
+	return engine.Typed[T](op()).Reducer()
 }

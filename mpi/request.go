@@ -15,8 +15,7 @@ func (r *Request) core() *engine.Request { return (*engine.Request)(r) }
 // Wait returns the result of the operation. If ctx ends first, Wait returns that error, and the request
 // lives on and still owns its buffer.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
-	status, err := r.core().Wait(ctx)
-	return Status(status), err
+	return status(r.core().Wait(ctx))
 }
 
 // Test reports, without waiting, whether the operation has completed, and if so its result.

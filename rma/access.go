@@ -8,15 +8,15 @@ import (
 )
 
 // Replace is the operation that overwrites the target. Unlike a Put, it is atomic for each number.
-func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Predefined(native.Replace)) }
+func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](native.Replace)) }
 
 // NoOp is the operation that leaves the target as it is, for reading it atomically. src is ignored.
-func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Predefined(native.NoOp)) }
+func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](native.NoOp)) }
 
 func access[T any](verb native.Verb, dst, src []T, target int, op mpi.Op[T]) native.Access {
 	a := native.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
 	if op != nil {
-		a.Op = engine.Reducer(op()).Op()
+		a.Op = engine.Typed[T](op()).Reducer().Op()
 	}
 	return a
 }
@@ -24,7 +24,8 @@ func access[T any](verb native.Verb, dst, src []T, target int, op mpi.Op[T]) nat
 // Put writes src at an offset in the target's memory.
 //
 // As with every access, it only starts the transfer. The window owns src and dst until the next call that
-// completes the accesses to that target: Fence, Complete, a flush or an unlock.
+// completes the accesses to that target: Fence, Complete, a flush or an unlock. An access to
+// [mpi.ProcNull] does nothing.
 func (w *Window[T]) Put(src []T, target, offset int) error {
 	return w.core().Access("Window.Put", access(native.Put, nil, src, target, nil), offset)
 }
@@ -38,6 +39,26 @@ func (w *Window[T]) Get(dst []T, target, offset int) error {
 // predefined reductions, or [Replace].
 func (w *Window[T]) Accumulate(src []T, target, offset int, op mpi.Op[T]) error {
 	return w.core().Access("Window.Accumulate", access(native.Accumulate, nil, src, target, op), offset)
+}
+
+// PutView is Put of the elements that from picks in src, into those that to picks in the target's memory
+// from offset on. The views must pick as many, and may differ in shape. A zero to is that many side by side.
+func (w *Window[T]) PutView(src []T, from mpi.View, target, offset int, to mpi.View) error {
+	return w.viewed("Window.PutView", access(native.Put, nil, src, target, nil), from, to, offset)
+}
+
+// GetView is Get with views, as in [Window.PutView].
+func (w *Window[T]) GetView(dst []T, to mpi.View, target, offset int, from mpi.View) error {
+	return w.viewed("Window.GetView", access(native.Get, dst, nil, target, nil), to, from, offset)
+}
+
+// AccumulateView is Accumulate with views, as in [Window.PutView].
+func (w *Window[T]) AccumulateView(src []T, from mpi.View, target, offset int, to mpi.View, op mpi.Op[T]) error {
+	return w.viewed("Window.AccumulateView", access(native.Accumulate, nil, src, target, op), from, to, offset)
+}
+
+func (w *Window[T]) viewed(op string, a native.Access, local, remote mpi.View, offset int) error {
+	return w.core().AccessView(op, a, layout.Handle(local).View(), layout.Handle(remote).View(), offset)
 }
 
 // GetAccumulate is Accumulate that also reads the old values into dst. op may be [NoOp].

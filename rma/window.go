@@ -22,7 +22,15 @@ func (w *Window[T]) core() *window.Window { return (*window.Window)(w) }
 // A WindowOption adjusts the making of a window.
 type WindowOption func(*windowSettings)
 
-type windowSettings struct{ foreign []int }
+type windowSettings struct {
+	foreign []int
+	hints   map[string]string
+}
+
+// Hints passes MPI's info hints, such as "accumulate_ordering", to the library, which may ignore them.
+func Hints(hints map[string]string) WindowOption {
+	return func(s *windowSettings) { s.hints = hints }
+}
 
 // Foreign is for a window that some ranks make from another language. Weft then makes only the MPI calls
 // that they make, with the element's size as the displacement unit. It cannot learn how many elements each
@@ -42,7 +50,7 @@ func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOpt
 			opt(&settings)
 		}
 	}
-	spec.Foreign = settings.foreign
+	spec.Foreign, spec.Hints = settings.foreign, settings.hints
 	spec.Layout, spec.Err = layout.Of[T]()
 	w, err := window.New(op, (*engine.Comm)(c), spec)
 	return (*Window[T])(w), err

@@ -53,6 +53,10 @@ func init() {
 		}
 		return err
 	}
+	programs["abort"] = failing(false, func() error { mpi.Abort(7); return nil })
+	programs["unmatched"] = func(_ context.Context, world *mpi.Comm) error {
+		return check.Err([]*mpi.Comm{check.Must(world.Dup()), check.Must(world.Dup())}[world.Rank()].Ibarrier())
+	}
 	programs["slow"] = func(_ context.Context, world *mpi.Comm) error {
 		err := world.Barrier()
 		time.Sleep(time.Duration(world.Rank()) * 1500 * time.Millisecond)
@@ -108,6 +112,14 @@ func TestFailingRankEndsTheJobAndIsNamed(t *testing.T) {
 	run(t, 3, nil, program("error")...).fails(t, "weft: rank 1: the input is bad")
 	run(t, 3, nil, program("panic")...).fails(t, "weft: rank 1: panic: boom", "launch_test.go")
 	run(t, 2, nil, program("goexit")...).fails(t, "weft: rank 1: main called runtime.Goexit")
+}
+
+func TestAbortEndsTheJobWithItsStatus(t *testing.T) {
+	check.Is(t, run(t, 2, nil, program("abort")...).err, nil, "exit status 7")
+}
+
+func TestFinalizeReportsACollectiveThatCannotEnd(t *testing.T) {
+	run(t, 2, []string{"WEFT_FINALIZE_TIMEOUT=200ms"}, program("unmatched")...).fails(t, "Comm.Ibarrier", "before the other ranks took part")
 }
 
 func TestDeferredCloseOnAFailingRankIsNeverSilent(t *testing.T) {

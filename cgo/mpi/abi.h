@@ -43,6 +43,15 @@ typedef struct {
     X(ANY_SOURCE,        -2,         -1,     -1) \
     X(ANY_TAG,           -1,         -1,     -2) \
     X(UNDEFINED,         -32766,     -32766, -32766) \
+    X(PROC_NULL,         -1,         -2,     -3) \
+    X(ROOT,              -3,         -4,     -4) \
+    X(IDENT,             0,          0,      201) \
+    X(CONGRUENT,         1,          1,      202) \
+    X(SIMILAR,           2,          2,      203) \
+    X(CART,              2,          1,      211) \
+    X(DIST_GRAPH,        3,          3,      213) \
+    X(MAX_INFO_KEY,      255,        36,     256) \
+    X(MAX_INFO_VAL,      1024,       256,    1024) \
     X(IN_PLACE,          -1,         1,      1) \
     X(TAG_UB,            0x64400001, 0,      501) \
     X(COMM_TYPE_SHARED,  1,          0,      221) \
@@ -51,6 +60,15 @@ typedef struct {
     X(THREAD_MULTIPLE,   3,          3,      4096) \
     X(ERR_TRUNCATE,      14,         15,     15) \
     X(ERR_IN_STATUS,     17,         18,     19) \
+    X(ERR_ACCESS,        20,         20,     20) \
+    X(ERR_FILE_EXISTS,   25,         28,     28) \
+    X(ERR_NO_SUCH_FILE,  37,         42,     42) \
+    X(ERR_READ_ONLY,     40,         45,     45) \
+    X(MODE_CREATE,       1,          1,      2) \
+    X(MODE_RDONLY,       2,          2,      16) \
+    X(MODE_WRONLY,       4,          4,      256) \
+    X(MODE_RDWR,         8,          8,      32) \
+    X(MODE_EXCL,         64,         64,     8) \
     X(LOCK_EXCLUSIVE,    234,        1,      301) \
     X(LOCK_SHARED,       235,        2,      302) \
     X(MODE_NOCHECK,      1024,       1,      1024) \
@@ -81,6 +99,13 @@ typedef struct {
     X(DOUBLE,           0x4c00080b, ompi_mpi_double,           0x214) \
     X(C_FLOAT_COMPLEX,  0x4c000840, ompi_mpi_c_float_complex,  0x212) \
     X(C_DOUBLE_COMPLEX, 0x4c001041, ompi_mpi_c_double_complex, 0x216) \
+    X(SHORT_INT,        0x8c000003, ompi_mpi_short_int,        0x22c) \
+    X(2INT,             0x4c000816, ompi_mpi_2int,             0x22b) \
+    X(LONG_INT,         0x8c000002, ompi_mpi_long_int,         0x22a) \
+    X(FLOAT_INT,        0x8c000000, ompi_mpi_float_int,        0x228) \
+    X(DOUBLE_INT,       0x8c000001, ompi_mpi_double_int,       0x229) \
+    X(MINLOC,           0x5800000b, ompi_mpi_op_minloc,        0x38) \
+    X(MAXLOC,           0x5800000c, ompi_mpi_op_maxloc,        0x39) \
     X(MAX,              0x58000001, ompi_mpi_op_max,           0x23) \
     X(MIN,              0x58000002, ompi_mpi_op_min,           0x22) \
     X(SUM,              0x58000003, ompi_mpi_op_sum,           0x21) \
@@ -94,10 +119,24 @@ typedef struct {
     X(REPLACE,          0x5800000d, ompi_mpi_op_replace,       0x3c) \
     X(NO_OP,            0x5800000e, ompi_mpi_op_no_op,         0x3d)
 
+/* MPI_UNWEIGHTED. MPICH keeps its value in a variable of that name. */
+#define ABI_UNWEIGHTED ABI_PICK(0, 2, 10)
+
+/* A blocking collective, and the non-blocking one that takes a request after the same parameters. */
+#define ABI_COLLECTIVE(X, name, nonblocking, ...) \
+    X(name, (__VA_ARGS__)) X(nonblocking, (__VA_ARGS__, Request *))
+#define ABI_SEND const void *, int, Type
+#define ABI_RECV void *, int, Type
+#define ABI_SENDV const void *, const int *, const int *, Type
+#define ABI_RECVV void *, const int *, const int *, Type
+#define ABI_REDUCE const void *, void *, int, Type, Op
+
 /* X(name, parameters), in the types that the includer defines: Comm, Group, Type, Op, Request, Message,
- * Win, Info, Errhandler, Status, Aint and Count. All are in MPI 3.1, and all return int. */
+ * Win, Info, Errhandler, File, Status, Aint, Offset and Count. All are in MPI 3.1, and all return int. */
 #define ABI_FUNCTIONS(X) \
+    X(Get_version, (int *, int *)) \
     X(Get_library_version, (char *, int *)) \
+    X(Get_processor_name, (char *, int *)) \
     X(Error_class, (int, int *)) \
     X(Error_string, (int, char *, int *)) \
     X(Initialized, (int *)) \
@@ -120,18 +159,50 @@ typedef struct {
     X(Comm_split, (Comm, int, int, Comm *)) \
     X(Comm_split_type, (Comm, int, int, Info, Comm *)) \
     X(Comm_create, (Comm, Group, Comm *)) \
+    X(Comm_create_group, (Comm, Group, int, Comm *)) \
     X(Comm_free, (Comm *)) \
+    X(Comm_compare, (Comm, Comm, int *)) \
+    X(Comm_set_name, (Comm, const char *)) \
+    X(Comm_get_name, (Comm, char *, int *)) \
+    X(Comm_set_info, (Comm, Info)) \
+    X(Comm_get_info, (Comm, Info *)) \
+    X(Comm_test_inter, (Comm, int *)) \
+    X(Comm_remote_size, (Comm, int *)) \
+    X(Comm_remote_group, (Comm, Group *)) \
+    X(Intercomm_create, (Comm, int, Comm, int, int, Comm *)) \
+    X(Intercomm_merge, (Comm, int, Comm *)) \
+    X(Info_create, (Info *)) \
+    X(Info_set, (Info, const char *, const char *)) \
+    X(Info_get, (Info, const char *, int, char *, int *)) \
+    X(Info_get_nkeys, (Info, int *)) \
+    X(Info_get_nthkey, (Info, int, char *)) \
+    X(Info_free, (Info *)) \
+    X(Topo_test, (Comm, int *)) \
+    X(Dims_create, (int, int, int *)) \
+    X(Cart_create, (Comm, int, const int *, const int *, int, Comm *)) \
+    X(Cart_sub, (Comm, const int *, Comm *)) \
+    X(Cartdim_get, (Comm, int *)) \
+    X(Cart_get, (Comm, int, int *, int *, int *)) \
+    X(Dist_graph_create, (Comm, int, const int *, const int *, const int *, const int *, Info, int, Comm *)) \
+    X(Dist_graph_create_adjacent, (Comm, int, const int *, const int *, int, const int *, const int *, \
+                                   Info, int, Comm *)) \
+    X(Dist_graph_neighbors_count, (Comm, int *, int *, int *)) \
+    X(Dist_graph_neighbors, (Comm, int, int *, int *, int, int *, int *)) \
     X(Group_incl, (Group, int, const int *, Group *)) \
     X(Group_translate_ranks, (Group, int, const int *, Group, int *)) \
     X(Group_free, (Group *)) \
     X(Type_contiguous, (int, Type, Type *)) \
     X(Type_create_struct, (int, const int *, const Aint *, const Type *, Type *)) \
+    X(Type_create_hvector, (int, int, Aint, Type, Type *)) \
+    X(Type_create_resized, (Type, Aint, Aint, Type *)) \
     X(Type_get_extent, (Type, Aint *, Aint *)) \
     X(Type_commit, (Type *)) \
     X(Type_free, (Type *)) \
     X(Op_create, (void (*)(void *, void *, int *, Type *), int, Op *)) \
     X(Op_free, (Op *)) \
     X(Isend, (const void *, int, Type, int, int, Comm, Request *)) \
+    X(Issend, (const void *, int, Type, int, int, Comm, Request *)) \
+    X(Iprobe, (int, int, Comm, int *, Status *)) \
     X(Irecv, (void *, int, Type, int, int, Comm, Request *)) \
     X(Improbe, (int, int, Comm, int *, Message *, Status *)) \
     X(Imrecv, (void *, int, Type, Message *, Request *)) \
@@ -142,13 +213,29 @@ typedef struct {
     X(Get_elements_x, (const Status *, Type, Count *)) \
     X(Cancel, (Request *)) \
     X(Request_free, (Request *)) \
-    X(Barrier, (Comm)) \
-    X(Bcast, (void *, int, Type, int, Comm)) \
-    X(Allreduce, (const void *, void *, int, Type, Op, Comm)) \
-    X(Reduce_local, (const void *, void *, int, Type, Op)) \
-    X(Ibarrier, (Comm, Request *)) \
-    X(Iallgather, (const void *, int, Type, void *, int, Type, Comm, Request *)) \
-    X(Ialltoall, (const void *, int, Type, void *, int, Type, Comm, Request *)) \
+    X(Reduce_local, (ABI_REDUCE)) \
+    ABI_COLLECTIVE(X, Barrier, Ibarrier, Comm) \
+    ABI_COLLECTIVE(X, Bcast, Ibcast, ABI_RECV, int, Comm) \
+    ABI_COLLECTIVE(X, Gather, Igather, ABI_SEND, ABI_RECV, int, Comm) \
+    ABI_COLLECTIVE(X, Gatherv, Igatherv, ABI_SEND, ABI_RECVV, int, Comm) \
+    ABI_COLLECTIVE(X, Scatter, Iscatter, ABI_SEND, ABI_RECV, int, Comm) \
+    ABI_COLLECTIVE(X, Scatterv, Iscatterv, ABI_SENDV, ABI_RECV, int, Comm) \
+    ABI_COLLECTIVE(X, Allgather, Iallgather, ABI_SEND, ABI_RECV, Comm) \
+    ABI_COLLECTIVE(X, Allgatherv, Iallgatherv, ABI_SEND, ABI_RECVV, Comm) \
+    ABI_COLLECTIVE(X, Alltoall, Ialltoall, ABI_SEND, ABI_RECV, Comm) \
+    ABI_COLLECTIVE(X, Alltoallv, Ialltoallv, ABI_SENDV, ABI_RECVV, Comm) \
+    ABI_COLLECTIVE(X, Neighbor_allgather, Ineighbor_allgather, ABI_SEND, ABI_RECV, Comm) \
+    ABI_COLLECTIVE(X, Neighbor_allgatherv, Ineighbor_allgatherv, ABI_SEND, ABI_RECVV, Comm) \
+    ABI_COLLECTIVE(X, Neighbor_alltoall, Ineighbor_alltoall, ABI_SEND, ABI_RECV, Comm) \
+    ABI_COLLECTIVE(X, Neighbor_alltoallv, Ineighbor_alltoallv, ABI_SENDV, ABI_RECVV, Comm) \
+    ABI_COLLECTIVE(X, Reduce, Ireduce, ABI_REDUCE, int, Comm) \
+    ABI_COLLECTIVE(X, Allreduce, Iallreduce, ABI_REDUCE, Comm) \
+    ABI_COLLECTIVE(X, Scan, Iscan, ABI_REDUCE, Comm) \
+    ABI_COLLECTIVE(X, Exscan, Iexscan, ABI_REDUCE, Comm) \
+    ABI_COLLECTIVE(X, Reduce_scatter_block, Ireduce_scatter_block, ABI_REDUCE, Comm) \
+    ABI_COLLECTIVE(X, Reduce_scatter, Ireduce_scatter, const void *, void *, const int *, Type, Op, Comm) \
+    X(Alltoallw, (const void *, const int *, const int *, const Type *, \
+                  void *, const int *, const int *, const Type *, Comm)) \
     X(Win_create, (void *, Aint, int, Info, Comm, Win *)) \
     X(Win_allocate, (Aint, int, Info, Comm, void *, Win *)) \
     X(Win_allocate_shared, (Aint, int, Info, Comm, void *, Win *)) \
@@ -183,6 +270,25 @@ typedef struct {
     X(Rget_accumulate, (const void *, int, Type, void *, int, Type, int, Aint, int, Type, Op, Win, Request *)) \
     X(Fetch_and_op, (const void *, void *, Type, int, Aint, Op, Win)) \
     X(Compare_and_swap, (const void *, const void *, void *, Type, int, Aint, Win))
+
+/* As ABI_FUNCTIONS, but a library may have been built without them. */
+#define ABI_FILE_FUNCTIONS(X) \
+    X(File_open, (Comm, const char *, int, Info, File *)) \
+    X(File_close, (File *)) \
+    X(File_set_errhandler, (File, Errhandler)) \
+    X(File_get_info, (File, Info *)) \
+    X(File_get_size, (File, Offset *)) \
+    X(File_set_size, (File, Offset)) \
+    X(File_sync, (File)) \
+    X(File_set_view, (File, Offset, Type, Type, const char *, Info)) \
+    X(File_read_at, (File, Offset, ABI_RECV, Status *)) \
+    X(File_read_at_all, (File, Offset, ABI_RECV, Status *)) \
+    X(File_write_at, (File, Offset, ABI_SEND, Status *)) \
+    X(File_write_at_all, (File, Offset, ABI_SEND, Status *))
+
+/* Where Fortran's handles are not C's: the functions that take a Comm to an int, and back. */
+#define ABI_COMM_TO_INT ABI_PICK(NULL, "MPI_Comm_c2f", "MPI_Comm_toint")
+#define ABI_COMM_FROM_INT ABI_PICK(NULL, "MPI_Comm_f2c", "MPI_Comm_fromint")
 
 /* clang-format on */
 #endif

@@ -2,10 +2,13 @@
 #ifndef WEFT_MPI_INTERNAL_H
 #define WEFT_MPI_INTERNAL_H
 
-#include "weft_mpi.h"
 #include <signal.h>
+#include <stddef.h>
+#include <stdint.h>
 
+/* None of it is for other programs, so a Go library built as a shared object exports none. */
 #pragma GCC visibility push(hidden)
+#include "weft_mpi.h"
 
 struct weft_mpi_abi {
     /* Looks up the library's functions and handles. Returns the name of one that it lacks, or null. */

@@ -8,8 +8,9 @@
 
 typedef abi_handle Comm, Group, Type, Op, Request, Message, Win, Info, Errhandler;
 typedef abi_status Status;
+typedef void *File;
 typedef intptr_t Aint;
-typedef int64_t Count;
+typedef int64_t Offset, Count;
 
 #define X(name, mpich, openmpi, standard) MPI_##name = ABI_PICK(mpich, openmpi, standard),
 enum { ABI_INTEGERS(X) };
@@ -21,7 +22,12 @@ ABI_HANDLES(X)
 
 #define X(name, parameters) static int(*MPI_##name) parameters;
 ABI_FUNCTIONS(X)
+ABI_FILE_FUNCTIONS(X)
 #undef X
+
+static const int *unweighted;
+static int (*comm_to_int)(Comm);
+static Comm (*comm_from_int)(int);
 
 static const char *bind_library(void *library)
 {
@@ -35,6 +41,19 @@ static const char *bind_library(void *library)
         return "MPI_" #name;
     ABI_FUNCTIONS(X)
 #undef X
+#define X(name, parameters) MPI_##name = (int(*) parameters)weft_mpi_symbol(library, "MPI_" #name);
+    ABI_FILE_FUNCTIONS(X)
+#undef X
+#if WEFT_ABI == WEFT_ABI_MPICH
+    int *const *variable = weft_mpi_symbol(library, "MPI_UNWEIGHTED");
+    unweighted = variable ? *variable : NULL;
+#else
+    unweighted = (const int *)ABI_UNWEIGHTED;
+    if (!(comm_to_int = (int (*)(Comm))weft_mpi_symbol(library, ABI_COMM_TO_INT)))
+        return ABI_COMM_TO_INT;
+    if (!(comm_from_int = (Comm(*)(int))weft_mpi_symbol(library, ABI_COMM_FROM_INT)))
+        return ABI_COMM_FROM_INT;
+#endif
     return NULL;
 }
 
@@ -64,11 +83,14 @@ static inline weft_result made(int err, const abi_handle *handle)
 
 /* clang-format off */
 #include "template_job.h"
+#include "template_info.h"
 #include "template_comm.h"
+#include "template_topology.h"
 #include "template_type.h"
 #include "template_message.h"
 #include "template_collective.h"
 #include "template_window.h"
+#include "template_file.h"
 /* clang-format on */
 
 #define X(name, parameters, arguments) .name = call_##name,

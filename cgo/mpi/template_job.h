@@ -13,7 +13,16 @@ static weft_result call_predefined(const char *name)
 static weft_result call_version(char *text)
 {
     int length;
-    return plain(MPI_Get_library_version(text, &length));
+    weft_result result = {.value = sizeof(abi_handle)};
+    TRY(MPI_Get_version(&result.source, &result.tag));
+    TRY(MPI_Get_library_version(text, &length));
+    return result;
+}
+
+static weft_result call_processor_name(char *text)
+{
+    int length;
+    return plain(MPI_Get_processor_name(text, &length));
 }
 
 static weft_result call_error_text(int code, char *text)
@@ -21,7 +30,18 @@ static weft_result call_error_text(int code, char *text)
     int class, length;
     TRY(MPI_Error_class(code, &class));
     TRY(MPI_Error_string(code, text, &length));
-    return (weft_result){.flag = class == MPI_ERR_TRUNCATE};
+    switch (class) {
+    case MPI_ERR_TRUNCATE:
+        return (weft_result){.flag = WEFT_TRUNCATED};
+    case MPI_ERR_NO_SUCH_FILE:
+        return (weft_result){.flag = WEFT_NOT_FOUND};
+    case MPI_ERR_FILE_EXISTS:
+        return (weft_result){.flag = WEFT_EXISTS};
+    case MPI_ERR_ACCESS:
+    case MPI_ERR_READ_ONLY:
+        return (weft_result){.flag = WEFT_DENIED};
+    }
+    return (weft_result){.flag = WEFT_OTHER_CLASS};
 }
 
 static weft_result call_phase(void)

@@ -64,12 +64,13 @@ static inline int tag_of(int tag)
 }
 
 static weft_result call_isend(char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm,
-                              weft_notify_fn *keep, int tries, const int32_t *stop)
+                              int synchronous, weft_notify_fn *keep, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
-    TRY(span_close(&span, MPI_Isend(buf, span.count, span.type, dest, tag, in(comm), &request)));
+    TRY(span_close(&span, (synchronous ? MPI_Issend : MPI_Isend)(buf, span.count, span.type, dest, tag,
+                                                                 in(comm), &request)));
     return test_new(request, 0, keep, tries, stop);
 }
 
@@ -108,6 +109,14 @@ static weft_result call_improbe(int source, int tag, weft_handle comm, int tries
     weft_result result = envelope(&status, 1);
     result.handle = (weft_handle)message;
     return result;
+}
+
+static weft_result call_iprobe(int source, int tag, weft_handle comm)
+{
+    int found;
+    Status status;
+    TRY(MPI_Iprobe(source_of(source), tag_of(tag), in(comm), &found, &status));
+    return found ? envelope(&status, 1) : plain(0);
 }
 
 static weft_result call_testsome(const weft_handle *handles, const char *receive, int n, weft_result *results)

@@ -44,10 +44,19 @@ static inline int span_close(Span *span, int err)
     return err;
 }
 
-static weft_result call_type_new(int64_t count, weft_handle unit)
+static weft_result call_type_new(int64_t count, weft_handle unit, const int64_t *repeats, int n,
+                                 int64_t extent)
 {
     Type type;
-    return made(contiguous(count, in(unit), &type), &type);
+    TRY(contiguous(count, in(unit), &type));
+    for (int i = 0; i < n + (extent != 0); i++) {
+        Type inner = type;
+        int err = i < n ? MPI_Type_create_hvector((int)repeats[2 * i], 1, repeats[2 * i + 1], inner, &type)
+                        : MPI_Type_create_resized(inner, 0, extent, &type);
+        MPI_Type_free(&inner);
+        TRY(err);
+    }
+    return made(MPI_Type_commit(&type), &type);
 }
 
 static weft_result call_type_fenced(int64_t bytes)

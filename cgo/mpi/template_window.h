@@ -1,21 +1,22 @@
 /* Part of template.h: windows. The library owns the memory of allocated and shared ones. */
 
 static weft_result call_win_new(int flavor, char *mem, int64_t lead, int64_t bytes, int unit,
-                                weft_handle comm)
+                                weft_handle hints, weft_handle comm)
 {
     Win win;
+    Info info = info_or_null(hints);
     int err;
     char *base = NULL;
     struct weft_signals signals; /* the first window opens components, and their transports */
     weft_signals_save(&signals);
     if (flavor == WEFT_CREATE)
-        err = MPI_Win_create(bytes ? mem - lead : NULL, bytes, unit, MPI_INFO_NULL, in(comm), &win);
+        err = MPI_Win_create(bytes ? mem - lead : NULL, bytes, unit, info, in(comm), &win);
     else if (flavor == WEFT_ALLOCATE)
-        err = MPI_Win_allocate(bytes, unit, MPI_INFO_NULL, in(comm), &base, &win);
+        err = MPI_Win_allocate(bytes, unit, info, in(comm), &base, &win);
     else if (flavor == WEFT_SHARED)
-        err = MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, in(comm), &base, &win);
+        err = MPI_Win_allocate_shared(bytes, unit, info, in(comm), &base, &win);
     else
-        err = MPI_Win_create_dynamic(MPI_INFO_NULL, in(comm), &win);
+        err = MPI_Win_create_dynamic(info, in(comm), &win);
     weft_signals_restore(&signals);
     TRY(err);
     TRY(MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN));
@@ -105,28 +106,28 @@ static weft_result call_win_test(weft_handle win, int tries, const int32_t *stop
 }
 
 static weft_result call_win_access(weft_handle handle, int kind, char *src, char *dst, char *compare,
-                                   int64_t count, weft_handle type, int target, int64_t disp,
-                                   weft_handle operation, int wants_request)
+                                   int64_t count, weft_handle type, weft_handle local, weft_handle remote,
+                                   int target, int64_t disp, weft_handle operation, int wants_request)
 {
     Span span;
     TRY(span_open(&span, count, type));
     Win win = in(handle);
     Op op = in(operation);
-    Type t = span.type;
+    Type t = local ? in(local) : span.type, there = remote ? in(remote) : span.type;
     Request request = 0;
-    int n = span.count, err;
+    int n = local ? 1 : span.count, m = remote ? 1 : span.count, err;
 
 /* Calls MPI_name, or its request form. */
 #define ACCESS(name, request_name, ...)                                                                      \
     (wants_request ? MPI_##request_name(__VA_ARGS__, win, &request) : MPI_##name(__VA_ARGS__, win))
     if (kind == WEFT_PUT)
-        err = ACCESS(Put, Rput, src, n, t, target, disp, n, t);
+        err = ACCESS(Put, Rput, src, n, t, target, disp, m, there);
     else if (kind == WEFT_GET)
-        err = ACCESS(Get, Rget, dst, n, t, target, disp, n, t);
+        err = ACCESS(Get, Rget, dst, n, t, target, disp, m, there);
     else if (kind == WEFT_ACCUMULATE)
-        err = ACCESS(Accumulate, Raccumulate, src, n, t, target, disp, n, t, op);
+        err = ACCESS(Accumulate, Raccumulate, src, n, t, target, disp, m, there, op);
     else if (kind == WEFT_GET_ACCUMULATE)
-        err = ACCESS(Get_accumulate, Rget_accumulate, src, n, t, dst, n, t, target, disp, n, t, op);
+        err = ACCESS(Get_accumulate, Rget_accumulate, src, n, t, dst, n, t, target, disp, m, there, op);
     else if (kind == WEFT_FETCH_AND_OP)
         err = MPI_Fetch_and_op(src, dst, t, target, disp, op, win);
     else
@@ -139,7 +140,8 @@ static weft_result call_win_deliver(weft_handle win, weft_handle group, char *sr
                                     weft_handle type, int target)
 {
     TRY(MPI_Win_start(in(group), 0, in(win)));
-    int err = count ? call_win_access(win, WEFT_PUT, src, NULL, NULL, count, type, target, 0, 0, 0).err : 0;
+    int err =
+        count ? call_win_access(win, WEFT_PUT, src, NULL, NULL, count, type, 0, 0, target, 0, 0, 0).err : 0;
     TRY(MPI_Win_complete(in(win)));
     return plain(err);
 }

@@ -20,8 +20,12 @@ typedef struct {
     char *base;
 } weft_result;
 
-enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2 };
-enum { WEFT_ANY = -1 };
+enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2, WEFT_EHANDLE = -3, WEFT_ENOFILES = -4 };
+enum { WEFT_OTHER_CLASS, WEFT_TRUNCATED, WEFT_NOT_FOUND, WEFT_EXISTS, WEFT_DENIED };
+enum { WEFT_ANY = -1, WEFT_PROC_NULL = -2, WEFT_ROOT = -3 };
+enum { WEFT_UNEQUAL, WEFT_SIMILAR, WEFT_CONGRUENT, WEFT_IDENTICAL };
+enum { WEFT_NO_TOPOLOGY, WEFT_CARTESIAN, WEFT_GRAPH };
+enum { WEFT_READ = 1, WEFT_WRITE = 2, WEFT_CREATE_FILE = 4, WEFT_EXCLUSIVE = 8 };
 enum { WEFT_CANCELLED = -1 };
 enum { WEFT_SINGLE, WEFT_FUNNELED, WEFT_SERIALIZED, WEFT_MULTIPLE };
 enum { WEFT_FRESH, WEFT_RUNNING, WEFT_FINALIZED };
@@ -47,6 +51,29 @@ enum weft_sync {
     WEFT_SYNC
 };
 
+enum weft_collective {
+    WEFT_BARRIER,
+    WEFT_BCAST,
+    WEFT_GATHER,
+    WEFT_GATHERV,
+    WEFT_SCATTER,
+    WEFT_SCATTERV,
+    WEFT_ALLGATHER,
+    WEFT_ALLGATHERV,
+    WEFT_ALLTOALL,
+    WEFT_ALLTOALLV,
+    WEFT_NEIGHBOR_ALLGATHER,
+    WEFT_NEIGHBOR_ALLGATHERV,
+    WEFT_NEIGHBOR_ALLTOALL,
+    WEFT_NEIGHBOR_ALLTOALLV,
+    WEFT_REDUCE,
+    WEFT_ALLREDUCE,
+    WEFT_SCAN,
+    WEFT_EXSCAN,
+    WEFT_REDUCE_SCATTER,
+    WEFT_REDUCE_SCATTERV
+};
+
 /* Calls back into Go. */
 typedef void weft_reduce_fn(char *in, char *inout, int count, weft_handle type);
 typedef void weft_notify_fn(void);
@@ -56,8 +83,10 @@ typedef void weft_notify_fn(void);
 #define WEFT_MPI_CALLS(X) \
     /* handle: the predefined one that has this name, less its MPI_ prefix. */ \
     X(predefined, (const char *name), (name)) \
+    /* source, tag: the version and subversion of the standard. value: the bytes in a handle. */ \
     X(version, (char *text), (text)) \
-    /* flag: whether the code means truncation. */ \
+    X(processor_name, (char *text), (text)) \
+    /* flag: the code's class, such as WEFT_TRUNCATED. */ \
     X(error_text, (int code, char *text), (code, text)) \
     /* value: WEFT_FRESH, WEFT_RUNNING or WEFT_FINALIZED. */ \
     X(phase, (void), ()) \
@@ -69,22 +98,58 @@ typedef void weft_notify_fn(void);
     X(abort, (int code), (code)) \
     /* value: the greatest tag. */ \
     X(max_tag, (void), ()) \
-    /* source: this process's rank. value: the size. */ \
+    /* source: this process's rank. value: the size. tag: the remote size, or 0. */ \
     X(comm_shape, (weft_handle comm), (comm)) \
-    /* Fills ranks with the world rank of each member. */ \
-    X(comm_members, (weft_handle comm, int *ranks), (comm, ranks)) \
+    /* Fills ranks with the world rank of each of the n members of one group, or a negative number. */ \
+    X(comm_members, (weft_handle comm, int remote, int *ranks, int n), (comm, remote, ranks, n)) \
+    /* value: WEFT_UNEQUAL to WEFT_IDENTICAL. */ \
+    X(comm_compare, (weft_handle a, weft_handle b), (a, b)) \
+    X(comm_name, (weft_handle comm, char *text), (comm, text)) \
+    X(comm_set_name, (weft_handle comm, const char *name), (comm, name)) \
+    /* handle: a new info. */ \
+    X(comm_info, (weft_handle comm), (comm)) \
+    X(comm_set_info, (weft_handle comm, weft_handle info), (comm, info)) \
+    /* handle: the communicator that other code knows by this C or Fortran value. */ \
+    X(comm_import, (weft_handle value, int fortran), (value, fortran)) \
+    /* value: Fortran's handle. */ \
+    X(comm_fortran, (weft_handle comm), (comm)) \
     /* handle: the new communicator, whose errors return. */ \
     X(comm_dup, (weft_handle comm), (comm)) \
     X(comm_split, (weft_handle comm, int color, int key), (comm, color, key)) \
     X(comm_split_host, (weft_handle comm), (comm)) \
-    X(comm_create, (weft_handle comm, weft_handle group), (comm, group)) \
+    /* With a tag of WEFT_ANY all of comm takes part, and otherwise only the group. */ \
+    X(comm_create, (weft_handle comm, weft_handle group, int tag), (comm, group, tag)) \
+    X(intercomm_create, (weft_handle local, int leader, weft_handle bridge, int remote_leader, int tag), \
+      (local, leader, bridge, remote_leader, tag)) \
+    X(intercomm_merge, (weft_handle comm, int high), (comm, high)) \
+    X(cart_create, (weft_handle comm, int n, const int *dims, const int *periodic, int reorder), \
+      (comm, n, dims, periodic, reorder)) \
+    X(cart_sub, (weft_handle comm, const int *keep), (comm, keep)) \
+    /* If adjacent, the two lists are this rank's neighbours. Otherwise they pair up as edges. */ \
+    X(graph_create, (weft_handle comm, int adjacent, int ins, const int *sources, int outs, const int *dests, \
+                     int reorder), \
+      (comm, adjacent, ins, sources, outs, dests, reorder)) \
     X(comm_free, (weft_handle comm), (comm)) \
+    X(dims_create, (int size, int n, int *dims), (size, n, dims)) \
+    /* flag: the kind of topology. source, tag: the lengths of the two lists that topology_lists fills, which \
+     * are the dimensions and their periodicity, or the sources and destinations. */ \
+    X(topology, (weft_handle comm), (comm)) \
+    X(topology_lists, (weft_handle comm, int kind, int m, int *first, int n, int *second), \
+      (comm, kind, m, first, n, second)) \
+    /* handle: a new info. source, tag: the longest key and value that it takes. */ \
+    X(info_new, (void), ()) \
+    X(info_set, (weft_handle info, const char *key, const char *value), (info, key, value)) \
+    /* flag: whether it has that many entries. */ \
+    X(info_entry, (weft_handle info, int index, char *key, char *value), (info, index, key, value)) \
+    X(info_free, (weft_handle info), (info)) \
     /* handle: a new group. */ \
     X(comm_group, (weft_handle comm), (comm)) \
     X(group_include, (weft_handle group, const int *ranks, int n), (group, ranks, n)) \
     X(group_free, (weft_handle group), (group)) \
-    /* handle: a new datatype of count units. */ \
-    X(type_new, (int64_t count, weft_handle type), (count, type)) \
+    /* handle: a new datatype of count units, repeated by each of n pairs of a count and a stride in bytes. \
+     * An extent other than 0 replaces its own. */ \
+    X(type_new, (int64_t count, weft_handle type, const int64_t *repeats, int n, int64_t extent), \
+      (count, type, repeats, n, extent)) \
     /* handle: a new datatype of that many bytes, and then the first again. */ \
     X(type_fenced, (int64_t bytes), (bytes)) \
     X(type_free, (weft_handle type), (type)) \
@@ -94,8 +159,8 @@ typedef void weft_notify_fn(void);
     /* These start a request and test it, as test does. If it is still pending, they call keep, unless that \
      * is null, and return it in handle. */ \
     X(isend, (char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm, \
-              weft_notify_fn *keep, int tries, const int32_t *stop), \
-      (buf, count, type, dest, tag, comm, keep, tries, stop)) \
+              int synchronous, weft_notify_fn *keep, int tries, const int32_t *stop), \
+      (buf, count, type, dest, tag, comm, synchronous, keep, tries, stop)) \
     X(irecv, (char *buf, int64_t count, weft_handle type, int source, int tag, weft_handle comm, \
               weft_notify_fn *keep, int tries, const int32_t *stop), \
       (buf, count, type, source, tag, comm, keep, tries, stop)) \
@@ -105,6 +170,8 @@ typedef void weft_notify_fn(void);
     /* Probes as often as test tests. handle: the message, if any. source, tag, value: its envelope and bytes. */ \
     X(improbe, (int source, int tag, weft_handle comm, int tries, const int32_t *stop), \
       (source, tag, comm, tries, stop)) \
+    /* Leaves the message where it is. flag: whether there is one. source, tag, value: as for improbe. */ \
+    X(iprobe, (int source, int tag, weft_handle comm), (source, tag, comm)) \
     /* Tests a request up to tries times, and no more once *stop is not 0. \
      * flag: whether it has ended. For a receive also source, tag, and its bytes in value. */ \
     X(test, (weft_handle request, int receive, int tries, const int32_t *stop), \
@@ -116,22 +183,36 @@ typedef void weft_notify_fn(void);
       (requests, receive, n, results)) \
     X(cancel, (weft_handle request), (request)) \
     X(request_free, (weft_handle request), (request)) \
-    X(barrier, (weft_handle comm), (comm)) \
-    X(bcast, (char *buf, int64_t count, weft_handle type, int root, weft_handle comm), \
-      (buf, count, type, root, comm)) \
-    /* In place when src is null. */ \
-    X(allreduce, (char *dst, char *src, int count, weft_handle type, weft_handle op, weft_handle comm), \
-      (dst, src, count, type, op, comm)) \
+    /* In place when a buffer is null. A side that has a list holds count blocks, whose counts and then \
+     * displacements the list gives. Bcast uses dst, and reductions use its count and datatype. \
+     * handle: the request, if one was asked for. */ \
+    X(collective, (int kind, char *dst, int dst_count, const int *dst_list, weft_handle dst_type, \
+                   char *src, int src_count, const int *src_list, weft_handle src_type, \
+                   weft_handle op, int root, weft_handle comm, int request), \
+      (kind, dst, dst_count, dst_list, dst_type, src, src_count, src_list, src_type, op, root, comm, request)) \
+    /* An all-to-all of n blocks that lie anywhere. Each list pairs an address with a length in bytes. */ \
+    X(exchange, (const int64_t *dst, const int64_t *src, int n, weft_handle comm), (dst, src, n, comm)) \
     X(reduce_local, (char *dst, char *src, int count, weft_handle type, weft_handle op), \
       (dst, src, count, type, op)) \
-    /* handle: the request. */ \
-    X(ibarrier, (weft_handle comm), (comm)) \
-    X(iallgather, (char *dst, char *src, int bytes, weft_handle comm), (dst, src, bytes, comm)) \
-    X(ialltoall, (char *dst, char *src, int bytes, weft_handle comm), (dst, src, bytes, comm)) \
+    /* handle: the file, whose errors return. */ \
+    X(file_open, (weft_handle comm, const char *name, int mode, weft_handle info), (comm, name, mode, info)) \
+    X(file_close, (weft_handle file), (file)) \
+    /* handle: a new info. */ \
+    X(file_info, (weft_handle file), (file)) \
+    /* value: its length. */ \
+    X(file_size, (weft_handle file), (file)) \
+    X(file_resize, (weft_handle file, int64_t bytes), (file, bytes)) \
+    X(file_sync, (weft_handle file), (file)) \
+    X(file_set_view, (weft_handle file, int64_t start, weft_handle type), (file, start, type)) \
+    /* The offset counts bytes of the view. value: how many bytes the library says that it moved. */ \
+    X(file_access, (weft_handle file, int write, int all, int64_t offset, char *buf, int64_t count, \
+                    weft_handle type), \
+      (file, write, all, offset, buf, count, type)) \
     /* handle: the window, whose errors return. base: its memory here, if MPI allocated it. With WEFT_CREATE \
      * it starts lead bytes before mem. */ \
-    X(win_new, (int flavor, char *mem, int64_t lead, int64_t bytes, int unit, weft_handle comm), \
-      (flavor, mem, lead, bytes, unit, comm)) \
+    X(win_new, (int flavor, char *mem, int64_t lead, int64_t bytes, int unit, weft_handle info, \
+                weft_handle comm), \
+      (flavor, mem, lead, bytes, unit, info, comm)) \
     X(win_free, (weft_handle win), (win)) \
     /* base: the memory of that rank. */ \
     X(win_shared, (weft_handle win, int rank), (win, rank)) \
@@ -145,10 +226,12 @@ typedef void weft_notify_fn(void);
       (win, group, src, count, type, target)) \
     X(win_sync, (weft_handle win, int kind, int target, weft_handle group, int asserts), \
       (win, kind, target, group, asserts)) \
-    /* handle: the request, if one was asked for. */ \
+    /* A datatype in local or remote, if not null, stands for the count units on that side. \
+     * handle: the request, if one was asked for. */ \
     X(win_access, (weft_handle win, int kind, char *src, char *dst, char *compare, int64_t count, \
-                   weft_handle type, int target, int64_t disp, weft_handle op, int request), \
-      (win, kind, src, dst, compare, count, type, target, disp, op, request))
+                   weft_handle type, weft_handle local, weft_handle remote, int target, int64_t disp, \
+                   weft_handle op, int request), \
+      (win, kind, src, dst, compare, count, type, local, remote, target, disp, op, request))
 /* clang-format on */
 
 struct weft_mpi_calls {

@@ -1,106 +1,113 @@
 package engine
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
-// Collective runs f as the one collective in progress on c.
-//
-// When two collide, the ranks may have let different ones through, or all of them. So the one that ran
-// fails too, and so does every later one, which could be paired with the wrong call on another rank.
-func (c *Comm) Collective(op string, f func() error) (err error) {
-	if err := c.enterCollective(op); err != nil {
-		return fault.Wrap(op, fault.None, err)
-	}
-	defer func() {
-		mu.lock()
-		defer mu.Unlock()
-		c.collective = ""
-		c.release()
-		if c.broken != nil {
-			err = c.broken
-		}
-		err = fault.Wrap(op, fault.None, err)
-	}()
-	return f()
+// Blocks divides a buffer among the ranks, in elements. With no Offsets, the blocks lie end to end.
+type Blocks struct{ Counts, Offsets []int }
+
+// Call is the arguments of a collective. Bcast uses Dst.
+type Call struct {
+	Kind                 native.Kind
+	Layout               *layout.Layout
+	Dst, Src             []byte
+	DstBlocks, SrcBlocks Blocks
+	Root                 int
+	Reducer              Reducer
+	started              bool  // by Begin
+	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
+	Err                  error // what is wrong with the arguments
 }
 
-func (c *Comm) enterCollective(op string) error {
-	mu.lock()
-	defer mu.Unlock()
-	if err := c.usable(); err != nil {
+// Run carries out a collective.
+func (c *Comm) Run(op string, k *Call) error {
+	if err := c.enter(op); err != nil {
 		return err
 	}
-	if c.collective != "" && c.broken == nil {
-		c.broken = fault.New(fault.ErrConcurrent,
-			"%s was called during %s on the same communicator, which can run no more; give each goroutine a Dup",
-			op, c.collective)
+	panicked, err := c.run(k)
+	if err = c.leave(op, err); panicked != nil {
+		panic(panicked)
 	}
-	if c.broken != nil {
-		return c.broken
-	}
-	c.collective = op
-	c.users++
-	return nil
+	return err
 }
 
-// Barrier waits for every rank.
-func (c *Comm) Barrier() error {
-	return c.Collective("Comm.Barrier", func() error { return native.Barrier(c.handle) })
+// run is Run within the collective. It returns the value with which a reduction panicked, if one did.
+func (c *Comm) run(k *Call) (panicked any, err error) {
+	var p plan
+	if err = p.make(c, k, &c.lists); err == nil {
+		_, err = p.first.Call(c.handle, false)
+	}
+	for i := 0; i < len(p.rest) && err == nil; i++ {
+		_, err = p.rest[i].Call(c.handle, false)
+	}
+	return p.release(), err
 }
 
-// Bcast copies root's buf to every rank.
-func (c *Comm) Bcast(l *layout.Layout, buf []byte, root int) error {
-	return c.Collective("Bcast", func() error {
-		if err := fault.CheckRank(root, c.size); err != nil {
+// Begin starts a collective.
+func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
+	err = c.Collective(op, func() error {
+		p := new(plan)
+		k.started = true
+		if err := p.make(c, k, new([2][]int32)); err != nil {
+			p.release()
 			return err
 		}
-		return native.Bcast(c.handle, native.BufferOf(buf, l.Kind), root)
+		p.open = 1 + len(p.rest)
+		parts := append(make([]*Request, 0, 1), c.beginPart(op, p, &p.first))
+		for i := range p.rest {
+			parts = append(parts, c.beginPart(op, p, &p.rest[i]))
+		}
+		mu.lock()
+		defer mu.Unlock()
+		if r = parts[0]; len(p.rest) > 0 {
+			r = newRequest(op, fault.None)
+			r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
+			r.enlist()
+		}
+		return p.failure()
 	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-// ReduceStep is the most elements that go into one reduction call. MPI's reductions take an int, and the
-// predefined ones refuse the derived datatypes that get other calls round that.
-const ReduceStep = 1 << 30
+func (c *Comm) beginPart(op string, p *plan, k *native.Collective) *Request {
+	r := newRequest(op, fault.None)
+	k.Dst.Pin(&r.pin)
+	k.Src.Pin(&r.pin)
+	h, err := k.Call(c.handle, true)
+	mu.lock()
+	defer mu.Unlock()
+	c.users++
+	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))
+	if r.started(h, err); r.stage != finished {
+		r.enlist()
+	}
+	return r
+}
 
-// Allreduce reduces every rank's src into every rank's dst.
-func (c *Comm) Allreduce(l *layout.Layout, dst, src []byte, r Reducer) error {
-	return c.Collective("Allreduce", func() (err error) {
-		switch {
-		case len(dst) != len(src):
-			return fault.Invalid("dst has %d elements and src has %d", len(dst)/l.Size, len(src)/l.Size)
-		case layout.Overlap(dst, src) && &dst[0] != &src[0]:
-			return fault.Invalid("dst and src overlap without being the same slice")
-		case r.op == native.Replace || r.op == native.NoOp:
-			return fault.Invalid("Replace and NoOp are for windows")
-		case r.op == native.Custom && r.custom == nil:
-			return fault.Invalid("the operation is nil")
+// ended notes that one of the calls has ended, and returns the result so far. mu is held.
+func (p *plan) ended(err error) error {
+	p.err = cmp.Or(p.err, err)
+	if p.open--; p.open == 0 {
+		if panicked := p.release(); panicked != nil {
+			p.err = fmt.Errorf("the reduction panicked: %v", panicked)
 		}
-		r = r.correct(l.Kind)
-		op, typ := r.op.Handle(), native.BufferOf(nil, l.Kind).Type
-		if r.op == native.Custom {
-			var g *native.GoOp
-			if g, err = native.NewGoOp(l, r.custom, r.commutes); err != nil {
-				return err
-			}
-			defer func() {
-				err = errors.Join(err, g.Free())
-				if p := g.Panicked(); p != nil {
-					panic(p)
-				}
-			}()
-			op, typ = g.Op, g.Type
-		}
-		for {
-			n := min(len(dst), ReduceStep*l.Size)
-			err := native.Allreduce(c.handle, native.NewBuffer(dst[:n], n/l.Size, typ), src[:n], op)
-			if dst, src = dst[n:], src[n:]; err != nil || len(dst) == 0 {
-				return err
-			}
-		}
-	})
+	}
+	return p.err
+}
+
+// failure returns the error of a plan whose calls have all ended. mu is held.
+func (p *plan) failure() error {
+	if p.open > 0 {
+		return nil
+	}
+	return p.err
 }

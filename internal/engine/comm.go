@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -13,15 +12,23 @@ import (
 type Comm struct {
 	handle     native.Handle
 	rank, size int
-	lent       bool // other code uses it too, so Go must not take messages out of its queue
-	private    bool // it belongs to a window or a mesh, which closes it
+	peers      int   // how many ranks it can address: the remote group of an inter-communicator
+	inter      bool  // it is one
+	predefined bool  // only Finalize closes it
+	borrowed   bool  // other code frees the handle
+	private    bool  // it belongs to a window or a mesh, which closes it
+	lender     *Comm // an older Comm with the same handle, which this one keeps in use
+
+	lists [2][]int32 // for the blocking collective in progress
 
 	// Guarded by mu:
-	closed     bool
-	users      int    // operations in progress; the last frees a closed communicator
-	collective string // the one in progress
-	broken     error  // set once two collectives have collided
-	members    []int
+	closed   bool
+	users    int    // operations in progress; the last frees a closed communicator
+	lent     int    // not 0 while other code may receive on it
+	order    *Order // shared with the lender
+	members  [2][]int
+	topology *Topology
+	codec    any
 	matcher
 }
 
@@ -31,16 +38,32 @@ var comms = map[*Comm]struct{}{}
 var (
 	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out")
 	errCommClosed = fault.Closed("communicator")
+	errInter      = fault.Invalid("an inter-communicator cannot do this; Merge it first")
+	errIntra      = fault.Invalid("the communicator is not an inter-communicator")
 )
 
 // adopt wraps a handle. mu is held.
 func adopt(h native.Handle) (*Comm, error) {
-	rank, size, err := native.CommShape(h)
+	rank, size, remote, err := native.CommShape(h)
 	if err != nil {
 		return nil, err
 	}
-	c := &Comm{handle: h, rank: rank, size: size}
+	c := &Comm{handle: h, rank: rank, size: size, peers: size, inter: remote > 0, order: new(Order)}
+	if c.inter {
+		c.peers = remote
+	}
 	comms[c] = struct{}{}
+	return c, nil
+}
+
+func adoptPredefined(h native.Handle) (*Comm, error) {
+	c, err := adopt(h)
+	if err != nil {
+		return nil, err
+	}
+	if c.predefined, c.borrowed = true, true; job.guest {
+		c.lent++
+	}
 	return c, nil
 }
 
@@ -60,6 +83,22 @@ func (c *Comm) Size() int {
 	return c.size
 }
 
+// RemoteSize returns the number of ranks in the remote group, or 0 if there is none.
+func (c *Comm) RemoteSize() int {
+	if c == nil || !c.inter {
+		return 0
+	}
+	return c.peers
+}
+
+// CheckIntra fails for an inter-communicator.
+func (c *Comm) CheckIntra() error {
+	if c.inter {
+		return errInter
+	}
+	return nil
+}
+
 // Handle returns MPI's handle, which is valid while the caller keeps c from being freed.
 func (c *Comm) Handle() native.Handle { return c.handle }
 
@@ -74,9 +113,23 @@ func (c *Comm) usable() error {
 	return nil
 }
 
+// Local calls f, which must not block, with the engine locked and c open.
+func Local[T any](c *Comm, op string, f func(native.Handle) (T, error)) (result T, err error) {
+	mu.lock()
+	defer mu.Unlock()
+	if err = c.usable(); err == nil {
+		result, err = f(c.handle)
+	}
+	return result, fault.Wrap(op, fault.None, err)
+}
+
 // release ends one use. mu is held.
 func (c *Comm) release() {
-	if c.users--; c.users == 0 && c.closed && c.handle != native.World {
+	switch c.users--; {
+	case c.users > 0 || !c.closed:
+	case c.lender != nil:
+		c.lender.release()
+	case !c.borrowed:
 		late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, native.CommFree(c.handle)))
 	}
 }
@@ -88,8 +141,8 @@ func (c *Comm) Close() error {
 	if c.usable() != nil {
 		return nil // closing twice is harmless
 	}
-	if c.handle == native.World {
-		return fault.Wrap("Comm.Close", fault.None, fault.Invalid("the world is closed by Finalize"))
+	if c.predefined {
+		return fault.Wrap("Comm.Close", fault.None, fault.Invalid("the world and Self are closed by Finalize"))
 	}
 	if err := CheckThread(); err != nil {
 		return fault.Wrap("Comm.Close", fault.None, err)
@@ -112,103 +165,77 @@ func (c *Comm) close() {
 	c.release()
 }
 
-// Members returns the world rank of each rank.
-func (c *Comm) Members() ([]int, error) {
-	mu.lock()
-	defer mu.Unlock()
-	if err := c.usable(); err != nil {
-		return nil, err
+// Members returns the world rank of each rank of the local or the remote group. The caller must not change it.
+func (c *Comm) Members(op string, remote bool) ([]int, error) {
+	return Local(c, op, func(native.Handle) ([]int, error) { return c.group(remote) })
+}
+
+// group is Members with mu held.
+func (c *Comm) group(remote bool) ([]int, error) {
+	kept, size := &c.members[0], c.size
+	if remote {
+		kept, size = &c.members[1], c.peers
 	}
-	if c.members == nil {
-		members, err := native.CommMembers(c.handle, c.size)
+	if remote && !c.inter {
+		return nil, errIntra
+	}
+	if *kept == nil {
+		members, err := native.CommMembers(c.handle, remote, size)
 		if err != nil {
 			return nil, err
 		}
-		c.members = members
+		if slices.Min(members) < 0 {
+			return nil, fault.New(errors.ErrUnsupported, "the group holds processes from outside this job's world")
+		}
+		*kept = members
 	}
-	return slices.Clone(c.members), nil
+	return *kept, nil
 }
 
-// derive makes a communicator from c, as one collective. It returns nil on a rank that is left out.
-func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, error) {
-	var made *Comm
-	err := c.Collective(op, func() (err error) {
-		made, err = adoptNew(create())
-		return err
+// Compare returns how much two communicators have in common.
+func (c *Comm) Compare(other *Comm) (native.Likeness, error) {
+	return Local(c, "Comm.Compare", func(h native.Handle) (native.Likeness, error) {
+		if err := other.usable(); err != nil {
+			return 0, err
+		}
+		return native.CommCompare(h, other.handle)
 	})
-	if err != nil {
-		return nil, errors.Join(err, made.Close())
-	}
-	return made, nil
 }
 
-func adoptNew(h native.Handle, err error) (*Comm, error) {
-	if h == 0 {
-		return nil, err
+// Codec returns what SetCodec was last given, on c or before c was made from another, or nil.
+func (c *Comm) Codec() any {
+	if c == nil {
+		return nil
 	}
 	mu.lock()
 	defer mu.Unlock()
-	return adopt(h)
+	return c.codec
 }
 
-// Dup duplicates c.
-func (c *Comm) Dup() (*Comm, error) {
-	return c.derive("Comm.Dup", func() (native.Handle, error) { return native.CommDup(c.handle) })
-}
-
-// Split splits c by color. A negative color leaves the rank out.
-func (c *Comm) Split(color, key int) (*Comm, error) {
-	return c.derive("Comm.Split", func() (native.Handle, error) {
-		if color > math.MaxInt32 || key != int(int32(key)) {
-			return 0, fault.Invalid("color %d and key %d must fit in 32 bits", color, key)
-		}
-		return native.CommSplit(c.handle, max(color, -1), key)
+// SetCodec keeps a value for package mpi.
+func (c *Comm) SetCodec(codec any) error {
+	_, err := Local(c, "Comm.SetCodec", func(native.Handle) (_ struct{}, _ error) {
+		c.codec = codec
+		return
 	})
+	return err
 }
 
-// Create makes a communicator of the processes that have these world ranks.
-func (c *Comm) Create(worldRanks []int) (*Comm, error) {
-	return c.derive("Comm.Create", func() (native.Handle, error) {
-		members, err := c.Members()
-		if err != nil {
-			return 0, err
+// SetInfo adds to c's hints, as one collective.
+func (c *Comm) SetInfo(hints native.Hints) error {
+	return c.Collective("Comm.SetInfo", func() error {
+		if err := native.CommSetInfo(c.handle, hints); err != nil {
+			return err
 		}
-		rankOf := make(map[int]int, len(members))
-		for rank, member := range members {
-			rankOf[member] = rank
-		}
-		ranks := make([]int, len(worldRanks))
-		for i, member := range worldRanks {
-			var found bool
-			if ranks[i], found = rankOf[member]; !found {
-				return 0, fault.Invalid("the group holds world rank %d, which is not in the communicator", member)
-			}
-		}
-		everyone, err := native.CommGroup(c.handle)
-		if err != nil {
-			return 0, err
-		}
-		group, err := native.GroupInclude(everyone, ranks)
-		if err := errors.Join(err, native.GroupFree(everyone)); err != nil {
-			return 0, err
-		}
-		h, err := native.CommCreate(c.handle, group)
-		return h, errors.Join(err, native.GroupFree(group))
-	})
-}
-
-// Private makes a communicator that Finalize leaves to its owner: a copy of c, or of its ranks on this
-// host. It must be called within c.Collective.
-func (c *Comm) Private(hostOnly bool) (*Comm, error) {
-	create := native.CommDup
-	if hostOnly {
-		create = native.CommSplitHost
-	}
-	made, err := adoptNew(create(c.handle))
-	if err == nil {
 		mu.lock()
-		made.private = true
-		mu.Unlock()
-	}
-	return made, err
+		defer mu.Unlock()
+		return c.readAsserts()
+	})
+}
+
+// readAsserts finds out which wildcards the library has been promised never to see. mu is held.
+func (c *Comm) readAsserts() error {
+	hints, err := native.CommInfo(c.handle)
+	c.noAnySource, c.noAnyTag = hints["mpi_assert_no_any_source"] == "true", hints["mpi_assert_no_any_tag"] == "true"
+	return err
 }

@@ -12,13 +12,18 @@ import (
 // The exchanges in this file are how windows and meshes agree among their ranks. They hold no thread, and
 // the caller sees to it that c is open and has no other collective in progress.
 
-// polled runs a non-blocking collective to its end.
-func polled(op string, dst, src []byte, start func() (native.Handle, error)) error {
+// polled runs a non-blocking collective, whose blocks have size bytes, to its end.
+func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) error {
+	bytes := native.TypeOf(layout.Opaque)
+	k := native.Collective{
+		Kind: kind, Dst: native.Side{Mem: dst, Count: size, Type: bytes}, Src: native.Side{Mem: src, Count: size, Type: bytes},
+	}
 	mu.lock()
+	allWeft = allWeft || c.size == worldSize
 	r := borrow(op, fault.None)
-	native.Pin(&r.pin, dst)
-	native.Pin(&r.pin, src)
-	r.started(start())
+	k.Dst.Pin(&r.pin)
+	k.Src.Pin(&r.pin)
+	r.started(k.Call(c.handle, true))
 	if _, err := r.await(context.Background()); err != nil {
 		return err.(*fault.Error).Err //nolint:errorlint // await made it
 	}
@@ -27,22 +32,14 @@ func polled(op string, dst, src []byte, start func() (native.Handle, error)) err
 
 // Allgather returns every rank's value.
 func Allgather[T any](c *Comm, mine T) ([]T, error) {
-	all := make([]T, c.size)
-	dst, src := layout.Bytes(all), layout.One(&mine)
-	err := polled("Allgather", dst, src, func() (native.Handle, error) {
-		allWeft = allWeft || c.size == worldSize
-		return native.Iallgather(c.handle, dst, src)
-	})
-	return all, err
+	all, src := make([]T, c.size), layout.One(&mine)
+	return all, c.polled("Allgather", native.Allgather, layout.Bytes(all), src, len(src))
 }
 
 // Alltoall gives each rank its element of mine, and returns what each gave this one.
 func Alltoall[T any](c *Comm, mine []T) ([]T, error) {
-	theirs := make([]T, c.size)
-	dst, src := layout.Bytes(theirs), layout.Bytes(mine)
-	return theirs, polled("Alltoall", dst, src, func() (native.Handle, error) {
-		return native.Ialltoall(c.handle, dst, src, len(src)/c.size)
-	})
+	theirs, src := make([]T, c.size), layout.Bytes(mine)
+	return theirs, c.polled("Alltoall", native.Alltoall, layout.Bytes(theirs), src, len(src)/c.size)
 }
 
 // Agree returns nil if no rank has a cause. Otherwise each gets its own, or that of the first that has one.

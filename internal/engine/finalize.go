@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -50,12 +51,15 @@ var (
 // use private communicators. It is for package initialisation.
 func AtFinalize(fs ...func() error) { closers = append(closers, fs...) }
 
+// ErrNotRunning is the cause when a call needs Weft to be running.
+var ErrNotRunning = fmt.Errorf("%w: Init has not been called, or Finalize has", fault.ErrClosed)
+
 // Finalize closes everything, and ends MPI if Init started it.
 func Finalize() error {
 	transition.Lock()
 	defer transition.Unlock()
 	if job.world == nil {
-		return fault.Wrap("Finalize", fault.None, fmt.Errorf("%w: Init has not been called, or Finalize has", fault.ErrClosed))
+		return fault.Wrap("Finalize", fault.None, ErrNotRunning)
 	}
 	return fault.Wrap("Finalize", fault.None, stop())
 }
@@ -117,8 +121,8 @@ func closeComms() error {
 	mu.lock()
 	defer mu.Unlock()
 	for c := range comms {
-		if !c.private && c.collective != "" {
-			return fmt.Errorf("another goroutine is still in %s", c.collective)
+		if !c.private && c.order.current != "" {
+			return fmt.Errorf("another goroutine is still in %s", c.order.current)
 		}
 	}
 	for c := range comms {
@@ -133,15 +137,15 @@ func closeComms() error {
 // program would never join the barrier, so it is used only where all are known to be Weft's.
 func gather(world *Comm) (bool, error) {
 	mu.lock()
-	known, broken := allWeft, world.broken != nil
+	known, broken := allWeft, world.order.broken != nil
 	mu.Unlock()
 	if !known && world.size > 1 && launch.Twins() != world.size {
 		return false, nil
 	}
 	if broken {
-		return false, world.broken
+		return false, world.order.broken
 	}
-	return true, polled("Finalize", nil, nil, func() (native.Handle, error) { return native.Ibarrier(native.World) })
+	return true, world.polled("Finalize", native.Barrier, nil, nil, 0)
 }
 
 // settle stops the poller, and ends every request.
@@ -151,7 +155,7 @@ func settle(world *Comm) error {
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
 	err := stopServing()
-	for end := time.Now().Add(grace); err == nil && holding+pending() > 0 && time.Now().Before(end); {
+	for start := time.Now(); err == nil && holding+pending() > 0 && time.Since(start) < patience(); {
 		_, err = poll()
 		mu.Unlock()
 		time.Sleep(100 * time.Microsecond)
@@ -161,6 +165,19 @@ func settle(world *Comm) error {
 		r.abandon()
 	}
 	active = native.Set[*Request]{}
-	err, late = errors.Join(err, late), nil
-	return err
+	for len(probes) > 0 {
+		probes[0].cancel(errOutlived)
+	}
+	if err, late = errors.Join(err, late), nil; err != nil {
+		return err
+	}
+	return native.FreeKept()
+}
+
+// patience returns how long the requests that are left get to complete. mu is held.
+func patience() time.Duration {
+	if slices.ContainsFunc(active.Values(), func(r *Request) bool { return r.plan != nil }) {
+		return job.deadline.after
+	}
+	return grace
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
@@ -107,4 +108,30 @@ func (r *Request) Finished() bool {
 	mu.lock()
 	defer mu.Unlock()
 	return r.stage == finished
+}
+
+// WaitSome returns the indices of up to most requests that have finished. It waits for one, unless all are nil.
+func WaitSome(ctx context.Context, op string, requests []*Request, most int) (indices []int, err error) {
+	err = Await(ctx, op, func(int) (bool, error) {
+		indices = finishedAmong(requests, most)
+		return len(indices) > 0 || !slices.ContainsFunc(requests, func(r *Request) bool { return r != nil }), nil
+	})
+	return indices, err
+}
+
+// TestSome is WaitSome that does not wait.
+func TestSome(op string, requests []*Request, most int) ([]int, error) {
+	mu.lock()
+	defer mu.Unlock()
+	_, err := poll()
+	return finishedAmong(requests, most), fault.Wrap(op, fault.None, err)
+}
+
+func finishedAmong(requests []*Request, most int) (indices []int) {
+	for i := 0; i < len(requests) && len(indices) < most; i++ {
+		if r := requests[i]; r != nil && (r.stage == finished || r.valid() != nil) {
+			indices = append(indices, i)
+		}
+	}
+	return indices
 }

@@ -21,6 +21,8 @@ var transition sync.Mutex
 
 var job struct {
 	world    *Comm // nil unless Weft is running
+	self     *Comm
+	unasked  bool  // Import has joined MPI, and Init has not been called since
 	guest    bool  // other code initialised MPI
 	watching bool  // that code's MPI_Finalize will tell us
 	failed   error // why Init cannot be tried again
@@ -38,11 +40,14 @@ func adoptLevel(most native.Level) error {
 }
 
 // Threaded reports whether any goroutine may call MPI at any time.
-func Threaded() bool { return native.Level(level.Load()) == native.Multiple }
+func Threaded() bool { return Level() == native.Multiple }
+
+// Level returns the thread level.
+func Level() native.Level { return native.Level(level.Load()) }
 
 // CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
 func CheckThread() error {
-	if native.Level(level.Load()) >= native.Serialized {
+	if Level() >= native.Serialized {
 		return nil
 	}
 	_, _, err := native.Phase()
@@ -53,18 +58,21 @@ func CheckThread() error {
 var (
 	maxTag    int
 	worldSize int
-	overruns  bool // the library writes all of a long message into a buffer that is too short
 )
 
 // Init loads and starts MPI, or joins it, and returns the world. library may be empty.
 func Init(library string) (*Comm, error) {
 	transition.Lock()
 	defer transition.Unlock()
+	if job.world != nil && job.unasked {
+		job.unasked = false
+		return job.world, nil
+	}
 	if job.world != nil {
 		return nil, fault.Wrap("Init", fault.None, errors.New("already called; pass the world around instead"))
 	}
 	world, err := start(library)
-	job.world = world
+	job.world, job.unasked = world, false
 	return world, fault.Wrap("Init", fault.None, err)
 }
 
@@ -117,14 +125,14 @@ func own(launcher launch.Launcher) error {
 	if err := <-started; err != nil {
 		return err
 	}
-	_, size, err := native.CommShape(native.World)
+	_, size, _, err := native.CommShape(native.World)
 	if err != nil {
 		return err
 	}
 	if err := launcher.CheckSize(size); err != nil {
 		return err
 	}
-	if err = adoptLevel(native.Multiple); err == nil && native.Level(level.Load()) < native.Serialized {
+	if err = adoptLevel(native.Multiple); err == nil && Level() < native.Serialized {
 		err = fmt.Errorf("%s (%s) was built without thread support", native.Version(), native.Path())
 	}
 	return err
@@ -149,14 +157,15 @@ func open() (world *Comm, err error) {
 	if maxTag, err = native.MaxTag(); err != nil {
 		return nil, err
 	}
-	if err := findReplacements(); err != nil {
+	if err := findFaults(); err != nil {
 		return nil, err
 	}
-	overruns = native.IsOpenMPI()
-	if world, err = adopt(native.World); err != nil {
+	if world, err = adoptPredefined(native.World); err != nil {
 		return nil, err
 	}
-	world.lent = job.guest
+	if job.self, err = adoptPredefined(native.Self); err != nil {
+		return nil, err
+	}
 	worldSize = world.size
 	fault.SetRank(world.rank)
 	if Threaded() {
@@ -165,11 +174,14 @@ func open() (world *Comm, err error) {
 	return world, nil
 }
 
-// Running reports whether Init has been called, and Finalize has not.
-func Running() bool {
+// Predefined returns the world and the communicator of this process alone. They are nil unless Weft is running.
+func Predefined() (world, self *Comm) {
 	transition.Lock()
 	defer transition.Unlock()
-	return job.world != nil
+	if job.world == nil {
+		return nil, nil
+	}
+	return job.world, job.self
 }
 
 // Abort ends every rank of the job, and does not return.

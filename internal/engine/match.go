@@ -12,21 +12,28 @@ import (
 // line with their number.
 const maxPosted = 32
 
+// maxAsked is for how many patterns of deferred receives MPI is probed one by one. Beyond that, Go takes
+// every message that comes.
+const maxAsked = 32
+
 // maxFenced is the longest buffer that is left to a library that overruns. Fencing a longer one would cost
 // it the single copy, so Go matches it, and then knows the message's length.
 const maxFenced = 4 << 10
 
-// matcher matches messages to the receives beyond maxPosted, by MPI's rules (MPI 3.1, section 3.5): a
-// message goes to the oldest receive that fits it, and a receive takes the oldest message that fits it.
+// matcher matches messages to the receives that are not left to MPI, by MPI's rules (MPI 3.1, section 3.5):
+// a message goes to the oldest receive that fits it, and a receive takes the oldest message that fits it.
 //
-// Two invariants keep the order across MPI's queues and these. A receive is posted only while none is
-// deferred, so the posted ones are older, and MPI gives them the first pick. Messages are taken from MPI
-// oldest first, so a new receive looks at the arrivals before it turns to MPI.
+// Two invariants keep the order across MPI's queues and these. A receive is posted only if no deferred one
+// could want its message, so MPI may give the posted ones the first pick. Messages that no receive wants are
+// taken from MPI oldest first, so a new receive looks at the arrivals before it turns to MPI.
 type matcher struct {
-	posted   int
-	deferred queues[*Request] // each receive under its own pattern
-	arrived  queues[*arrival] // each message under the four patterns that fit it
+	posted                int
+	deferred              queues[*Request] // each receive under its own pattern
+	arrived               queues[*arrival] // each message under the four patterns that fit it
+	noAnySource, noAnyTag bool             // hints forbid that wildcard
 }
+
+func (m *matcher) tame() bool { return m.noAnySource || m.noAnyTag }
 
 // arrival is a message that was taken from MPI's queue before any receive fitted it. Its data is still MPI's.
 type arrival struct {
@@ -39,14 +46,30 @@ type arrival struct {
 // matching holds the communicators that have deferred receives. Guarded by mu.
 var matching = map[*Comm]struct{}{}
 
-// fits returns the patterns that fit a message.
-func (p pattern) fits() [4]pattern {
-	return [4]pattern{p, {native.Any, p.tag}, {p.source, native.Any}, {native.Any, native.Any}}
+// leftToMPI reports whether a receive is posted whenever it can be, and no message is held back.
+func (c *Comm) leftToMPI() bool { return c.lent > 0 || c.tame() || !Threaded() }
+
+// mustDefer reports whether a new receive has to be matched in Go.
+func (c *Comm) mustDefer(want pattern) bool {
+	switch {
+	case !c.arrived.empty() && c.arrived.oldest[want] != nil:
+		return true
+	case (c.posted >= maxPosted || len(c.deferred.oldest) > maxAsked) && !c.leftToMPI():
+		return true
+	case c.deferred.empty():
+		return false
+	}
+	for p := range c.deferred.oldest {
+		if p.overlaps(want) {
+			return true
+		}
+	}
+	return false
 }
 
 // match starts a receive that has not been given to MPI.
 func (c *Comm) match(r *Request) {
-	want := pattern{r.peer, r.tag}
+	want := r.pattern()
 	if l := c.arrived.oldest[want]; l != nil {
 		r.take(c.claim(l.value))
 		return
@@ -58,7 +81,7 @@ func (c *Comm) match(r *Request) {
 
 // take starts to receive a message of size bytes that has been taken from MPI's queue.
 func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner, tries int) (_ native.Handle, o native.Outcome) {
-	if overruns && size > b.Size {
+	if faults.overruns && size > b.Size && b.Raw() {
 		if b, o.Err = b.Fenced(); o.Err != nil {
 			return 0, o
 		}
@@ -68,7 +91,7 @@ func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner,
 
 // take gives r such a message.
 func (r *Request) take(message native.Handle, size int) {
-	if r.appends {
+	if r.grown != nil {
 		r.whole = layout.Grow(r.whole, size)[:len(r.whole)+size]
 		r.buf = receiveBuffer(r.whole[len(r.whole)-size:])
 	}
@@ -87,7 +110,7 @@ func (c *Comm) claim(a *arrival) (message native.Handle, size int) {
 }
 
 func (c *Comm) undefer(r *Request) {
-	c.deferred.remove(pattern{r.peer, r.tag}, &r.link)
+	c.deferred.remove(r.pattern(), &r.link)
 	if c.deferred.empty() {
 		delete(matching, c)
 	}
@@ -95,35 +118,54 @@ func (c *Comm) undefer(r *Request) {
 
 // pull hands messages from MPI's queue to the deferred receives. It takes a bounded number, to let go of mu.
 func (c *Comm) pull() error {
-	if c.leftToMPI() { // take only what is asked for
-		for p := range c.deferred.oldest {
-			if _, err := c.pullOne(p); err != nil {
+	const most = 64
+	if len(c.deferred.oldest) > maxAsked && !c.leftToMPI() {
+		for i := 0; i < most && !c.deferred.empty(); i++ {
+			if found, err := c.pullOne(anything); !found {
 				return err
 			}
 		}
 		return nil
 	}
-	for i := 0; i < 64 && !c.deferred.empty(); i++ {
-		if found, err := c.pullOne(pattern{native.Any, native.Any}); !found {
-			return err
+	for p := range c.deferred.oldest {
+		for i, found := 0, true; i < most && found && c.deferred.oldest[p] != nil; i++ {
+			var err error
+			if found, err = c.pullFor(p); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// pullFor takes the oldest message that fits a deferred pattern. If an older receive fits that one too, it
+// serves that receive instead, whose own oldest message may be another.
+func (c *Comm) pullFor(p pattern) (found bool, err error) {
+	for len(c.deferred.oldest) > 1 {
+		o, found := native.Iprobe(c.handle, p.source, p.tag)
+		if !found {
+			return false, o.Err
+		}
+		older := c.claimant(envelopeOf(o)).pattern()
+		if older == p {
+			return c.pullOne(envelopeOf(o))
+		}
+		p = older
+	}
+	return c.pullOne(p)
 }
 
 func (c *Comm) pullOne(p pattern) (found bool, err error) {
 	message, o := native.Improbe(c.handle, p.source, p.tag, 1)
 	if message != 0 {
 		completions++
-		c.deliver(message, pattern{int(o.Source), int(o.Tag)}, o.Bytes)
+		c.deliver(message, envelopeOf(o), o.Bytes)
 	}
 	return message != 0, o.Err
 }
 
-// leftToMPI reports whether every receive that has a buffer must be posted, and no message be held back.
-func (c *Comm) leftToMPI() bool { return c.lent || !Threaded() }
-
-func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
+// claimant returns the oldest deferred receive that fits a message, or nil.
+func (c *Comm) claimant(envelope pattern) *Request {
 	var first *link[*Request]
 	for _, p := range envelope.fits() {
 		if l := c.deferred.oldest[p]; l != nil && (first == nil || l.order < first.order) {
@@ -131,13 +173,20 @@ func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
 		}
 	}
 	if first == nil {
+		return nil
+	}
+	return first.value
+}
+
+func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
+	r := c.claimant(envelope)
+	if r == nil {
 		a := &arrival{handle: message, size: size, pattern: envelope}
 		for i, p := range envelope.fits() {
 			c.arrived.push(p, &a.links[i], a)
 		}
 		return
 	}
-	r := first.value
 	c.undefer(r)
 	if r.take(message, size); r.stage == held {
 		r.enlist()
@@ -165,9 +214,10 @@ func (c *Comm) discard() {
 		}
 	}
 	for !c.arrived.empty() {
-		drop(c.claim(c.arrived.oldest[pattern{native.Any, native.Any}].value))
+		drop(c.claim(c.arrived.oldest[anything].value))
 	}
-	for !job.guest { // dropping is a truncation, on which the host's error handler may end the job
+	// Other code may yet receive on a handle that it shares, and its error handler may end the job over a truncation.
+	for !job.guest && c.lender == nil && (!c.borrowed || c.predefined) && !c.tame() {
 		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
 		if message == 0 {
 			return

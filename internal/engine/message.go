@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -15,11 +14,19 @@ import (
 // Until then its buffer is pinned, if at all, by firstPin. Guarded by mu.
 var firstPin runtime.Pinner
 
-// Send sends buf, and returns when it may be used again.
+// fromNowhere is the status of a receive from ProcNull.
+var fromNowhere = Status{native.ProcNull, native.Any, 0}
+
+// Send sends buf, and returns when it may be used again. It is the short way for Transfer's commonest case.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	b := native.BufferOf(buf, l.Kind)
 	mu.lock()
-	h, err := c.send(b, dest, tag, tries(0, b.Size))
+	if !c.addressable(dest, tag) {
+		mu.Unlock()
+		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
+		return err
+	}
+	h, err := native.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
 	if h == 0 {
 		mu.Unlock()
 		return fault.Wrap("Send", dest, err)
@@ -30,28 +37,7 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	return err
 }
 
-// Isend starts a send.
-func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, error) {
-	r, b := newRequest("Isend", dest), native.BufferOf(buf, l.Kind)
-	mu.lock()
-	defer mu.Unlock()
-	h, err := c.send(b, dest, tag, 1)
-	if err != nil {
-		return nil, fault.Wrap("Isend", dest, err)
-	}
-	r.status = Status{c.rank, tag, len(buf) / l.Size}
-	c.track(r, h, b)
-	return r.detach()
-}
-
-func (c *Comm) send(b native.Buffer, dest, tag, tries int) (native.Handle, error) {
-	if !c.addressable(dest, tag) {
-		return 0, c.checkAddress(dest, tag, false)
-	}
-	return native.Isend(c.handle, b, dest, tag, &firstPin, tries)
-}
-
-// Recv receives into buf.
+// Recv receives into buf. It too is a short way.
 func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) (Status, error) {
 	if err := ctx.Err(); err != nil {
 		return Status{}, fault.Wrap("Recv", source, err)
@@ -59,15 +45,16 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 	b := receiveBuffer(buf)
 	mu.lock()
 	if !c.addressable(source, tag) {
-		if err := c.checkAddress(source, tag, true); err != nil {
+		if err := c.checkAddress(source, tag, true); err != nil || source == native.ProcNull {
 			mu.Unlock()
-			return Status{}, fault.Wrap("Recv", source, err)
+			return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
 		}
 	}
 	h, o, begun := c.begin(b, source, tag, tries(0, b.Size))
 	if begun != over {
 		r := borrow("Recv", source)
-		c.receive(r, begun, h, b, tag, l.Size)
+		r.receive, r.tag, r.elemSize = true, tag, l.Size
+		c.receive(r, begun, h, b)
 		return r.await(ctx)
 	}
 	mu.Unlock()
@@ -76,42 +63,6 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 	}
 	status, err := received(o, b.Size, l.Size)
 	return status, fault.Wrap("Recv", status.Source, err)
-}
-
-// RecvAppend appends a message of any length to buf. With an error it returns buf as it was.
-func (c *Comm) RecvAppend(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) ([]byte, Status, error) {
-	mu.lock()
-	if err := cmp.Or(ctx.Err(), c.checkAddress(source, tag, true), CheckThread()); err != nil {
-		mu.Unlock()
-		return buf, Status{}, fault.Wrap("RecvAppend", source, err)
-	}
-	r := borrow("RecvAppend", source)
-	r.appends, r.whole = true, buf
-	c.receive(r, leftToGo, 0, native.Buffer{}, tag, l.Size)
-	if r.complete(ctx); r.err == nil {
-		buf = r.whole
-	}
-	status, err := r.giveBack()
-	return buf, status, err
-}
-
-// Irecv starts a receive.
-func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
-	r, b := newRequest("Irecv", source), receiveBuffer(buf)
-	mu.lock()
-	defer mu.Unlock()
-	if err := c.checkAddress(source, tag, true); err != nil {
-		return nil, fault.Wrap("Irecv", source, err)
-	}
-	h, o, begun := c.begin(b, source, tag, 0)
-	if begun == over { // with no tries, only an error does that
-		return nil, fault.Wrap("Irecv", source, o.Err)
-	}
-	c.receive(r, begun, h, b, tag, l.Size)
-	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
-		r.enlist()
-	}
-	return r, nil
 }
 
 // receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
@@ -130,11 +81,11 @@ const (
 
 // begin takes a receive as far as it goes in the given number of tries.
 func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
+	fence := faults.overruns && b.Raw() // a datatype with gaps is a fence already
 	switch {
-	case c.leftToMPI():
-	case !c.deferred.empty() || c.posted >= maxPosted || !c.arrived.empty() && c.arrived.oldest[pattern{source, tag}] != nil:
+	case c.mustDefer(pattern{source, tag}):
 		return 0, o, leftToGo
-	case overruns && b.Size > maxFenced:
+	case fence && b.Size > maxFenced && !c.leftToMPI():
 		if tries > 1 {
 			h, o = native.Improbe(c.handle, source, tag, tries)
 		}
@@ -146,7 +97,7 @@ func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, 
 		}
 		return h, o, matched
 	}
-	if overruns {
+	if fence {
 		if b, o.Err = b.Fenced(); o.Err != nil {
 			return 0, o, over
 		}
@@ -162,18 +113,33 @@ func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, 
 
 // addressable is the common case of checkAddress, small enough to be inlined.
 func (c *Comm) addressable(peer, tag int) bool {
-	return c != nil && !c.closed && uint(peer) < uint(c.size) && uint(tag) <= uint(maxTag)
+	return c != nil && !c.closed && uint(peer) < uint(c.peers) && uint(tag) <= uint(maxTag)
 }
 
 func (c *Comm) checkAddress(peer, tag int, wildcards bool) error {
-	err := c.usable()
-	if err == nil && (peer != native.Any || !wildcards) {
-		err = fault.CheckRank(peer, c.size)
+	if err := c.usable(); err != nil {
+		return err
 	}
-	if err == nil && uint(tag) > uint(maxTag) && (tag != native.Any || !wildcards) {
-		err = fault.Invalid("tag %d is outside 0 to %d", tag, maxTag)
+	anySource, anyTag := wildcards && peer == native.Any, wildcards && tag == native.Any
+	if anySource && c.noAnySource || anyTag && c.noAnyTag {
+		return fault.Invalid("the communicator's mpi_assert hints forbid this wildcard")
 	}
-	return err
+	if !anySource && peer != native.ProcNull {
+		if err := fault.CheckRank(peer, c.peers); err != nil {
+			return err
+		}
+	}
+	if anyTag {
+		return nil
+	}
+	return checkTag(tag)
+}
+
+func checkTag(tag int) error {
+	if uint(tag) > uint(maxTag) {
+		return fault.Invalid("tag %d is outside 0 to %d", tag, maxTag)
+	}
+	return nil
 }
 
 // track makes r the request for what MPI has begun on c, and gives it firstPin's hold on the buffer.
@@ -185,8 +151,7 @@ func (c *Comm) track(r *Request, h native.Handle, b native.Buffer) {
 }
 
 // receive makes r the request for a receive that begin has not finished.
-func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buffer, tag, elemSize int) {
-	r.receive, r.tag, r.elemSize = true, tag, elemSize
+func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buffer) {
 	if begun == leftToGo {
 		c.users++
 		r.comm, r.buf = c, b

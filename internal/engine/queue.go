@@ -1,8 +1,5 @@
 package engine
 
-// pattern is a source and a tag, either of which may be native.Any.
-type pattern struct{ source, tag int }
-
 // link is a value's place in one queue. It lives inside the value, so queueing allocates nothing.
 type link[V any] struct {
 	prev, next *link[V]

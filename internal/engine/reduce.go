@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"bytes"
 	"reflect"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -11,96 +11,53 @@ import (
 // Reducer is a predefined reduction, or one written in Go.
 type Reducer struct {
 	op       native.Op
-	custom   func(dst, src []byte)
+	custom   *func(dst, src []byte)
 	commutes bool
+	pair     reflect.Kind // of the value, for MinLoc and MaxLoc
 }
 
-// Predefined returns one of MPI's reductions.
-func Predefined(op native.Op) Reducer { return Reducer{op: op} }
+// Typed is a Reducer for one element type, which cannot be converted to that of another.
+type Typed[T any] struct {
+	_ [0]T
+	r Reducer
+}
+
+// Reducer returns t without its type.
+func (t Typed[T]) Reducer() Reducer { return t.r }
+
+// Builtin returns one of MPI's reductions.
+func Builtin[T any](op native.Op) Typed[T] { return Typed[T]{r: Reducer{op: op}} }
 
 // Custom returns a reduction written in Go.
-func Custom(f func(dst, src []byte), commutes bool) Reducer {
-	return Reducer{custom: f, commutes: commutes}
+func Custom[T any](f func(dst, src []T), commutes bool) Typed[T] {
+	raw := func(dst, src []byte) { f(layout.Elements[T](dst), layout.Elements[T](src)) }
+	return Typed[T]{r: Reducer{custom: &raw, commutes: commutes}}
+}
+
+// Located returns MinLoc or MaxLoc for a value of the given kind and an int32, if MPI has that pair.
+func Located[T any](op native.Op, value reflect.Kind) (_ Typed[T], ok bool) {
+	return Typed[T]{r: Reducer{op: op, pair: value}}, native.PairOf(value) != 0
 }
 
 // Op returns which of MPI's reductions r is, or native.Custom.
 func (r Reducer) Op() native.Op { return r.op }
 
-type reduction struct {
-	op   native.Op
-	kind reflect.Kind
-}
-
-// replacements holds Go's version of each predefined reduction that the library gets wrong. MPICH 4.0
-// compares unsigned integers as signed, and Open MPI's vector code saturates sums of 8 and 16 bits. It is
-// fixed while Weft runs.
-var replacements map[reduction]func(dst, src []byte)
-
-// Miscomputes reports whether the library gets a predefined reduction wrong.
-func Miscomputes(op native.Op, kind reflect.Kind) bool {
-	return replacements[reduction{op, kind}] != nil
-}
-
-// correct returns r, or its replacement.
-func (r Reducer) correct(kind reflect.Kind) Reducer {
-	if f := replacements[reduction{r.op, kind}]; f != nil {
-		return Custom(f, true)
+// resolve returns the operation and datatype for a collective. The caller releases g, if there is one.
+func (r Reducer) resolve(l *layout.Layout) (op, typ native.Handle, g *native.GoOp, err error) {
+	switch {
+	case r.op == native.Replace || r.op == native.NoOp:
+		return 0, 0, nil, fault.Invalid("Replace and NoOp are for windows")
+	case r.op == native.MinLoc || r.op == native.MaxLoc:
+		return r.op.Handle(), native.PairOf(r.pair), nil, nil
+	case r.op == native.Custom && r.custom == nil:
+		return 0, 0, nil, fault.Invalid("the operation is nil")
+	case Miscomputes(r.op, l.Kind):
+		r.custom, r.commutes = replacements[r.op][l.Kind], true
+	case r.op != native.Custom:
+		return r.op.Handle(), native.TypeOf(l.Kind), nil, nil
 	}
-	return r
-}
-
-// findReplacements tries the suspect reductions on values that overflow and that set the top bit.
-func findReplacements() error {
-	suspects := map[reduction]func(dst, src []byte){
-		{native.Sum, reflect.Int8}: add[uint8], {native.Sum, reflect.Uint8}: add[uint8],
-		{native.Sum, reflect.Int16}: add[uint16], {native.Sum, reflect.Uint16}: add[uint16],
+	if g, err = native.NewGoOp(l, r.custom, r.commutes); err != nil {
+		return 0, 0, nil, err
 	}
-	for kind, f := range map[reflect.Kind][2]func(dst, src []byte){
-		reflect.Uint8: {least[uint8], greatest[uint8]}, reflect.Uint16: {least[uint16], greatest[uint16]},
-		reflect.Uint32: {least[uint32], greatest[uint32]}, reflect.Uint64: {least[uint64], greatest[uint64]},
-		reflect.Uint: {least[uint64], greatest[uint64]}, reflect.Uintptr: {least[uint64], greatest[uint64]},
-	} {
-		suspects[reduction{native.Min, kind}], suspects[reduction{native.Max, kind}] = f[0], f[1]
-	}
-
-	const size = 256 // enough for the widest vectors
-	src, got, want := make([]byte, size), make([]byte, size), make([]byte, size)
-	for r, f := range suspects {
-		for i := range size {
-			src[i], got[i], want[i] = byte(i*37), byte(i), byte(i)
-		}
-		if err := native.ReduceLocal(native.BufferOf(got, r.kind), src, r.op.Handle()); err != nil {
-			return err
-		}
-		if f(want, src); bytes.Equal(got, want) {
-			delete(suspects, r)
-		}
-	}
-	replacements = suspects
-	return nil
-}
-
-type unsigned interface {
-	uint8 | uint16 | uint32 | uint64
-}
-
-func add[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] += v
-	}
-}
-
-func least[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] = min(to[i], v)
-	}
-}
-
-func greatest[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] = max(to[i], v)
-	}
+	return g.Op, g.Type, g, nil
 }

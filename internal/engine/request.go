@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 
@@ -39,7 +40,8 @@ type state struct {
 	tag      int
 	elemSize int
 	receive  bool
-	appends  bool // its buffer is made, at the end of whole, once the message is known
+	plan     *plan            // of a collective
+	grown    func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
 	probe    func(tries int) (bool, error)
 
 	// Guarded by mu:
@@ -48,6 +50,7 @@ type state struct {
 	watched bool // somebody is parked on it, or may be
 	peer    int
 	buf     native.Buffer
+	shape   *native.Shape // that of a receive's buffer
 	whole   []byte
 	comm    *Comm // the communicator that it uses, if any
 	handle  native.Handle
@@ -139,17 +142,32 @@ func (r *Request) ended(o native.Outcome) {
 // abandoned keeps the buffers of requests that outlived Finalize, which MPI may use until the process ends.
 var abandoned []runtime.Pinner
 
+var errOutlived = fmt.Errorf("%w: Finalize was called before the other ranks took part", errCommClosed)
+
 // abandon finishes a request that MPI has not.
 func (r *Request) abandon() {
-	late = errors.Join(late, fault.Wrap(r.op, r.peer, native.RequestFree(r.handle)))
-	abandoned, r.pin = append(abandoned, r.pin), runtime.Pinner{}
-	r.finish(errors.Join(errCommClosed, errors.New("Finalize was called before the other rank took part")))
+	err := errOutlived
+	if r.plan == nil { // MPI cannot free a collective's request, or finalize beside one
+		err = native.RequestFree(r.handle)
+	}
+	late = errors.Join(late, fault.Wrap(r.op, r.peer, err))
+	abandoned, r.pin, r.plan = append(abandoned, r.pin), runtime.Pinner{}, nil
+	r.finish(errOutlived)
 }
 
 func (r *Request) finish(cause error) {
 	if r.stage == held {
 		holding--
 	}
+	switch {
+	case r.shape != nil:
+		r.shape.Release()
+	case r.grown != nil && cause == nil:
+		r.grown(r.whole)
+	case r.plan != nil:
+		cause = r.plan.ended(cause)
+	}
+	r.shape, r.grown, r.whole, r.plan = nil, nil, nil, nil
 	r.stage, r.buf, r.err = finished, native.Buffer{}, fault.Wrap(r.op, r.peer, cause)
 	r.pin.Unpin()
 	if r.posted {

@@ -24,6 +24,7 @@ type Launcher struct {
 	family  family
 	size    int      // of the job, or 0 if unknown
 	program string   // the launcher's executable on this host, if found
+	pid     int      // its process
 	libDirs []string // where its library would be
 }
 
@@ -59,7 +60,7 @@ func Detect() Launcher {
 	for pid := os.Getppid(); pid > 0; pid = parent(pid) {
 		exe, _ := os.Readlink(procFile(pid, "exe")) // another user's process is not the launcher
 		if f := programs[filepath.Base(exe)]; f != anyFamily && (l.family == f || l.family == anyFamily) {
-			l.family, l.program = f, exe
+			l.family, l.program, l.pid = f, exe, pid
 			if prefix := filepath.Dir(filepath.Dir(exe)); prefix != "/usr" && prefix != "/" {
 				for _, dir := range []string{"lib", "lib64", "lib/release"} {
 					l.libDirs = append(l.libDirs, filepath.Join(prefix, dir))

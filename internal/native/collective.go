@@ -3,40 +3,104 @@ package native
 // #include "weft_mpi.h"
 import "C"
 
-// Barrier blocks until every rank of comm has called it.
-func Barrier(comm Handle) error { return failure(C.weft_mpi_barrier(C.weft_handle(comm))) }
+import (
+	"runtime"
+	"unsafe"
 
-// Bcast broadcasts b from root.
-func Bcast(comm Handle, b Buffer, root int) error {
-	return failure(C.weft_mpi_bcast(
-		b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(root), C.weft_handle(comm)))
+	"github.com/weft-hpc/weft/internal/layout"
+)
+
+// Kind says which collective a call is.
+type Kind int
+
+// The collectives, named as in MPI, except that ReduceScatter is the one with equal blocks.
+const (
+	Barrier            Kind = C.WEFT_BARRIER
+	Bcast              Kind = C.WEFT_BCAST
+	Gather             Kind = C.WEFT_GATHER
+	Gatherv            Kind = C.WEFT_GATHERV
+	Scatter            Kind = C.WEFT_SCATTER
+	Scatterv           Kind = C.WEFT_SCATTERV
+	Allgather          Kind = C.WEFT_ALLGATHER
+	Allgatherv         Kind = C.WEFT_ALLGATHERV
+	Alltoall           Kind = C.WEFT_ALLTOALL
+	Alltoallv          Kind = C.WEFT_ALLTOALLV
+	NeighborAllgather  Kind = C.WEFT_NEIGHBOR_ALLGATHER
+	NeighborAllgatherv Kind = C.WEFT_NEIGHBOR_ALLGATHERV
+	NeighborAlltoall   Kind = C.WEFT_NEIGHBOR_ALLTOALL
+	NeighborAlltoallv  Kind = C.WEFT_NEIGHBOR_ALLTOALLV
+	Reduce             Kind = C.WEFT_REDUCE
+	Allreduce          Kind = C.WEFT_ALLREDUCE
+	Scan               Kind = C.WEFT_SCAN
+	Exscan             Kind = C.WEFT_EXSCAN
+	ReduceScatter      Kind = C.WEFT_REDUCE_SCATTER
+	ReduceScatterv     Kind = C.WEFT_REDUCE_SCATTERV
+)
+
+// Side is one of a collective's two buffers.
+type Side struct {
+	Mem     []byte
+	Count   int     // of Type in each block, unless there is a List; it must fit an int32
+	List    []int32 // each block's count, and then each block's displacement
+	Type    Handle
+	InPlace bool // the other side serves for both
 }
 
-// Allreduce reduces src into dst, or dst in place if the two are the same. The count must fit an int32.
-func Allreduce(comm Handle, dst Buffer, src []byte, op Handle) error {
-	to, from := dst.address(), address(src)
-	if to == from {
-		from = nil
+// Pin keeps s in place until p is unpinned.
+func (s *Side) Pin(p *runtime.Pinner) {
+	Pin(p, s.Mem)
+	Pin(p, layout.Bytes(s.List))
+}
+
+// noBlocks stands in for an empty list.
+var noBlocks [1]C.int
+
+func (s *Side) lower(ifEmpty *byte) (mem *C.char, count C.int, list *C.int) {
+	mem, count, list = (*C.char)(unsafe.Pointer(ifEmpty)), C.int(s.Count), &noBlocks[0]
+	if s.InPlace {
+		mem = nil
+	} else if len(s.Mem) > 0 {
+		mem = address(s.Mem)
 	}
-	return failure(C.weft_mpi_allreduce(
-		to, from, C.int(dst.Count), C.weft_handle(dst.Type), C.weft_handle(op), C.weft_handle(comm)))
+	if len(s.List) > 0 {
+		count, list = C.int(len(s.List)/2), (*C.int)(&s.List[0])
+	}
+	return mem, count, list
+}
+
+// Collective is one call. Bcast uses Dst, and a reduction takes its count and datatype from there.
+type Collective struct {
+	Kind     Kind
+	Dst, Src Side
+	Op       Handle
+	Root     int
+}
+
+// Call carries out k, or starts it if a request is asked for.
+func (k *Collective) Call(comm Handle, request bool) (Handle, error) {
+	dst, dstCount, dstList := k.Dst.lower(&nowhere[0])
+	src, srcCount, srcList := k.Src.lower(&nowhere[1])
+	return made(C.weft_mpi_collective(C.int(k.Kind),
+		dst, dstCount, dstList, C.weft_handle(k.Dst.Type), src, srcCount, srcList, C.weft_handle(k.Src.Type),
+		C.weft_handle(k.Op), C.int(k.Root), C.weft_handle(comm), flag(request)))
+}
+
+// Exchange sends src[i] to rank i, and receives dst[i] from it. The blocks may have any length.
+func Exchange(comm Handle, dst, src [][]byte) error {
+	var pin runtime.Pinner
+	defer pin.Unpin()
+	list := make([]C.int64_t, 0, 4*len(dst))
+	for _, blocks := range [...][][]byte{dst, src} {
+		for _, b := range blocks {
+			Pin(&pin, b)
+			list = append(list, C.int64_t(layout.Address(b)), C.int64_t(len(b)))
+		}
+	}
+	return failure(C.weft_mpi_exchange(&list[0], &list[2*len(dst)], C.int(len(dst)), C.weft_handle(comm)))
 }
 
 // ReduceLocal reduces src into dst within the process. The count must fit an int32.
 func ReduceLocal(dst Buffer, src []byte, op Handle) error {
 	return failure(C.weft_mpi_reduce_local(
 		dst.address(), address(src), C.int(dst.Count), C.weft_handle(dst.Type), C.weft_handle(op)))
-}
-
-// Ibarrier starts a barrier.
-func Ibarrier(comm Handle) (Handle, error) { return made(C.weft_mpi_ibarrier(C.weft_handle(comm))) }
-
-// Iallgather starts to gather every rank's src into dst.
-func Iallgather(comm Handle, dst, src []byte) (Handle, error) {
-	return made(C.weft_mpi_iallgather(address(dst), address(src), C.int(len(src)), C.weft_handle(comm)))
-}
-
-// Ialltoall starts to send each rank its block of src, and to gather theirs in dst.
-func Ialltoall(comm Handle, dst, src []byte, block int) (Handle, error) {
-	return made(C.weft_mpi_ialltoall(address(dst), address(src), C.int(block), C.weft_handle(comm)))
 }

@@ -41,9 +41,25 @@ var types = [...]datatype{
 	reflect.Complex128: {name: "C_DOUBLE_COMPLEX", size: 16},
 }
 
+// pairs are the datatypes of a value and an int32, by the kind of the value.
+var pairs = [len(types)]datatype{
+	reflect.Int:     {name: "LONG_INT"},
+	reflect.Int16:   {name: "SHORT_INT"},
+	reflect.Int32:   {name: "2INT"},
+	reflect.Int64:   {name: "LONG_INT"},
+	reflect.Float32: {name: "FLOAT_INT"},
+	reflect.Float64: {name: "DOUBLE_INT"},
+}
+
+// TypeOf returns the datatype of one kind.
+func TypeOf(kind reflect.Kind) Handle { return types[kind].handle }
+
+// PairOf returns the datatype on which MinLoc and MaxLoc compare values of one kind, or null if MPI has none.
+func PairOf(kind reflect.Kind) Handle { return pairs[kind].handle }
+
 func loadTypes() {
 	for i := range types {
-		types[i].handle = predefined(types[i].name)
+		types[i].handle, pairs[i].handle = predefined(types[i].name), predefined(pairs[i].name)
 	}
 	for i := range ops {
 		ops[i].handle = predefined(ops[i].name)
@@ -73,6 +89,9 @@ func BufferOf(b []byte, kind reflect.Kind) Buffer {
 
 func (b Buffer) address() *C.char { return (*C.char)(unsafe.Pointer(b.data)) }
 
+// Raw reports whether b is described as plain bytes.
+func (b Buffer) Raw() bool { return b.Type == types[layout.Opaque].handle }
+
 // Pin keeps b in place until p is unpinned.
 func (b Buffer) Pin(p *runtime.Pinner) {
 	if b.Size > 0 {
@@ -80,8 +99,9 @@ func (b Buffer) Pin(p *runtime.Pinner) {
 	}
 }
 
-// nowhere stands in for empty buffers: libraries give null addresses a meaning, or refuse them.
-var nowhere [1]byte
+// nowhere stands in for empty buffers: libraries give null addresses a meaning, or refuse them. They also
+// refuse one address for both of a collective's buffers.
+var nowhere [2]byte
 
 // address is a char pointer because, for a void pointer, cgo checks all of the enclosing object.
 func address(b []byte) *C.char {

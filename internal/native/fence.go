@@ -22,7 +22,7 @@ func (b Buffer) Fenced() (Buffer, error) {
 	if f.size != size {
 		typ, err := made(C.weft_mpi_type_fenced(C.int64_t(size)))
 		if err == nil && f.typ != 0 {
-			err = failure(C.weft_mpi_type_free(C.weft_handle(f.typ)))
+			err = typeFree(f.typ)
 		}
 		if err != nil {
 			return b, err

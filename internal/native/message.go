@@ -14,8 +14,12 @@ import (
 	"unsafe"
 )
 
-// Any matches every source or tag.
-const Any = C.WEFT_ANY
+// The ranks that have a meaning of their own.
+const (
+	Any      = C.WEFT_ANY       // matches every source, or every tag
+	ProcNull = C.WEFT_PROC_NULL // only as a collective's root; messages do not get this far
+	Root     = C.WEFT_ROOT      // of a collective on an inter-communicator, on that rank
+)
 
 // Outcome is how a request ended, or what a probe found. It is small enough to live in registers.
 type Outcome struct {
@@ -58,9 +62,9 @@ func weft_go_keep() { lazy.buf.Pin(lazy.pin) }
 
 // Isend starts a send, and tests it as Test does. If it is still pending, pin holds b. Otherwise the request
 // is null, and with at least one try nothing has been pinned.
-func Isend(comm Handle, b Buffer, dest, tag int, pin *runtime.Pinner, tries int) (Handle, error) {
+func Isend(comm Handle, b Buffer, dest, tag int, synchronous bool, pin *runtime.Pinner, tries int) (Handle, error) {
 	r := C.weft_mpi_isend(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag),
-		C.weft_handle(comm), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
+		C.weft_handle(comm), flag(synchronous), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
 	lazy.buf.data = nil
 	return Handle(r.handle), check(r.err)
 }
@@ -86,6 +90,12 @@ func Imrecv(message Handle, b Buffer, pin *runtime.Pinner, tries int) (Handle, O
 func Improbe(comm Handle, source, tag, tries int) (Handle, Outcome) {
 	r := C.weft_mpi_improbe(C.int(source), C.int(tag), C.weft_handle(comm), C.int(tries), interrupt())
 	return Handle(r.handle), outcome(&r)
+}
+
+// Iprobe looks for the oldest message that fits, and leaves it in MPI's queue.
+func Iprobe(comm Handle, source, tag int) (o Outcome, found bool) {
+	r := C.weft_mpi_iprobe(C.int(source), C.int(tag), C.weft_handle(comm))
+	return outcome(&r), r.flag != 0
 }
 
 // Test tests a request up to the given number of times.

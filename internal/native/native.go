@@ -1,10 +1,9 @@
-// Package native is the Go face of cgo/mpi: one function for each call, with no checks and no state of its
-// own beyond the predefined handles. Its callers keep buffers pinned for as long as MPI holds them.
+// Package native is the Go face of cgo/mpi: one function for each call, with no state of its own beyond
+// handles that it keeps for reuse. Its callers check the arguments, and keep buffers pinned for as long as MPI holds them.
 package native
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/../../cgo/mpi
-#include <stdlib.h>
 #include "weft_mpi.h"
 
 extern void weft_go_finalizing(void);
@@ -14,8 +13,8 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
-	"unsafe"
 
 	_ "github.com/weft-hpc/weft/cgo/mpi" // the C objects
 	"github.com/weft-hpc/weft/internal/fault"
@@ -33,8 +32,10 @@ var (
 // Level is a thread level.
 type Level int
 
-// The thread levels that callers tell apart.
+// The thread levels.
 const (
+	Single     Level = C.WEFT_SINGLE
+	Funneled   Level = C.WEFT_FUNNELED
 	Serialized Level = C.WEFT_SERIALIZED
 	Multiple   Level = C.WEFT_MULTIPLE
 )
@@ -46,6 +47,9 @@ type text [C.WEFT_MAX_TEXT]C.char
 
 func (t *text) String() string { return C.GoString(&t[0]) }
 
+// cString returns s in memory that is good for the length of a call.
+func cString(s string) *C.char { return address(append([]byte(s), 0)) }
+
 func failure(r C.weft_result) error { return check(r.err) }
 
 func check(code C.int) error {
@@ -55,20 +59,29 @@ func check(code C.int) error {
 	return explain(code)
 }
 
+// classes gives the causes that callers can test for.
+var classes = [...]error{
+	C.WEFT_TRUNCATED: fault.ErrTruncated, C.WEFT_NOT_FOUND: fs.ErrNotExist, C.WEFT_EXISTS: fs.ErrExist, C.WEFT_DENIED: fs.ErrPermission,
+}
+
 func explain(code C.int) error {
 	switch code {
 	case C.WEFT_ETHREAD:
 		return ErrThread
 	case C.WEFT_ENOMEM:
 		return errors.New("out of memory")
+	case C.WEFT_EHANDLE:
+		return fault.Invalid("the value is not a communicator of %s", Version())
+	case C.WEFT_ENOFILES:
+		return fmt.Errorf("%w: %s was built without MPI-IO", errors.ErrUnsupported, Version())
 	}
 	var t text
 	r := C.weft_mpi_error_text(code, &t[0])
 	switch {
 	case r.err != 0:
 		return fmt.Errorf("MPI error %d", code)
-	case r.flag != 0:
-		return fault.ErrTruncated
+	case classes[r.flag] != nil:
+		return classes[r.flag]
 	}
 	// MPICH writes a stack of lines, whose first names the class and whose last names the cause.
 	lines := strings.Split(strings.TrimSpace(t.String()), "\n")
@@ -89,27 +102,21 @@ func flag(b bool) C.int {
 	return 0
 }
 
-func predefined(name string) Handle {
-	c := C.CString(name)
-	defer C.free(unsafe.Pointer(c))
-	return Handle(C.weft_mpi_predefined(c).handle)
-}
+func predefined(name string) Handle { return Handle(C.weft_mpi_predefined(cString(name)).handle) }
 
 // Load loads the library at path, or takes the one that the process has already if path is empty.
 func Load(path string) error {
 	var c *C.char
 	if path != "" {
-		c = C.CString(path)
-		defer C.free(unsafe.Pointer(c))
+		c = cString(path)
 	}
 	var why text
 	if C.weft_mpi_load(c, &why[0]) != 0 {
 		return errors.New(why.String())
 	}
 	World, Self = predefined("COMM_WORLD"), predefined("COMM_SELF")
-	version = readVersion()
 	loadTypes()
-	return nil
+	return readVersion()
 }
 
 // CanReadProcesses reports whether the system call that reads another process's memory is allowed.
@@ -118,19 +125,35 @@ func CanReadProcesses() bool { return C.weft_can_read_processes() != 0 }
 // Path returns the file of the loaded library.
 func Path() string { return C.GoString(C.weft_mpi_path()) }
 
-var version string
+// About describes a library.
+type About struct {
+	Name         string // such as "MPICH Version: 4.0.2"
+	Major, Minor int    // of the standard
+	HandleSize   int
+}
 
-// Version returns the library's name and version, such as "MPICH Version: 4.0.2".
-func Version() string { return version }
+var about About
 
-func readVersion() string {
+// Library describes the library that was loaded.
+func Library() About { return about }
+
+// Version returns the library's name and version.
+func Version() string { return about.Name }
+
+func readVersion() error {
 	var t text
-	if err := failure(C.weft_mpi_version(&t[0])); err != nil {
-		return err.Error()
-	}
+	r := C.weft_mpi_version(&t[0])
 	first, _, _ := strings.Cut(t.String(), "\n")
 	first, _, _ = strings.Cut(first, ",")
-	return strings.Join(strings.Fields(first), " ")
+	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value)}
+	return check(r.err)
+}
+
+// ProcessorName returns the library's name for this host.
+func ProcessorName() (string, error) {
+	var t text
+	err := failure(C.weft_mpi_processor_name(&t[0]))
+	return t.String(), err
 }
 
 // IsOpenMPI reports whether the library is Open MPI, whatever its ABI.

@@ -9,6 +9,7 @@ import "C"
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -32,6 +33,8 @@ const (
 	And
 	Or
 	Xor
+	MinLoc
+	MaxLoc
 	Replace
 	NoOp
 )
@@ -43,7 +46,7 @@ var ops = [...]struct {
 	Sum: {name: "SUM"}, Prod: {name: "PROD"}, Min: {name: "MIN"}, Max: {name: "MAX"},
 	BitAnd: {name: "BAND"}, BitOr: {name: "BOR"}, BitXor: {name: "BXOR"},
 	And: {name: "LAND"}, Or: {name: "LOR"}, Xor: {name: "LXOR"},
-	Replace: {name: "REPLACE"}, NoOp: {name: "NO_OP"},
+	MinLoc: {name: "MINLOC"}, MaxLoc: {name: "MAXLOC"}, Replace: {name: "REPLACE"}, NoOp: {name: "NO_OP"},
 }
 
 // Handle returns MPI's handle for op.
@@ -53,41 +56,67 @@ func (op Op) Handle() Handle { return ops[op].handle }
 // the datatype, so each has a datatype of its own, by which the callback finds it.
 type GoOp struct {
 	Op, Type Handle
-	size     int
-	reduce   func(dst, src []byte)
+	goOpKey
+	reduce   atomic.Pointer[func(dst, src []byte)]
 	panicked atomic.Pointer[any]
 }
 
-var goOps sync.Map // the datatype's Handle to *GoOp
+type goOpKey struct {
+	layout   *layout.Layout
+	commutes bool
+}
 
-// NewGoOp registers reduce for elements of layout l.
-func NewGoOp(l *layout.Layout, reduce func(dst, src []byte), commutes bool) (*GoOp, error) {
-	typ, err := made(C.weft_mpi_type_new(C.int64_t(l.Units), C.weft_handle(types[l.Kind].handle)))
-	if err != nil {
-		return nil, err
+var (
+	goOps     sync.Map // the datatype's Handle to *GoOp
+	idleGoOps struct {
+		sync.Mutex
+		list []*GoOp
 	}
-	op, err := made(C.weft_mpi_op_new((*C.weft_reduce_fn)(C.weft_go_reduce), flag(commutes)))
-	if err != nil {
-		return nil, errors.Join(err, failure(C.weft_mpi_type_free(C.weft_handle(typ))))
+)
+
+// NewGoOp registers *reduce for elements of layout l, until Release.
+func NewGoOp(l *layout.Layout, reduce *func(dst, src []byte), commutes bool) (g *GoOp, err error) {
+	key := goOpKey{l, commutes}
+	idleGoOps.Lock()
+	defer idleGoOps.Unlock()
+	if i := slices.IndexFunc(idleGoOps.list, func(g *GoOp) bool { return g.goOpKey == key }); i >= 0 {
+		g = idleGoOps.list[i]
+		idleGoOps.list = slices.Delete(idleGoOps.list, i, i+1)
+	} else {
+		g = &GoOp{goOpKey: key}
+		if g.Type, err = made(C.weft_mpi_type_new(C.int64_t(l.Units), C.weft_handle(TypeOf(l.Kind)), nil, 0, 0)); err != nil {
+			return nil, err
+		}
+		if g.Op, err = made(C.weft_mpi_op_new((*C.weft_reduce_fn)(C.weft_go_reduce), flag(commutes))); err != nil {
+			return nil, errors.Join(err, typeFree(g.Type))
+		}
+		goOps.Store(g.Type, g)
 	}
-	g := &GoOp{Op: op, Type: typ, size: l.Size, reduce: reduce}
-	goOps.Store(typ, g)
+	g.reduce.Store(reduce)
 	return g, nil
 }
 
-// Panicked returns the value with which the function first panicked, or nil.
-func (g *GoOp) Panicked() any {
-	if p := g.panicked.Load(); p != nil {
-		return *p
+// Release keeps g for reuse, and returns the value with which the function first panicked, or nil.
+func (g *GoOp) Release() (panicked any) {
+	if p := g.panicked.Swap(nil); p != nil {
+		panicked = *p
 	}
-	return nil
+	g.reduce.Store(nil)
+	idleGoOps.Lock()
+	defer idleGoOps.Unlock()
+	idleGoOps.list = append(idleGoOps.list, g)
+	return panicked
 }
 
-// Free releases the handles.
-func (g *GoOp) Free() error {
-	goOps.Delete(g.Type)
-	return errors.Join(
-		failure(C.weft_mpi_op_free(C.weft_handle(g.Op))), failure(C.weft_mpi_type_free(C.weft_handle(g.Type))))
+func freeGoOps() (err error) {
+	idleGoOps.Lock()
+	defer idleGoOps.Unlock()
+	for _, g := range idleGoOps.list {
+		goOps.Delete(g.Type)
+		err = errors.Join(err, failure(C.weft_mpi_op_free(C.weft_handle(g.Op))), typeFree(g.Type))
+	}
+	idleGoOps.list = nil
+	return err
 }
 
 //export weft_go_reduce
@@ -100,6 +129,6 @@ func weft_go_reduce(in, inout *C.char, count C.int, typ C.weft_handle) {
 			g.panicked.CompareAndSwap(nil, &first)
 		}
 	}()
-	n := int(count) * g.size
-	g.reduce(unsafe.Slice((*byte)(unsafe.Pointer(inout)), n), unsafe.Slice((*byte)(unsafe.Pointer(in)), n))
+	n := int(count) * g.layout.Size
+	(*g.reduce.Load())(unsafe.Slice((*byte)(unsafe.Pointer(inout)), n), unsafe.Slice((*byte)(unsafe.Pointer(in)), n))
 }

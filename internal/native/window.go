@@ -1,14 +1,13 @@
 package native
 
-/*
-#include <stdlib.h>
-#include "weft_mpi.h"
-*/
+// #include "weft_mpi.h"
 import "C"
 
 import (
 	"reflect"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/layout"
 )
 
 // Flavor says where a window's memory comes from.
@@ -68,24 +67,47 @@ const (
 	CompareAndSwap Verb = C.WEFT_COMPARE_AND_SWAP
 )
 
-// Access is one operation on a window. The buffers that its verb uses have the same length.
+// Access is one operation on a window. The buffers that its verb uses hold the same number of elements.
 type Access struct {
 	Verb              Verb
 	Src, Dst, Compare []byte
 	Kind              reflect.Kind
 	Op                Op
 	Target            int
-	Disp              int // in the target's displacement unit
+	Disp              int    // in the target's displacement unit
+	Views             *Views // nil unless a side has gaps
 }
 
-// Len returns the number of bytes that a touches at its target.
+// Views says which elements an access moves. The buffer, and the displacement, start at the first of them.
+type Views struct {
+	Local, Remote   *layout.View // nil for a side that has no gaps
+	Count, ElemSize int
+}
+
+// Len returns the number of bytes in a's buffer.
 func (a *Access) Len() int { return max(len(a.Src), len(a.Dst)) }
+
+// Span returns the number of bytes from the first that a touches at the target to the last.
+func (a *Access) Span() int {
+	switch v := a.Views; {
+	case v == nil:
+		return a.Len()
+	case v.Remote == nil:
+		return v.Count * v.ElemSize
+	default:
+		return v.Remote.Span * v.ElemSize
+	}
+}
 
 // WinNew makes a window of size bytes here, and returns the memory if MPI allocated it. For Create, they are
 // the bytes that end where mem does.
-func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int) (Handle, []byte, error) {
-	r := C.weft_mpi_win_new(C.int(flavor), address(mem), C.int64_t(size-len(mem)), C.int64_t(size), C.int(unit), C.weft_handle(comm))
-	return Handle(r.handle), memory(r, size), check(r.err)
+func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int, hints Hints) (Handle, []byte, error) {
+	var r C.weft_result
+	err := withInfo(hints, func(info C.weft_handle) error {
+		r = C.weft_mpi_win_new(C.int(flavor), address(mem), C.int64_t(size-len(mem)), C.int64_t(size), C.int(unit), info, C.weft_handle(comm))
+		return check(r.err)
+	})
+	return Handle(r.handle), memory(r, size), err
 }
 
 func memory(r C.weft_result, size int) []byte {
@@ -116,9 +138,7 @@ func WinDetach(win Handle, mem []byte) error {
 
 // WinSetName names a window for MPI's tools and messages.
 func WinSetName(win Handle, name string) error {
-	c := C.CString(name)
-	defer C.free(unsafe.Pointer(c))
-	return failure(C.weft_mpi_win_set_name(C.weft_handle(win), c))
+	return failure(C.weft_mpi_win_set_name(C.weft_handle(win), cString(name)))
 }
 
 // WinSync makes a synchronisation call.
@@ -140,9 +160,23 @@ func WinDeliver(win, group Handle, b Buffer, target int) error {
 
 // WinAccess starts an access, and returns its request if one is asked for.
 func WinAccess(win Handle, a Access, request bool) (Handle, error) {
-	t := &types[a.Kind]
+	t, size := &types[a.Kind], a.Len()
+	var shapes [2]*Shape
+	if v := a.Views; v != nil {
+		size = v.Count * v.ElemSize
+		defer func() { shapes[0].Release(); shapes[1].Release() }()
+		for i, view := range [...]*layout.View{v.Local, v.Remote} {
+			if view == nil {
+				continue
+			}
+			var err error
+			if shapes[i], err = NewShape(a.Kind, v.ElemSize, view, 0); err != nil {
+				return 0, err
+			}
+		}
+	}
 	return made(C.weft_mpi_win_access(
 		C.weft_handle(win), C.int(a.Verb), address(a.Src), address(a.Dst), address(a.Compare),
-		C.int64_t(a.Len()/t.size), C.weft_handle(t.handle), C.int(a.Target), C.int64_t(a.Disp),
-		C.weft_handle(a.Op.Handle()), flag(request)))
+		C.int64_t(size/t.size), C.weft_handle(t.handle), shapes[0].handle(), shapes[1].handle(),
+		C.int(a.Target), C.int64_t(a.Disp), C.weft_handle(a.Op.Handle()), flag(request)))
 }

@@ -18,6 +18,9 @@ func (w *Window) Access(op string, a native.Access, offset int) error {
 		return fault.Wrap(op, a.Target, err)
 	}
 	return w.do(op, a.Target, func() error {
+		if a.Target == native.ProcNull {
+			return nil
+		}
 		t, err := w.admit(a.Target)
 		if err != nil || a.Len() == 0 {
 			return err
@@ -31,6 +34,40 @@ func (w *Window) Access(op string, a native.Access, offset int) error {
 	})
 }
 
+// AccessView is Access between a view of a's buffer, and one of the target's memory from an offset on.
+func (w *Window) AccessView(op string, a native.Access, local, remote *layout.View, offset int) error {
+	if w.Layout() == nil {
+		return fault.Wrap(op, a.Target, errNil)
+	}
+	buf, size := &a.Src, w.layout.Size
+	if a.Verb == native.Get {
+		buf = &a.Dst
+	}
+	mem, err := local.Of(*buf, size)
+	count := len(mem) / size
+	if local != nil {
+		count = local.Count
+	}
+	switch {
+	case err != nil || remote == nil:
+	case remote.Err != nil:
+		err = remote.Err
+	case remote.Count != count:
+		err = fault.Invalid("there are %d elements here, and %d in the target's view", count, remote.Count)
+	case offset < 0:
+		err = fault.New(fault.ErrBounds, "the offset is %d", offset)
+	default:
+		offset += remote.Offset
+	}
+	if err != nil {
+		return fault.Wrap(op, a.Target, err)
+	}
+	if *buf = mem; local.Gapped() != nil || remote.Gapped() != nil {
+		a.Views = &native.Views{Local: local.Gapped(), Remote: remote.Gapped(), Count: count, ElemSize: size}
+	}
+	return w.Access(op, a, offset)
+}
+
 // Request is Access with a request, which owns the buffers in the window's stead.
 func (w *Window) Request(op string, a native.Access, offset int) (*engine.Request, error) {
 	err := w.prepare(&a, offset)
@@ -41,7 +78,9 @@ func (w *Window) Request(op string, a native.Access, offset int) (*engine.Reques
 		return nil, fault.Wrap(op, a.Target, err)
 	}
 	defer w.mu.Unlock()
-	if _, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
+	if a.Target == native.ProcNull {
+		a.Src, a.Dst = nil, nil
+	} else if _, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
 		err = w.wrongEpoch("the request forms need a lock")
 	}
 	if err != nil {
@@ -105,6 +144,8 @@ func (w *Window) prepare(a *native.Access, offset int) (err error) {
 	switch {
 	case reduces && a.Op == native.Custom:
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
+	case a.Op == native.MinLoc || a.Op == native.MaxLoc:
+		return fault.Invalid("MinLoc and MaxLoc are for collectives")
 	case (a.Op == native.Min || a.Op == native.Max) && engine.Miscomputes(a.Op, l.Kind):
 		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, native.Version())
 	case a.Verb == native.Accumulate && a.Op == native.NoOp:
@@ -123,7 +164,9 @@ func (w *Window) prepare(a *native.Access, offset int) (err error) {
 			return err
 		}
 	}
-	a.Disp, err = w.locate(a.Target, offset, a.Len()/l.Size)
+	if a.Target != native.ProcNull {
+		a.Disp, err = w.locate(a.Target, offset, a.Span()/l.Size)
+	}
 	return err
 }
 

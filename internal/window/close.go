@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
 )
-
-// stallAfter is how long Close waits for the other ranks before it says so.
-const stallAfter = 5 * time.Second
 
 // open holds the windows that have not been freed, oldest first. A window that could not be freed stays, so
 // that its memory does.
@@ -37,39 +32,16 @@ func (w *Window) Close() error {
 	}
 	name := w.name
 	w.mu.Unlock()
-	if w.size > 1 && panicking() {
-		return fault.Wrap("Window.Close", fault.None,
-			errors.New("left open during a panic, since the other ranks may never close it"))
+	done, err := engine.BeginClose("Window.Close", "window", name, w.size)
+	if err != nil {
+		return err
 	}
-	if err := engine.CheckThread(); err != nil {
-		return fault.Wrap("Window.Close", fault.None, err)
-	}
+	defer done()
 	if !w.markClosed() {
 		return nil
 	}
-	// A deferred Close on a rank that is returning an error would otherwise hang in silence.
-	defer time.AfterFunc(stallAfter, func() {
-		engine.Warn("Window.Close has waited %v for the other ranks to close window %q too. "+
-			"If this rank is failing, a deferred Close is keeping its error from ending the job: "+
-			"close windows only on success, or leave them to mpi.Run.", stallAfter, name)
-	}).Stop()
-	_, err := w.quiesce(false)
+	_, err = w.quiesce(false)
 	return fault.Wrap("Window.Close", fault.None, w.free(err))
-}
-
-// panicking reports whether the caller runs as a deferred call of a panic or of runtime.Goexit.
-func panicking() bool {
-	var pcs [32]uintptr
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
-	for {
-		frame, more := frames.Next()
-		if frame.Function == "runtime.gopanic" || frame.Function == "runtime.Goexit" {
-			return true
-		}
-		if !more {
-			return false
-		}
-	}
 }
 
 // markClosed fails every new call and wakes those that wait. It reports whether the window was open.

@@ -28,7 +28,8 @@ type Spec struct {
 	Len     int    // in elements
 	Memory  []byte // for native.Create
 	Foreign []int  // not nil if the other ranks are not Weft's: their lengths, or one for all
-	Err     error  // what is wrong with the arguments, for every rank to report
+	Hints   native.Hints
+	Err     error // what is wrong with the arguments, for every rank to report
 }
 
 func (s *Spec) check(size int) error {
@@ -40,7 +41,6 @@ func (s *Spec) check(size int) error {
 	case s.Len > maxBytes/s.Layout.Size:
 		return fault.New(fault.ErrNoMemory, "%d elements of %d bytes cannot fit", s.Len, s.Layout.Size)
 	case s.Foreign == nil:
-		return nil
 	case s.Flavor == native.Dynamic:
 		return fault.Invalid("a dynamic window cannot have foreign ranks, whose regions Weft could not check")
 	case len(s.Foreign) != 1 && len(s.Foreign) != size:
@@ -48,7 +48,7 @@ func (s *Spec) check(size int) error {
 	case slices.Min(s.Foreign) < 0 || slices.Max(s.Foreign) > maxBytes/s.Layout.Size:
 		return fault.Invalid("Foreign has the lengths %v", s.Foreign)
 	}
-	return nil
+	return native.CheckHints(s.Hints)
 }
 
 func (s *Spec) allocates() bool { return s.Flavor == native.Allocate || s.Flavor == native.Shared }
@@ -69,6 +69,9 @@ func New(op string, c *engine.Comm, s Spec) (*Window, error) {
 }
 
 func build(c *engine.Comm, s Spec) (w *Window, err error) {
+	if err := c.CheckIntra(); err != nil {
+		return nil, err
+	}
 	w = &Window{
 		layout: s.Layout, flavor: s.Flavor, rank: c.Rank(), size: c.Size(), unit: 1,
 		extents: make([]extent, c.Size()), targets: make([]*target, c.Size()), freed: make(chan struct{}),

@@ -30,7 +30,7 @@ type mpiDriver struct {
 }
 
 func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byte, error) {
-	win, memory, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit)
+	win, memory, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit, s.Hints)
 	if err != nil {
 		return nil, nil, err
 	}

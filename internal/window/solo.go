@@ -65,14 +65,32 @@ func (d *soloDriver) access(a native.Access, _ bool) (native.Handle, error) {
 			mem, at = region, off
 		}
 	}
-	if at+a.Len() > len(mem) {
+	if at+a.Span() > len(mem) {
 		return 0, fault.New(fault.ErrBounds, "the memory was detached during the access")
 	}
-	mem = mem[at : at+a.Len()]
+	v := a.Views
+	if v == nil {
+		return 0, apply(mem[at:at+a.Len()], a)
+	}
+	for p := range layout.Pieces(v.Local, v.Remote, v.Count) {
+		piece, n := a, p.Len*v.ElemSize
+		if a.Verb == native.Get {
+			piece.Dst = a.Dst[p.A*v.ElemSize:][:n]
+		} else {
+			piece.Src = a.Src[p.A*v.ElemSize:][:n]
+		}
+		if err := apply(mem[at+p.B*v.ElemSize:][:n], piece); err != nil {
+			return 0, err
+		}
+	}
+	return 0, nil
+}
 
+// apply carries out an access on mem, which is as long as its buffers.
+func apply(mem []byte, a native.Access) error {
 	if a.Verb == native.CompareAndSwap && len(mem) == 8 && layout.Address(mem)%8 == 0 {
 		swapWord(&layout.Elements[uint64](mem)[0], a)
-		return 0, nil
+		return nil
 	}
 	copy(a.Dst, mem)
 	switch {
@@ -84,11 +102,11 @@ func (d *soloDriver) access(a native.Access, _ bool) (native.Handle, error) {
 		for at := 0; at < len(mem); at += engine.ReduceStep {
 			end := min(at+engine.ReduceStep, len(mem))
 			if err := native.ReduceLocal(native.BufferOf(mem[at:end], a.Kind), a.Src[at:end], a.Op.Handle()); err != nil {
-				return 0, err
+				return err
 			}
 		}
 	}
-	return 0, nil
+	return nil
 }
 
 // swapWord makes a compare-and-swap with the processor's own instruction, as swapFix needs.

@@ -69,7 +69,7 @@ func runRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 		report(failed)
 	}
 	report(verdict)
-	if engine.Running() { // unless body has finalized
+	if mpi.Self() != nil { // unless body has finalized
 		if err := mpi.Finalize(); err != nil {
 			fmt.Println(err)
 			report(failed)

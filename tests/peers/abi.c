@@ -22,7 +22,9 @@ typedef MPI_Win Win;
 typedef MPI_Info Info;
 typedef MPI_Errhandler Errhandler;
 typedef MPI_Status Status;
+typedef MPI_File File;
 typedef MPI_Aint Aint;
+typedef MPI_Offset Offset;
 typedef MPI_Count Count;
 
 static int checked, wrong;
@@ -43,12 +45,16 @@ int main(void)
 #define X(name, mpich, openmpi, standard) SAME(MPI_##name, ABI_PICK(mpich, openmpi, standard))
     ABI_INTEGERS(X)
 #undef X
-#define X(name, mpich, openmpi, standard) SAME(MPI_##name, ABI_PICK(mpich, &openmpi, standard))
+#define X(name, mpich, openmpi, standard) SAME(MPI_##name, (abi_handle)ABI_PICK(mpich, &openmpi, standard))
     ABI_HANDLES(X)
 #undef X
 #define X(name, parameters) SAME(__builtin_types_compatible_p(__typeof__(&MPI_##name), int(*) parameters), 1)
     ABI_FUNCTIONS(X)
+    ABI_FILE_FUNCTIONS(X)
 #undef X
+#if WEFT_ABI != WEFT_ABI_MPICH
+    SAME(MPI_UNWEIGHTED, ABI_UNWEIGHTED)
+#endif
 
     const size_t handles[] = {sizeof(Comm), sizeof(Group),   sizeof(Type),
                               sizeof(Op),   sizeof(Request), sizeof(Message),
@@ -56,13 +62,17 @@ int main(void)
     for (size_t i = 0; i < sizeof handles / sizeof *handles; i++)
         SAME(handles[i], sizeof(abi_handle))
     SAME(sizeof(Aint), sizeof(intptr_t))
+    SAME(sizeof(File), sizeof(void *))
+    SAME(sizeof(Offset), sizeof(int64_t))
     SAME(sizeof(Count), sizeof(int64_t))
     SAME(sizeof(Status), sizeof(abi_status))
     SAME(_Alignof(Status), _Alignof(abi_status))
     SAME(offsetof(Status, MPI_SOURCE), offsetof(abi_status, MPI_SOURCE))
     SAME(offsetof(Status, MPI_TAG), offsetof(abi_status, MPI_TAG))
     SAME(offsetof(Status, MPI_ERROR), offsetof(abi_status, MPI_ERROR))
-    SAME(MPI_MAX_LIBRARY_VERSION_STRING <= 8192 && MPI_MAX_ERROR_STRING <= 8192, 1)
+    SAME(MPI_MAX_LIBRARY_VERSION_STRING <= 8192 && MPI_MAX_ERROR_STRING <= 8192 &&
+             MPI_MAX_PROCESSOR_NAME <= 8192,
+         1)
     SAME(MPI_MAX_OBJECT_NAME > 63, 1)
 
     printf("ABI %d: %d facts, %d wrong\n", WEFT_ABI, checked, wrong);

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"math"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// This file makes communicators from others. Each call returns nil on a rank that is left out.
+
+// derive makes a communicator from c, as one collective.
+func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, error) {
+	var made *Comm
+	err := c.Collective(op, func() (err error) {
+		made, err = c.child(create())
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, made.Close())
+	}
+	return made, nil
+}
+
+// child wraps a handle that was made from c.
+func (c *Comm) child(h native.Handle, err error) (*Comm, error) {
+	if h == 0 {
+		return nil, err
+	}
+	mu.lock()
+	defer mu.Unlock()
+	made, err := adopt(h)
+	if err != nil {
+		return nil, err
+	}
+	if made.codec = c.codec; c.tame() { // libraries differ on whether hints are inherited
+		err = made.readAsserts()
+	}
+	return made, err
+}
+
+// Dup duplicates c.
+func (c *Comm) Dup() (*Comm, error) {
+	return c.derive("Comm.Dup", func() (native.Handle, error) { return native.CommDup(c.handle) })
+}
+
+// Split splits c by color. A negative color leaves the rank out.
+func (c *Comm) Split(color, key int) (*Comm, error) {
+	return c.derive("Comm.Split", func() (native.Handle, error) {
+		if color > math.MaxInt32 || key != int(int32(key)) {
+			return 0, fault.Invalid("color %d and key %d must fit in 32 bits", color, key)
+		}
+		return native.CommSplit(c.handle, max(color, -1), key)
+	})
+}
+
+// SplitShared splits c into the sets of ranks that can share memory.
+func (c *Comm) SplitShared() (*Comm, error) {
+	return c.derive("Comm.SplitShared", func() (native.Handle, error) {
+		if c.inter {
+			return 0, errInter
+		}
+		return native.CommSplitHost(c.handle)
+	})
+}
+
+// Create makes a communicator of the processes that have these world ranks.
+func (c *Comm) Create(worldRanks []int) (*Comm, error) {
+	return c.derive("Comm.Create", func() (native.Handle, error) { return c.create(worldRanks, native.Any) })
+}
+
+// CreateGroup is Create, in which only those processes take part.
+func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
+	err = c.whileLent(tag, func() (err error) {
+		if c.inter {
+			return errInter
+		}
+		made, err = c.child(c.create(worldRanks, tag))
+		return err
+	})
+	return made, fault.Wrap("Comm.CreateGroup", fault.None, err)
+}
+
+func (c *Comm) create(worldRanks []int, tag int) (native.Handle, error) {
+	mu.lock()
+	members, err := c.group(false)
+	mu.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	rankOf := make(map[int]int, len(members))
+	for rank, member := range members {
+		rankOf[member] = rank
+	}
+	ranks, included := make([]int, len(worldRanks)), false
+	for i, member := range worldRanks {
+		var found bool
+		if ranks[i], found = rankOf[member]; !found {
+			return 0, fault.Invalid("the group holds world rank %d, which is not in the communicator", member)
+		}
+		included = included || ranks[i] == c.rank
+	}
+	if tag != native.Any && !included {
+		return 0, nil
+	}
+	everyone, err := native.CommGroup(c.handle)
+	if err != nil {
+		return 0, err
+	}
+	group, err := native.GroupInclude(everyone, ranks)
+	if err := errors.Join(err, native.GroupFree(everyone)); err != nil {
+		return 0, err
+	}
+	h, err := native.CommCreate(c.handle, group, tag)
+	return h, errors.Join(err, native.GroupFree(group))
+}
+
+// Intercomm joins c's group to another, whose leader has the given rank in bridge.
+func (c *Comm) Intercomm(leader int, bridge *Comm, remoteLeader, tag int) (*Comm, error) {
+	return c.derive("Comm.Intercomm", func() (h native.Handle, err error) {
+		if err := cmp.Or(c.CheckIntra(), fault.CheckRank(leader, c.size), checkTag(tag)); err != nil {
+			return 0, err
+		}
+		if c.rank != leader {
+			return native.IntercommCreate(c.handle, leader, 0, 0, tag)
+		}
+		err = bridge.whileLent(tag, func() (err error) {
+			if err = c.checkRemote(bridge, remoteLeader); err == nil {
+				h, err = native.IntercommCreate(c.handle, leader, bridge.handle, remoteLeader, tag)
+			}
+			return err
+		})
+		return h, err
+	})
+}
+
+// checkRemote checks that a rank of bridge is not in c.
+func (c *Comm) checkRemote(bridge *Comm, rank int) error {
+	if err := fault.CheckRank(rank, bridge.peers); err != nil {
+		return err
+	}
+	mu.lock()
+	defer mu.Unlock()
+	ours, errOurs := c.group(false)
+	theirs, errTheirs := bridge.group(bridge.inter)
+	for i := 0; errOurs == nil && errTheirs == nil && i < len(ours); i++ { // else MPI has to judge
+		if ours[i] == theirs[rank] {
+			return fault.Invalid("the remote leader, rank %d of the bridge, is in the local group", rank)
+		}
+	}
+	return nil
+}
+
+// Merge makes one group of an inter-communicator's two.
+func (c *Comm) Merge(high bool) (*Comm, error) {
+	return c.derive("Comm.Merge", func() (native.Handle, error) {
+		if !c.inter {
+			return 0, errIntra
+		}
+		return native.IntercommMerge(c.handle, high)
+	})
+}
+
+// Private makes a communicator that Finalize leaves to its owner: a copy of c, or of its ranks on this
+// host. It must be called within c.Collective.
+func (c *Comm) Private(hostOnly bool) (*Comm, error) {
+	if c.inter {
+		return nil, errInter
+	}
+	create := native.CommDup
+	if hostOnly {
+		create = native.CommSplitHost
+	}
+	made, err := c.child(create(c.handle))
+	if err == nil {
+		mu.lock()
+		made.private = true
+		mu.Unlock()
+	}
+	return made, err
+}

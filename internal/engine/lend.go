@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// This file shares communicators with other code: C or Fortran in this process, and MPI's own calls that
+// send on one. Go then takes from MPI's queue only the messages that it has a receive for.
+
+// Import wraps the communicator that has this value in C or Fortran, whose handles have the given size. It
+// joins MPI if Weft is not running.
+func Import(op string, value uintptr, size int, fortran bool) (*Comm, error) {
+	transition.Lock()
+	defer transition.Unlock()
+	c, err := wrap(value, size, fortran)
+	return c, fault.Wrap(op, fault.None, err)
+}
+
+func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
+	if err := joinUnasked(); err != nil {
+		return nil, err
+	}
+	if err := CheckHandleSize(size); err != nil && !fortran {
+		return nil, err
+	}
+	mu.lock()
+	defer mu.Unlock()
+	h, err := native.CommImport(value, fortran)
+	if h == 0 {
+		return nil, err
+	}
+	var lender *Comm
+	for other := range comms {
+		if other.handle == h {
+			lender = cmp.Or(other.lender, other)
+		}
+	}
+	if lender != nil {
+		if err := lender.lend(native.Any); err != nil {
+			return nil, err
+		}
+	}
+	c, err := adopt(h)
+	if err != nil {
+		return nil, err
+	}
+	if c.borrowed, c.lent, c.lender = true, 1, lender; lender != nil {
+		lender.users++
+		c.order = lender.order
+	}
+	return c, c.readAsserts()
+}
+
+// joinUnasked starts Weft in a process whose MPI other code has initialised. transition is held.
+func joinUnasked() (err error) {
+	if job.world != nil {
+		return nil
+	}
+	if native.World == 0 {
+		if err := native.Load(""); err != nil {
+			return errors.Join(errors.New("the process has no MPI library that Weft can find; link it dynamically"), err)
+		}
+	}
+	if started, _, err := native.Phase(); err != nil || !started {
+		return cmp.Or(err, errors.New("MPI has not been initialised"))
+	}
+	job.world, err = start("")
+	job.unasked = true
+	return err
+}
+
+// CheckHandleSize fails if C code whose MPI_Comm has this size was compiled for another library.
+func CheckHandleSize(size int) error {
+	if about := native.Library(); size != about.HandleSize {
+		return fault.Invalid("the type has %d bytes, and the MPI_Comm of %s has %d", size, about.Name, about.HandleSize)
+	}
+	return nil
+}
+
+// Export lends c for good, and returns what convert makes of its handle.
+func Export[T any](c *Comm, op string, convert func(native.Handle) (T, error)) (T, error) {
+	return Local(c, op, func(h native.Handle) (T, error) {
+		value, err := convert(h)
+		if err == nil {
+			err = c.lend(native.Any)
+		}
+		return value, err
+	})
+}
+
+// lend lets other code receive the messages that have this tag. mu is held.
+func (c *Comm) lend(tag int) error {
+	if l := c.arrived.oldest[pattern{native.Any, tag}]; l != nil {
+		return fault.Invalid("while many receives waited, Weft took a message from rank %d with tag %d out of MPI's queue; use a Dup",
+			l.value.source, l.value.tag)
+	}
+	c.lent++
+	return nil
+}
+
+// whileLent calls f, in which MPI may send its own messages on c with this tag.
+func (c *Comm) whileLent(tag int, f func() error) error {
+	mu.lock()
+	err := cmp.Or(c.usable(), checkTag(tag))
+	if err == nil {
+		err = c.lend(tag)
+	}
+	if err != nil {
+		mu.Unlock()
+		return err
+	}
+	c.users++
+	mu.Unlock()
+	defer func() {
+		mu.lock()
+		defer mu.Unlock()
+		c.lent--
+		c.release()
+	}()
+	return f()
+}

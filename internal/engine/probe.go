@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// Probe waits for the message that a receive would get, and describes it.
+func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (status Status, err error) {
+	err = Await(ctx, "Probe", func(int) (found bool, err error) {
+		status, found, err = c.peek(pattern{source, tag}, l.Size)
+		return found, err
+	})
+	return status, err
+}
+
+// Iprobe is Probe that does not wait.
+func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
+	mu.lock()
+	defer mu.Unlock()
+	status, found, err := c.peek(pattern{source, tag}, l.Size)
+	if !found && err == nil && !Threaded() {
+		_, err = poll()
+	}
+	return status, found, fault.Wrap("Iprobe", source, err)
+}
+
+// peek looks for the oldest message that fits, among those that no receive is owed. mu is held.
+func (c *Comm) peek(want pattern, elemSize int) (status Status, found bool, err error) {
+	if err := c.checkAddress(want.source, want.tag, true); err != nil {
+		return Status{}, false, err
+	}
+	if want.source == native.ProcNull {
+		return fromNowhere, true, nil
+	}
+	var o native.Outcome
+	for {
+		if l := c.arrived.oldest[want]; l != nil {
+			o = native.Outcome{Source: int32(l.value.source), Tag: int32(l.value.tag), Bytes: l.value.size}
+			break
+		}
+		if o, found = native.Iprobe(c.handle, want.source, want.tag); !found {
+			return Status{}, false, o.Err
+		}
+		if c.claimant(envelopeOf(o)) == nil {
+			break
+		}
+		if err := c.pull(); err != nil {
+			return Status{}, false, err
+		}
+	}
+	status, err = received(o, o.Bytes, elemSize)
+	return status, true, err
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// Topology is a communicator's grid or graph. It is immutable.
+type Topology struct {
+	Grid           bool
+	Dims           []int
+	Periodic       []bool
+	Sources, Dests []int // of this rank, in the order of the neighbour collectives' blocks
+}
+
+// Topology returns c's topology, which must be a grid if one is asked for.
+func (c *Comm) Topology(op string, grid bool) (*Topology, error) {
+	return Local(c, op, func(native.Handle) (*Topology, error) { return c.readTopology(grid) })
+}
+
+// readTopology is Topology with mu held.
+func (c *Comm) readTopology(grid bool) (*Topology, error) {
+	if c.topology == nil && !c.inter {
+		kind, first, second, err := native.CommTopology(c.handle)
+		switch {
+		case err != nil:
+			return nil, err
+		case kind == native.Graph:
+			c.topology = &Topology{Sources: first, Dests: second}
+		case kind == native.Cartesian:
+			c.topology = newGrid(c.rank, first, second)
+		}
+	}
+	switch t := c.topology; {
+	case grid && (t == nil || !t.Grid):
+		return nil, fault.Invalid("the communicator has no grid; make one with Cartesian")
+	case t == nil:
+		return nil, fault.Invalid("the communicator has no neighbours; make one with Cartesian or DistGraph")
+	}
+	return c.topology, nil
+}
+
+func newGrid(rank int, dims, periodic []int) *Topology {
+	t := &Topology{Grid: true, Dims: dims}
+	for _, flag := range periodic {
+		t.Periodic = append(t.Periodic, flag != 0)
+	}
+	for dim := range dims {
+		t.Sources = append(t.Sources, t.Step(rank, dim, -1), t.Step(rank, dim, 1))
+	}
+	t.Dests = t.Sources
+	return t
+}
+
+// Coords returns where a rank lies in the grid, whose last dimension varies fastest.
+func (t *Topology) Coords(rank int) []int {
+	coords := make([]int, len(t.Dims))
+	for i, dim := range slices.Backward(t.Dims) {
+		coords[i], rank = rank%dim, rank/dim
+	}
+	return coords
+}
+
+// Rank is the inverse of Coords. It wraps round periodic dimensions, and gives ProcNull beyond the others.
+func (t *Topology) Rank(coords []int) (rank int) {
+	for i, dim := range t.Dims {
+		at := (coords[i]%dim + dim) % dim
+		if at != coords[i] && !t.Periodic[i] {
+			return native.ProcNull
+		}
+		rank = rank*dim + at
+	}
+	return rank
+}
+
+// Step returns the rank that lies some way from another along one dimension.
+func (t *Topology) Step(rank, dim, by int) int {
+	coords := t.Coords(rank)
+	if t.Periodic[dim] {
+		by %= t.Dims[dim]
+	}
+	coords[dim] += by // if this overflows, it is outside the grid all the same
+	return t.Rank(coords)
+}
+
+// Cartesian makes a grid, and chooses the dimensions that are 0.
+func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, error) {
+	return c.derive("Comm.Cartesian", func() (_ native.Handle, err error) {
+		if periodic == nil {
+			periodic = make([]bool, len(dims))
+		}
+		if len(dims) == 0 || len(periodic) != len(dims) {
+			return 0, fault.Invalid("there are %d dimensions and %d periodic flags", len(dims), len(periodic))
+		}
+		fixed := 1
+		for _, dim := range dims {
+			if dim < 0 || dim > c.size/fixed {
+				return 0, fault.Invalid("%d ranks cannot fill the dimensions %v", c.size, dims)
+			}
+			fixed *= max(dim, 1)
+		}
+		switch open := slices.Contains(dims, 0); {
+		case c.inter:
+			return 0, errInter
+		case open && c.size%fixed != 0:
+			return 0, fault.Invalid("%d ranks do not divide evenly by the dimensions %v", c.size, dims)
+		case open:
+			if dims, err = native.DimsCreate(c.size, dims); err != nil {
+				return 0, err
+			}
+		}
+		return native.CartCreate(c.handle, dims, periodic, reorder)
+	})
+}
+
+// CartSub splits a grid into those that have only the dimensions to keep.
+func (c *Comm) CartSub(keep []bool) (*Comm, error) {
+	return c.derive("Comm.CartSub", func() (native.Handle, error) {
+		mu.lock()
+		t, err := c.readTopology(true)
+		mu.Unlock()
+		switch {
+		case err != nil:
+			return 0, err
+		case len(keep) != len(t.Dims) || !slices.Contains(keep, true):
+			return 0, fault.Invalid("keep is %v, and must choose at least one of %d dimensions", keep, len(t.Dims))
+		}
+		return native.CartSub(c.handle, keep)
+	})
+}
+
+// Graph makes a distributed graph, as native.GraphCreate does.
+func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder bool) (*Comm, error) {
+	return c.derive(op, func() (native.Handle, error) {
+		err := c.CheckIntra()
+		for _, rank := range slices.Concat(sources, dests) {
+			err = cmp.Or(err, fault.CheckRank(rank, c.size))
+		}
+		if err != nil {
+			return 0, err
+		}
+		return native.GraphCreate(c.handle, adjacent, sources, dests, reorder)
+	})
+}

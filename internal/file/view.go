@@ -1,0 +1,60 @@
+package file
+
+import (
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// view is the part of a file that this rank sees. The zero value is all of it.
+type view struct {
+	start    int          // in bytes
+	tile     *layout.View // repeats from there on; nil if that is every byte
+	elemSize int
+}
+
+// SetView makes the file look like the elements that v picks, in arrays that lie end to end from disp on.
+func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) error {
+	return f.do("SetView", true, 0, func() (err error) {
+		switch {
+		case cause != nil:
+			return cause
+		case v != nil && v.Err != nil:
+			return v.Err
+		case disp < 0 || disp > layout.MaxBytes:
+			return fault.Invalid("the displacement is %d", disp)
+		case v != nil && max(v.Offset, v.Extent) > layout.MaxBytes/l.Size:
+			return fault.Invalid("the view reaches too far")
+		}
+		next := view{start: disp, elemSize: l.Size}
+		var shape *native.Shape
+		if v != nil {
+			if next.start += v.Offset * l.Size; v.Count != v.Extent || v.Count == 0 {
+				next.tile = v
+			}
+		}
+		if next.tile != nil && v.Count > 0 {
+			if shape, err = native.NewShape(layout.Opaque, l.Size, v, v.Extent); err != nil {
+				return err
+			}
+			defer shape.Release()
+		}
+		if err = native.FileSetView(f.handle, next.start, shape); err == nil {
+			f.view = next
+		}
+		return err
+	})
+}
+
+// visible returns how many bytes the view shows of a file of the given size.
+func (v *view) visible(size int) int {
+	size = max(size-v.start, 0)
+	if v.tile == nil {
+		return size
+	}
+	if v.tile.Count == 0 {
+		return 0
+	}
+	elements := size / v.elemSize
+	return (elements/v.tile.Extent*v.tile.Count + v.tile.Before(elements%v.tile.Extent)) * v.elemSize
+}

@@ -1,0 +1,54 @@
+package mpi
+
+import (
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// Level says which threads may call MPI.
+type Level int
+
+// The thread levels, in rising order.
+const (
+	ThreadSingle Level = iota
+	ThreadFunneled
+	ThreadSerialized
+	ThreadMultiple
+)
+
+// Environment describes the MPI library, and where this rank runs.
+type Environment struct {
+	Library             string // its name and version, such as "Open MPI v4.1.4"
+	Path                string // its file
+	Version, Subversion int    // of the MPI standard
+	ThreadLevel         Level
+	ProcessorName       string // the library's name for this host
+	MaxTag              int
+}
+
+// About describes the MPI that Weft is running on.
+func About() (Environment, error) {
+	world, _ := engine.Predefined()
+	if world == nil {
+		return Environment{}, fault.Wrap("About", fault.None, engine.ErrNotRunning)
+	}
+	return engine.Local(world, "About", func(native.Handle) (e Environment, err error) {
+		lib := native.Library()
+		e = Environment{Library: lib.Name, Path: native.Path(), Version: lib.Major, Subversion: lib.Minor, ThreadLevel: Level(engine.Level())}
+		if e.ProcessorName, err = native.ProcessorName(); err == nil {
+			e.MaxTag, err = native.MaxTag()
+		}
+		return e, err
+	})
+}
+
+// Host returns this process's rank among the job's ranks on its host, and their number, as the launcher gives
+// them. It asks no other rank, and works before [Init]. If the launcher does not say, the error is
+// [errors.ErrUnsupported], and [Comm.SplitShared] gives the answer.
+func Host() (rank, size int, err error) {
+	world, _ := engine.Predefined()
+	rank, size, err = launch.Host(world.Size())
+	return rank, size, fault.Wrap("Host", fault.None, err)
+}
