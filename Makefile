@@ -2,7 +2,7 @@
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
 BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong))
-C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] examples/*/*.[ch])
 C_WARNINGS := -Wall -Wextra -Werror
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 LINT_VERSION := v2.15.0
@@ -10,8 +10,10 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
-# Open MPI 5 takes over a second to start a job, so this leaves out the whole jobs that no library affects.
-CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests -skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing)'
+# Open MPI 5 takes over a second to start a job, so this leaves out the whole jobs that no library affects, and
+# those that need a Fortran compiler or an mpi4py of the library's own.
+CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests \
+	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|Example[FH]a|Fortran|.*Mpi4py)'
 
 .PHONY: help demo test test-checked test-conda bench lint setup clean build/weft
 .NOTPARALLEL:
@@ -31,7 +33,8 @@ test-checked: setup ## Run the tests of the libraries with the race detector, an
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) -short -race ./internal/... ./mpi ./rma
 	WEFT_MPIRUN=mpirun.openmpi GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma
 
-test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun ## Run the tests under MPICH 5, its standard ABI, and Open MPI 5 (needs micromamba)
+test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACHE)/mpi4py/bin/python ## Run the tests under MPICH 5, its standard ABI, and Open MPI 5 (needs micromamba)
+	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=libmpich.so.12 $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
 	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun $(CONDA_TEST)
@@ -44,11 +47,11 @@ lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	@tests/bin/install-packages clang-format
 	clang-format --dry-run --Werror $(C_FILES)
 	$(foreach file,$(wildcard cgo/*/*.c),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
-	go vet ./...
-	$(LINT) run
+	CC=mpicc.mpich go vet -tags mpicc ./...
+	CC=mpicc.mpich $(LINT) run
 
-setup: ## Install the compiler, both MPIs and the Go modules, where they are missing
-	@tests/bin/install-packages gcc libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev
+setup: ## Install the compilers, both MPIs, mpi4py and the Go modules, where they are missing
+	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py
 	@go mod download
 
 clean: ## Remove what was built
@@ -64,6 +67,10 @@ $(BASELINES): tests/baseline/$$(@F).c tests/baseline/harness.h | setup
 
 $(CACHE)/%5/bin/mpirun:
 	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'
+
+# Debian builds mpi4py for Open MPI alone. This one works with any MPICH.
+$(CACHE)/mpi4py/bin/python:
+	micromamba create --yes --quiet --prefix $(CACHE)/mpi4py --channel conda-forge mpi4py mpich=5
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

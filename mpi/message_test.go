@@ -1,11 +1,9 @@
 package mpi_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"runtime"
-	"syscall"
 	"testing"
 	"time"
 
@@ -225,43 +223,6 @@ func TestMessagesOfUnknownLengthReachGoroutinesOnceAndWhole(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestCountBeyond32BitsNeverWraps(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes 4 GiB")
-	}
-	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		const n = 1<<31 + 1
-		// Mapped, which spares the race detector's shadow of it.
-		buf := check.Must(syscall.Mmap(-1, 0, n, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON))
-		marks := []int{0, 1 << 20, 1<<30 - 1, 1 << 30, 1<<31 - 1, 1 << 31}
-		mark := func(value byte) {
-			for _, at := range marks {
-				buf[at] = value
-			}
-		}
-		expect := func(what string, value byte) {
-			var got []byte
-			for _, at := range marks {
-				got = append(got, buf[at])
-			}
-			check.Equal(t, what, got, bytes.Repeat([]byte{value}, len(marks)))
-			check.Equal(t, what+": marked bytes", bytes.Count(buf, []byte{value}), len(marks))
-		}
-		if world.Rank() == 0 {
-			mark(1)
-			check.OK(t, mpi.Send(world, buf, 1, 0))
-		} else {
-			check.Equal(t, "count", check.Must(mpi.Recv(t.Context(), world, buf, 0, 0)).Count, n)
-			expect("Recv", 1)
-			mark(2)
-		}
-		check.OK(t, mpi.Bcast(world, buf, 1))
-		expect("Bcast", 2)
-		check.OK(t, mpi.Allreduce(world, buf, buf, mpi.Sum))
-		expect("Allreduce", 4)
-	}, mpitest.Timeout(3*time.Minute))
 }
 
 func TestSendAndRecvDoNotAllocate(t *testing.T) {

@@ -84,8 +84,12 @@ func TestMatchingFollowsMPIsOrder(t *testing.T) {
 			request *mpi.Request
 		}
 		type message struct{ tag, id int }
-		for seed := range uint64(10) {
+		for seed := range uint64(16) {
 			c, rng := check.Must(world.Dup()), rand.New(rand.NewPCG(seed, 0))
+			tags := []int{12, 100}[seed%2] // few enough to ask MPI for each, or not
+			if seed%4 >= 2 {
+				check.Must(mpi.ToFortran(c)) // Go then matches only what it must
+			}
 			var receives []*receive
 			var messages []message
 			matched := func(r *receive, m message) {
@@ -96,15 +100,23 @@ func TestMatchingFollowsMPIsOrder(t *testing.T) {
 			}
 			for id := range 2000 {
 				receiving := []int{80, 20}[id/250%2] > rng.IntN(100)
-				switch tag := rng.IntN(12); {
+				switch tag := rng.IntN(tags); {
 				case len(receives) > 0 && rng.IntN(20) == 0:
 					i := rng.IntN(len(receives))
 					check.OK(t, receives[i].request.Cancel())
 					check.Is(t, check.Err(receives[i].request.Wait(t.Context())), context.Canceled)
 					receives = slices.Delete(receives, i, i+1)
 				case receiving:
-					r := &receive{tag: max(tag-1, mpi.AnyTag), buf: []int{-1}}
-					r.request = check.Must(mpi.Irecv(c, r.buf, -rng.IntN(2), r.tag))
+					r := &receive{tag: tag}
+					if rng.IntN(12) == 0 {
+						r.tag = mpi.AnyTag
+					}
+					if rng.IntN(10) == 0 {
+						r.request = check.Must(mpi.IrecvAppend(c, &r.buf, -rng.IntN(2), r.tag))
+					} else {
+						r.buf = []int{-1}
+						r.request = check.Must(mpi.Irecv(c, r.buf, -rng.IntN(2), r.tag))
+					}
 					if i := slices.IndexFunc(messages, func(m message) bool { return r.tag == mpi.AnyTag || r.tag == m.tag }); i >= 0 {
 						matched(r, messages[i])
 						messages = slices.Delete(messages, i, i+1)

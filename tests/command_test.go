@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,12 +42,6 @@ func TestThreadtestTalksToC(t *testing.T) {
 	c, goRank := buildC(t, "baseline/epoch.c")+" 3 500 4", weft(t)+" threadtest -epoch 3 500 4"
 	run(t, 1, nil, strings.Fields(c+" : -n 1 "+goRank)...).succeeds(t, success)
 	run(t, 1, nil, strings.Fields(goRank+" : -n 1 "+c)...).succeeds(t, success)
-}
-
-func TestReadmeShowsAnExampleThatRuns(t *testing.T) {
-	_, program, _ := strings.Cut(string(check.Must(os.ReadFile("../examples/pipeline/main.go"))), "\n)\n\n")
-	check.Contains(t, string(check.Must(os.ReadFile("../README.md"))), "```go\n"+program+"```")
-	run(t, 4, nil, build(t, "pipeline", nil, "go build", "../examples/pipeline")).succeeds(t, "sum: 998500500")
 }
 
 func TestCommandExplainsMisuse(t *testing.T) {

@@ -53,6 +53,9 @@ func init() {
 		}
 		return err
 	}
+	programs["cores"] = func(context.Context, *mpi.Comm) error {
+		return check.Err(fmt.Println(strings.Repeat("#", runtime.GOMAXPROCS(0))))
+	}
 	programs["abort"] = failing(false, func() error { mpi.Abort(7); return nil })
 	programs["unmatched"] = func(_ context.Context, world *mpi.Comm) error {
 		return check.Err([]*mpi.Comm{check.Must(world.Dup()), check.Must(world.Dup())}[world.Rank()].Ibarrier())
@@ -62,6 +65,17 @@ func init() {
 		time.Sleep(time.Duration(world.Rank()) * 1500 * time.Millisecond)
 		return err
 	}
+}
+
+func TestShareCoresDividesTheHostAmongItsRanks(t *testing.T) {
+	shares := func(ranks int, env ...string) (total int) {
+		r := run(t, ranks, append(env, "OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none"), program("cores")...)
+		r.succeeds(t)
+		return strings.Count(r.output, "#")
+	}
+	cores := runtime.GOMAXPROCS(0)
+	check.Equal(t, "the cores of 1, 2 and 3 ranks", []int{shares(0), shares(2), shares(3)}, []int{cores, max(cores, 2), max(cores, 3)})
+	check.Equal(t, "with GOMAXPROCS", shares(2, "GOMAXPROCS=5"), 10)
 }
 
 func TestNoLauncherMakesAJobOfOneRank(t *testing.T) {

@@ -27,7 +27,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "program" {
-		mpi.Run(programs[os.Args[2]])
+		mpi.Run(programs[os.Args[2]], map[string]mpi.Option{"cores": mpi.ShareCores()}[os.Args[2]])
 		time.Sleep(lingering)
 		fmt.Println("ended")
 		return
@@ -63,10 +63,10 @@ func launcher() string { return check.Must(mpirun.Launcher()) }
 
 func standardABI() bool { return strings.Contains(os.Getenv("WEFT_MPI_LIB"), "libmpi_abi") }
 
-// mpicc returns the compiler that belongs to the launcher, and what makes it use the system's own.
-func mpicc() (command string, env []string) {
+// compiler returns the mpicc or mpif90 that belongs to the launcher, and what makes it use the system's own.
+func compiler(kind string) (command string, env []string) {
 	dir, name := filepath.Split(strings.Fields(launcher())[0])
-	name = strings.NewReplacer("mpirun", "mpicc", "mpiexec", "mpicc").Replace(name)
+	name = strings.NewReplacer("mpirun", kind, "mpiexec", kind).Replace(name)
 	if standardABI() {
 		name += "_abi"
 	}
@@ -79,8 +79,20 @@ func mpicc() (command string, env []string) {
 
 func buildC(t *testing.T, source string) string {
 	t.Helper()
-	command, env := mpicc()
-	return build(t, filepath.Base(source)+".out", env, command, "-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-I../cgo/mpi", source)
+	return buildMPI(t, "mpicc", filepath.Base(source)+".out", "-I../cgo/mpi", source)
+}
+
+func buildMPI(t *testing.T, kind, name string, args ...string) string {
+	t.Helper()
+	command, env := compiler(kind)
+	return build(t, name, env, command+" -O2 -Wall -Wextra -Werror -pthread", args...)
+}
+
+// buildCgo builds Go code that includes mpi.h.
+func buildCgo(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	command, env := compiler("mpicc")
+	return build(t, name, append(env, "CC="+command), "go build -tags mpicc", args...)
 }
 
 // result is how a job ended.

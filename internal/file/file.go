@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +60,7 @@ func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, er
 		}
 		if err = cmp.Or(err, c.CheckIntra()); err == nil {
 			f.handle, err = native.FileOpen(c.Handle(), literal(name), f.mode, hints)
+			err = diagnose(err, name, flags)
 		}
 		if err != nil {
 			return f.named(err)
@@ -76,6 +79,22 @@ func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, er
 		return nil, err
 	}
 	return f, nil
+}
+
+// diagnose adds the cause of a failed open. MPICH can lose it on its way from the rank that tried first.
+func diagnose(err error, name string, flags int) error {
+	if !errors.Is(err, native.ErrLibrary) {
+		return err
+	}
+	if _, missing := os.Stat(name); missing == nil && flags&os.O_EXCL != 0 {
+		return fs.ErrExist
+	} else if flags&os.O_CREATE != 0 {
+		name = filepath.Dir(name)
+	}
+	if _, cause := os.Stat(name); cause != nil && !strings.Contains(name, ":") {
+		return errors.Unwrap(cause)
+	}
+	return err
 }
 
 // literal keeps MPICH from taking what comes before a colon for a kind of file system, as in "lustre:", if it

@@ -43,6 +43,9 @@ const (
 // ErrThread is the cause when the host program's thread level forbids a call.
 var ErrThread = errors.New("MPI was initialised below MPI_THREAD_SERIALIZED, so only the thread that initialised it may make this call")
 
+// ErrLibrary is the cause when the library reports an error that has no cause of its own.
+var ErrLibrary = errors.New("MPI")
+
 type text [C.WEFT_MAX_TEXT]C.char
 
 func (t *text) String() string { return C.GoString(&t[0]) }
@@ -58,6 +61,9 @@ func check(code C.int) error {
 	}
 	return explain(code)
 }
+
+// Explain returns the error for one of the library's codes, or nil for success.
+func Explain(code int32) error { return check(C.int(code)) }
 
 // classes gives the causes that callers can test for.
 var classes = [...]error{
@@ -79,7 +85,7 @@ func explain(code C.int) error {
 	r := C.weft_mpi_error_text(code, &t[0])
 	switch {
 	case r.err != 0:
-		return fmt.Errorf("MPI error %d", code)
+		return fmt.Errorf("%w: error %d", ErrLibrary, code)
 	case classes[r.flag] != nil:
 		return classes[r.flag]
 	}
@@ -90,7 +96,7 @@ func explain(code C.int) error {
 		_, cause, _ := strings.Cut(lines[len(lines)-1], ": ")
 		message += ": " + cause
 	}
-	return errors.New("MPI: " + message)
+	return fmt.Errorf("%w: %s", ErrLibrary, message)
 }
 
 func made(r C.weft_result) (Handle, error) { return Handle(r.handle), check(r.err) }

@@ -1,3 +1,5 @@
+//go:build mpicc
+
 // Command guest joins an MPI that its C half has initialised, at the thread level that its argument gives.
 package main
 
@@ -16,6 +18,8 @@ static int errors_are_fatal(void) {
 	MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
 	return handler == MPI_ERRORS_ARE_FATAL;
 }
+
+static MPI_Comm null(void) { return MPI_COMM_NULL; }
 
 static void post(int peer, int value) { MPI_Send(&value, 1, MPI_INT, peer, 99, MPI_COMM_WORLD); }
 
@@ -65,6 +69,15 @@ func main() {
 	check.Must(mpi.Isend(world, []int{5}, peer, 2))
 	unknown, _, err := mpi.RecvAppend(ctx, world, []int{}, peer, 2)
 	fmt.Println("messages:", got[len(got)-1], check.Must(unknown, err), C.fetch(C.int(peer)))
+
+	var short []int
+	appended := check.Must(mpi.IrecvAppend(world, &short, peer, 3))
+	C.post(C.int(peer), 8)
+	check.Must(0, mpi.Ssend(world, []int{6}, peer, 3))
+	sum := []int{1}
+	check.Must(0, mpi.WaitAll(ctx, appended, check.Must(mpi.Iallreduce(world, sum, sum, mpi.Sum))))
+	fmt.Println("requests:", short, sum, C.fetch(C.int(peer)))
+	fmt.Println("null:", check.Must(mpi.FromC(C.null())) == nil)
 
 	other := make(chan error)
 	go func() { other <- check.Err(mpi.Irecv(world, []int{}, peer, 1)) }()

@@ -1,0 +1,71 @@
+package empi
+
+import (
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/mpi"
+)
+
+// Op is a reduction. Any value but these stands for [OpSum].
+type Op int
+
+// The reductions. OpMax and OpMin need real numbers, and the last four need integers.
+const (
+	OpSum Op = iota
+	OpMax
+	OpMin
+	OpProd
+	OpLAND // 1 if no value is 0, and otherwise 0
+	OpLOR  // 1 if any value is not 0
+	OpBAND
+	OpBOR
+)
+
+var builtin = [...]native.Op{
+	OpSum: native.Sum, OpMax: native.Max, OpMin: native.Min, OpProd: native.Prod,
+	OpLAND: native.And, OpLOR: native.Or, OpBAND: native.BitAnd, OpBOR: native.BitOr,
+}
+
+func (op Op) builtin() native.Op {
+	if uint(op) >= uint(len(builtin)) {
+		return native.Sum
+	}
+	return builtin[op]
+}
+
+// ToC returns the bits of the library's MPI_Op, or 0 before [Init].
+func (op Op) ToC() uintptr { return uintptr(op.builtin().Handle()) }
+
+// These return nil for a reduction that does not apply to T.
+
+func onNumbers[T mpi.Number](op Op) mpi.Op[T] {
+	switch op.builtin() {
+	case native.Sum:
+		return mpi.Sum[T]
+	case native.Prod:
+		return mpi.Prod[T]
+	}
+	return nil
+}
+
+func onReals[T mpi.Real](op Op) mpi.Op[T] {
+	switch op {
+	case OpMax:
+		return mpi.Max[T]
+	case OpMin:
+		return mpi.Min[T]
+	}
+	return onNumbers[T](op)
+}
+
+func onIntegers[T mpi.Integer](op Op) mpi.Op[T] {
+	switch op {
+	case OpBAND:
+		return mpi.BitAnd[T]
+	case OpBOR:
+		return mpi.BitOr[T]
+	case OpLAND, OpLOR:
+		return func() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](op.builtin())) }
+	}
+	return onReals[T](op)
+}
