@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,10 +85,17 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 	}
 	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
 
-	for _, c := range trafficCases {
-		for _, size := range b.sizes {
-			for _, goroutines := range b.goroutines {
-				t := traffic{name: c.name, bytes: size, goroutines: goroutines, bounces: c.bounces}
+	for _, c := range slices.Concat(trafficCases, collectiveCases) {
+		sizes, counts := b.sizes, b.goroutines
+		if c.rhythm == together {
+			counts = numbers{1}
+		}
+		if c.name == "Barrier" {
+			sizes = numbers{0}
+		}
+		for _, size := range sizes {
+			for _, goroutines := range counts {
+				t := traffic{name: c.name, bytes: size, goroutines: goroutines, rhythm: c.rhythm}
 				if !b.pattern.MatchString(t.fullName()) {
 					continue
 				}
@@ -109,6 +117,12 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 			}
 			out.crowd(w)
 		}
+	}
+	if o := (overlap{bytes: 64 << 20}); b.pattern.MatchString(o.fullName()) {
+		if err := b.measureOverlap(&o); err != nil {
+			return fmt.Errorf("%s: %w", o.fullName(), err)
+		}
+		out.overlap(o)
 	}
 	if out.rows == 0 {
 		return fmt.Errorf("no benchmark matches %q", b.pattern)

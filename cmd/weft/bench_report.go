@@ -9,11 +9,11 @@ import (
 	"github.com/weft-hpc/weft/internal/native"
 )
 
-// traffic is the result of a stream or a ping-pong.
+// traffic is the result of a stream, a ping-pong or a collective.
 type traffic struct {
 	name                      string
 	bytes, goroutines, rounds int
-	bounces                   bool
+	rhythm                    rhythm
 	took                      time.Duration
 	allocs                    int // on the rank that made more
 }
@@ -31,6 +31,15 @@ type crowd struct {
 }
 
 func (c crowd) fullName() string { return fmt.Sprintf("%s/waiters=%d", c.name, c.waiters) }
+
+// overlap is the result of working while a collective runs.
+type overlap struct {
+	bytes  int
+	alone  time.Duration
+	hidden float64 // the share of that time
+}
+
+func (o overlap) fullName() string { return fmt.Sprintf("IallreduceOverlap/bytes=%d", o.bytes) }
 
 // report prints each result as it comes, as a table or in benchstat's format.
 type report struct {
@@ -61,9 +70,11 @@ func (r *report) traffic(t traffic) {
 	const columns = "%-16s %9v %11v %13v %13v %10v %7v"
 	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "goroutines", "latency (µs)", "messages/s", "MB/s", "allocs"))
 	messages, latency := t.rounds*t.goroutines, "-"
-	if t.bounces {
+	if t.rhythm == bounce {
 		messages *= 2
-		latency = fmt.Sprintf("%.3f", t.took.Seconds()*1e6/float64(2*t.rounds))
+	}
+	if t.rhythm != oneWay {
+		latency = fmt.Sprintf("%.3f", t.took.Seconds()*1e6/float64(messages/t.goroutines))
 	}
 	rate := float64(messages) / t.took.Seconds()
 	bandwidth, allocs := rate*float64(t.bytes)/1e6, t.allocs/messages
@@ -81,5 +92,15 @@ func (r *report) crowd(c crowd) {
 		r.printf("Benchmark%s 1 %d ns/op %d threads %.2f idle-cpu-%%\n", c.fullName(), c.took, c.threads, 100*c.idleShare)
 	} else {
 		r.printf(columns+"\n", c.name, c.waiters, c.threads, fmt.Sprintf("%.2f", 100*c.idleShare), fmt.Sprintf("%.2f", c.took.Seconds()*1e3))
+	}
+}
+
+func (r *report) overlap(o overlap) {
+	const columns = "%-17s %8v %11v %13v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "alone (ms)", "hidden (%)"))
+	if r.benchstat {
+		r.printf("Benchmark%s 1 %d ns/op %.1f hidden-%%\n", o.fullName(), o.alone, 100*o.hidden)
+	} else {
+		r.printf(columns+"\n", "IallreduceOverlap", o.bytes, fmt.Sprintf("%.1f", o.alone.Seconds()*1e3), fmt.Sprintf("%.1f", 100*o.hidden))
 	}
 }

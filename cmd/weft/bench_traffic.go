@@ -15,20 +15,29 @@ type lane struct {
 
 func (l lane) Close() error { return closeAll(l.ends) }
 
+// rhythm says what one round of a benchmark is.
+type rhythm int
+
+const (
+	oneWay   rhythm = iota // a message
+	bounce                 // a message there and one back
+	together               // a collective, on one goroutine
+)
+
 type trafficCase struct {
-	name    string
-	bounces bool // a round is there and back
-	open    func(b *bench, id, ints int) (lane, error)
+	name   string
+	rhythm rhythm
+	open   func(b *bench, id, ints int) (lane, error)
 }
 
 var trafficCases = []trafficCase{
-	{"ChannelStream", false, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints) }},
-	{"ChannelDepth1", false, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints, rma.Depth(1)) }},
-	{"ChannelPingPong", true, (*bench).channelPingPong},
-	{"EpochStream", false, (*bench).epochStream},
-	{"SendStream", false, (*bench).sendStream},
-	{"SendPingPong", true, (*bench).sendPingPong},
-	{"PutFlush", false, (*bench).putFlush},
+	{"ChannelStream", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints) }},
+	{"ChannelDepth1", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints, rma.Depth(1)) }},
+	{"ChannelPingPong", bounce, (*bench).channelPingPong},
+	{"EpochStream", oneWay, (*bench).epochStream},
+	{"SendStream", oneWay, (*bench).sendStream},
+	{"SendPingPong", bounce, (*bench).sendPingPong},
+	{"PutFlush", oneWay, (*bench).putFlush},
 }
 
 // As in the C baselines, the first and last int of a streamed message say which it is, and are checked.

@@ -69,6 +69,26 @@ func crowdRows(label, name string) []row {
 	}
 }
 
+func excess(name string, c, weft timer, judge func(float64, float64) string) row {
+	return row{name, " ns more", pair(c, weft, func(c, weft float64) float64 { return weft - c }), judge}
+}
+
+func collectiveRows() (rows []row) {
+	for _, name := range []string{"Barrier", "Bcast", "Allreduce", "Allgather", "Alltoall"} {
+		c := func(bytes int) timer { return baseline("collective", "SECONDS %s %d", name, bytes) }
+		rows = append(rows, excess("Collectives: "+name+", 8 B, against (d)", c(8), weft(name, 8, 1), atMost(200)))
+		if name != "Barrier" {
+			rows = append(rows,
+				slower("Collectives: "+name+", 64 KiB, against (d)", c(64<<10), weft(name, 64<<10, 1), atMost(1.03)),
+				slower("Collectives: "+name+", 1 MiB, against (d)", c(1<<20), weft(name, 1<<20, 1), atMost(1.03)))
+		}
+	}
+	return append(rows, row{"Collectives: Iallreduce, 64 MiB, hidden behind other work", "%", func(r *round) sample {
+		output := r.bench("IallreduceOverlap")
+		return sample{weft: r.best(output, "Overlap", "ns/op"), figure: r.best(output, "Overlap", "hidden-%")}
+	}, atLeast(80)})
+}
+
 // rows are in an order that keeps each run close to the one that it is compared with.
 func rows() []row {
 	reference := func(threads int) timer { return baseline("epoch", "-time SECONDS 1 %d", threads) }
@@ -91,10 +111,8 @@ func rows() []row {
 		faster("Channels, 1 pair, against (a)", reference(1), weft("ChannelStream", 4, 1), 40),
 		faster("Channels, 1 pair, against (b)", twoSided(1), weft("ChannelStream", 4, 1), 3),
 		faster("Channels, 1 MiB, against MPI_Send", baseline("stream", "SECONDS 1048576 1 blocking"), weft("ChannelStream", 1<<20, 1), 1),
-		{
-			"Send/Recv ping-pong, 8 B, against (c)", " ns more", pair(c8, weft8, func(c, weft float64) float64 { return weft - c }),
-			func(median, c float64) string { return atMost(max(200, float64(int(c/4))))(median, c) },
-		},
+		excess("Send/Recv ping-pong, 8 B, against (c)", c8, weft8,
+			func(median, c float64) string { return atMost(max(200, float64(int(c/4))))(median, c) }),
 		long("64 KiB", 64<<10),
 		long("1 MiB", 1<<20),
 		{"Allocations for each message, in the above and Put", "", func(r *round) sample {
@@ -102,6 +120,7 @@ func rows() []row {
 			return sample{figure: r.allocs}
 		}, atMost(0)},
 	}
+	all = append(all, collectiveRows()...)
 	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
 	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/mpi"
+)
+
+// collective returns the case that repeats a call. out and in each hold two blocks of n ints.
+func collective(name string, call func(c *mpi.Comm, in, out []int32, n, root int) error) trafficCase {
+	return trafficCase{name, together, func(b *bench, _, n int) (lane, error) {
+		in, out := payload(2*n), payload(2*n)
+		return lane{run: func(rounds int) (err error) {
+			for round := 0; round < rounds && err == nil; round++ {
+				err = call(b.world, in, out, n, round%2)
+			}
+			return err
+		}}, nil
+	}}
+}
+
+var collectiveCases = []trafficCase{
+	collective("Barrier", func(c *mpi.Comm, _, _ []int32, _, _ int) error { return c.Barrier() }),
+	collective("Bcast", func(c *mpi.Comm, in, _ []int32, n, root int) error { return mpi.Bcast(c, in[:n], root) }),
+	collective("Allreduce", func(c *mpi.Comm, in, out []int32, n, _ int) error { return mpi.Allreduce(c, in[:n], out[:n], mpi.Sum) }),
+	collective("Allgather", func(c *mpi.Comm, in, out []int32, n, _ int) error { return mpi.Allgather(c, in, out[:n]) }),
+	collective("Alltoall", func(c *mpi.Comm, in, out []int32, _, _ int) error { return mpi.Alltoall(c, in, out) }),
+}
+
+// measureOverlap finds how much of a non-blocking all-reduce hides behind other work that lasts as long as the
+// all-reduce does alone. The work is a sleep, as for a disk or a GPU, so it leaves the rank's core free.
+func (b *bench) measureOverlap(o *overlap) error {
+	in, out := payload(o.bytes/4), payload(o.bytes/4)
+	// outside returns the time that the slower rank spends outside the work.
+	outside := func(work time.Duration) (time.Duration, error) {
+		if err := b.world.Barrier(); err != nil {
+			return 0, err
+		}
+		start := time.Now()
+		r, err := mpi.Iallreduce(b.world, in, out, mpi.Sum)
+		if err != nil {
+			return 0, err
+		}
+		time.Sleep(work)
+		if _, err := r.Wait(b.ctx); err != nil {
+			return 0, err
+		}
+		return mpi.AllreduceOne(b.world, time.Since(start)-work, mpi.Max)
+	}
+	var times []time.Duration
+	var shares []float64
+	for start, more := time.Now(), true; more; {
+		alone, err := outside(0)
+		if err != nil {
+			return err
+		}
+		exposed, err := outside(alone)
+		if err != nil {
+			return err
+		}
+		times, shares = append(times, alone), append(shares, max(1-float64(exposed)/float64(alone), 0))
+		if more, err = mpi.AllreduceOne(b.world, time.Since(start) < 5*b.duration, mpi.Or); err != nil {
+			return err
+		}
+	}
+	slices.Sort(times)
+	slices.Sort(shares)
+	o.alone, o.hidden = times[len(times)/2], shares[len(shares)/2]
+	return nil
+}
