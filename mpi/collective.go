@@ -18,20 +18,17 @@ type Blocks struct {
 	Offsets []int // nil if the blocks lie end to end from the start
 }
 
-func (b *Blocks) core() engine.Blocks {
-	if b == nil {
-		return engine.Blocks{}
+// describe fills in k, which is too long to return cheaply, for a collective that does not reduce.
+func describe[T any](k *engine.Call, kind native.Kind, dst []T, to *Blocks, src []T, from *Blocks, root int) *engine.Call {
+	k.Kind, k.Root, k.Dst, k.Src = kind, root, layout.Bytes(dst), layout.Bytes(src)
+	k.Layout, k.Err = layout.Of[T]()
+	if to != nil {
+		k.DstBlocks = engine.Blocks(*to)
 	}
-	return engine.Blocks(*b)
-}
-
-// call describes a collective that does not reduce.
-func call[T any](kind native.Kind, dst []T, to *Blocks, src []T, from *Blocks, root int) engine.Call {
-	l, err := layout.Of[T]()
-	return engine.Call{
-		Kind: kind, Layout: l, Err: err, Root: root,
-		Dst: layout.Bytes(dst), DstBlocks: to.core(), Src: layout.Bytes(src), SrcBlocks: from.core(),
+	if from != nil {
+		k.SrcBlocks = engine.Blocks(*from)
 	}
+	return k
 }
 
 // Barrier returns when every rank of c has called it.
@@ -46,126 +43,104 @@ func (c *Comm) Ibarrier() (*Request, error) {
 
 // Bcast copies the buf of rank root into the buf of every other rank.
 func Bcast[T any](c *Comm, buf []T, root int) error {
-	k := call(native.Bcast, buf, nil, nil, nil, root)
-	return c.core().Run("Bcast", &k)
+	return c.core().Run("Bcast", describe(&engine.Call{}, native.Bcast, buf, nil, nil, nil, root))
 }
 
 // Ibcast starts a [Bcast].
 func Ibcast[T any](c *Comm, buf []T, root int) (*Request, error) {
-	k := call(native.Bcast, buf, nil, nil, nil, root)
-	return request(c.core().Begin("Ibcast", &k))
+	return request(c.core().Begin("Ibcast", describe(&engine.Call{}, native.Bcast, buf, nil, nil, nil, root)))
 }
 
 // Gather fills root's dst with every rank's src, in rank order. Other ranks' dst is ignored. It works in place
 // if root's src is its own block of dst.
 func Gather[T any](c *Comm, dst, src []T, root int) error {
-	k := call(native.Gather, dst, nil, src, nil, root)
-	return c.core().Run("Gather", &k)
+	return c.core().Run("Gather", describe(&engine.Call{}, native.Gather, dst, nil, src, nil, root))
 }
 
 // Igather starts a [Gather].
 func Igather[T any](c *Comm, dst, src []T, root int) (*Request, error) {
-	k := call(native.Gather, dst, nil, src, nil, root)
-	return request(c.core().Begin("Igather", &k))
+	return request(c.core().Begin("Igather", describe(&engine.Call{}, native.Gather, dst, nil, src, nil, root)))
 }
 
 // Gatherv is [Gather] into blocks of different lengths, which only root gives.
 func Gatherv[T any](c *Comm, dst []T, blocks Blocks, src []T, root int) error {
-	k := call(native.Gatherv, dst, &blocks, src, nil, root)
-	return c.core().Run("Gatherv", &k)
+	return c.core().Run("Gatherv", describe(&engine.Call{}, native.Gatherv, dst, &blocks, src, nil, root))
 }
 
 // Igatherv starts a [Gatherv].
 func Igatherv[T any](c *Comm, dst []T, blocks Blocks, src []T, root int) (*Request, error) {
-	k := call(native.Gatherv, dst, &blocks, src, nil, root)
-	return request(c.core().Begin("Igatherv", &k))
+	return request(c.core().Begin("Igatherv", describe(&engine.Call{}, native.Gatherv, dst, &blocks, src, nil, root)))
 }
 
 // Scatter fills each rank's dst from its block of root's src. Other ranks' src is ignored. It works in place
 // if root's dst is its own block of src.
 func Scatter[T any](c *Comm, dst, src []T, root int) error {
-	k := call(native.Scatter, dst, nil, src, nil, root)
-	return c.core().Run("Scatter", &k)
+	return c.core().Run("Scatter", describe(&engine.Call{}, native.Scatter, dst, nil, src, nil, root))
 }
 
 // Iscatter starts a [Scatter].
 func Iscatter[T any](c *Comm, dst, src []T, root int) (*Request, error) {
-	k := call(native.Scatter, dst, nil, src, nil, root)
-	return request(c.core().Begin("Iscatter", &k))
+	return request(c.core().Begin("Iscatter", describe(&engine.Call{}, native.Scatter, dst, nil, src, nil, root)))
 }
 
 // Scatterv is [Scatter] from blocks of different lengths, which only root gives.
 func Scatterv[T any](c *Comm, dst, src []T, blocks Blocks, root int) error {
-	k := call(native.Scatterv, dst, nil, src, &blocks, root)
-	return c.core().Run("Scatterv", &k)
+	return c.core().Run("Scatterv", describe(&engine.Call{}, native.Scatterv, dst, nil, src, &blocks, root))
 }
 
 // Iscatterv starts a [Scatterv].
 func Iscatterv[T any](c *Comm, dst, src []T, blocks Blocks, root int) (*Request, error) {
-	k := call(native.Scatterv, dst, nil, src, &blocks, root)
-	return request(c.core().Begin("Iscatterv", &k))
+	return request(c.core().Begin("Iscatterv", describe(&engine.Call{}, native.Scatterv, dst, nil, src, &blocks, root)))
 }
 
 // Allgather fills every rank's dst with every rank's src, in rank order. It works in place if src is the
 // rank's own block of dst.
 func Allgather[T any](c *Comm, dst, src []T) error {
-	k := call(native.Allgather, dst, nil, src, nil, 0)
-	return c.core().Run("Allgather", &k)
+	return c.core().Run("Allgather", describe(&engine.Call{}, native.Allgather, dst, nil, src, nil, 0))
 }
 
 // Iallgather starts an [Allgather].
 func Iallgather[T any](c *Comm, dst, src []T) (*Request, error) {
-	k := call(native.Allgather, dst, nil, src, nil, 0)
-	return request(c.core().Begin("Iallgather", &k))
+	return request(c.core().Begin("Iallgather", describe(&engine.Call{}, native.Allgather, dst, nil, src, nil, 0)))
 }
 
 // Allgatherv is [Allgather] into blocks of different lengths.
 func Allgatherv[T any](c *Comm, dst []T, blocks Blocks, src []T) error {
-	k := call(native.Allgatherv, dst, &blocks, src, nil, 0)
-	return c.core().Run("Allgatherv", &k)
+	return c.core().Run("Allgatherv", describe(&engine.Call{}, native.Allgatherv, dst, &blocks, src, nil, 0))
 }
 
 // Iallgatherv starts an [Allgatherv].
 func Iallgatherv[T any](c *Comm, dst []T, blocks Blocks, src []T) (*Request, error) {
-	k := call(native.Allgatherv, dst, &blocks, src, nil, 0)
-	return request(c.core().Begin("Iallgatherv", &k))
+	return request(c.core().Begin("Iallgatherv", describe(&engine.Call{}, native.Allgatherv, dst, &blocks, src, nil, 0)))
 }
 
 // Alltoall sends block j of rank i's src to block i of rank j's dst. It works in place if dst and src are the
 // same slice.
 func Alltoall[T any](c *Comm, dst, src []T) error {
-	k := call(native.Alltoall, dst, nil, src, nil, 0)
-	return c.core().Run("Alltoall", &k)
+	return c.core().Run("Alltoall", describe(&engine.Call{}, native.Alltoall, dst, nil, src, nil, 0))
 }
 
 // Ialltoall starts an [Alltoall].
 func Ialltoall[T any](c *Comm, dst, src []T) (*Request, error) {
-	k := call(native.Alltoall, dst, nil, src, nil, 0)
-	return request(c.core().Begin("Ialltoall", &k))
+	return request(c.core().Begin("Ialltoall", describe(&engine.Call{}, native.Alltoall, dst, nil, src, nil, 0)))
 }
 
 // Alltoallv is [Alltoall] between blocks of different lengths.
 func Alltoallv[T any](c *Comm, dst []T, to Blocks, src []T, from Blocks) error {
-	k := call(native.Alltoallv, dst, &to, src, &from, 0)
-	return c.core().Run("Alltoallv", &k)
+	return c.core().Run("Alltoallv", describe(&engine.Call{}, native.Alltoallv, dst, &to, src, &from, 0))
 }
 
 // Ialltoallv starts an [Alltoallv].
 func Ialltoallv[T any](c *Comm, dst []T, to Blocks, src []T, from Blocks) (*Request, error) {
-	k := call(native.Alltoallv, dst, &to, src, &from, 0)
-	return request(c.core().Begin("Ialltoallv", &k))
+	return request(c.core().Begin("Ialltoallv", describe(&engine.Call{}, native.Alltoallv, dst, &to, src, &from, 0)))
 }
 
 // AlltoallvInPlace is [Alltoallv] that replaces each block with the one that comes from that rank.
 func AlltoallvInPlace[T any](c *Comm, buf []T, blocks Blocks) error {
-	k := call(native.Alltoallv, buf, &blocks, buf, &blocks, 0)
-	k.InPlace = true
-	return c.core().Run("AlltoallvInPlace", &k)
+	return c.core().Run("AlltoallvInPlace", describe(&engine.Call{InPlace: true}, native.Alltoallv, buf, &blocks, buf, &blocks, 0))
 }
 
 // IalltoallvInPlace starts an [AlltoallvInPlace].
 func IalltoallvInPlace[T any](c *Comm, buf []T, blocks Blocks) (*Request, error) {
-	k := call(native.Alltoallv, buf, &blocks, buf, &blocks, 0)
-	k.InPlace = true
-	return request(c.core().Begin("IalltoallvInPlace", &k))
+	return request(c.core().Begin("IalltoallvInPlace", describe(&engine.Call{InPlace: true}, native.Alltoallv, buf, &blocks, buf, &blocks, 0)))
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -27,14 +28,45 @@ type Call struct {
 
 // Run carries out a collective.
 func (c *Comm) Run(op string, k *Call) error {
-	if err := c.enter(op); err != nil {
+	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
 		return err
+	}
+	if done, err := c.runCommon(k); done {
+		return c.leave(op, err)
 	}
 	panicked, err := c.run(k)
 	if err = c.leave(op, err); panicked != nil {
 		panic(panicked)
 	}
 	return err
+}
+
+// runCommon carries out the collectives that programs call in their inner loops, when their arguments are plainly
+// right. Making a plan would take as long again as the trip into C does.
+func (c *Comm) runCommon(k *Call) (done bool, err error) {
+	if k.Kind == native.Barrier {
+		return true, native.Plain(native.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
+	}
+	l, block, op := k.Layout, len(k.Src), k.Reducer.op
+	if k.Err != nil || c.inter || len(k.Dst) > math.MaxInt32/c.size || uint(k.Root) >= uint(c.size) {
+		return false, nil
+	}
+	apart := !layout.Overlap(k.Dst, k.Src)
+	switch k.Kind {
+	case native.Bcast:
+		done, block = true, len(k.Dst)
+	case native.Allreduce:
+		done = len(k.Dst) == block && (apart || &k.Dst[0] == &k.Src[0]) && op >= native.Sum && op <= native.Xor && !Miscomputes(op, l.Kind)
+	case native.Allgather:
+		done = len(k.Dst) == block*c.size && apart
+	case native.Alltoall:
+		block = int(uint32(block) / uint32(c.size))
+		done = len(k.Dst) == len(k.Src) && len(k.Dst) == block*c.size && uint32(block)%uint32(l.Size) == 0 && apart
+	}
+	if done {
+		err = native.Plain(k.Kind, c.handle, k.Dst, k.Src, block, l.Kind, op, k.Root)
+	}
+	return done, err
 }
 
 // run is Run within the collective. It returns the value with which a reduction panicked, if one did.

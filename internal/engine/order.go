@@ -32,15 +32,15 @@ func (o *Order) Leave(err error) error {
 
 // Collective runs f as the one collective in progress on c.
 func (c *Comm) Collective(op string, f func() error) (err error) {
-	if err := c.enter(op); err != nil {
+	if err := c.enter(op, 0); err != nil {
 		return err
 	}
 	defer func() { err = c.leave(op, err) }()
 	return f()
 }
 
-func (c *Comm) enter(op string) error {
-	mu.lock()
+func (c *Comm) enter(op string, bytes int) error {
+	mu.lockFor(bytes)
 	err := c.usable()
 	if err == nil {
 		err = c.order.Enter(op, "communicator, which can run no more; give each goroutine a Dup")

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -21,13 +22,25 @@ const (
 
 // mutex lets a spinning waiter see, even from C, that others want the lock, which it would otherwise keep
 // from them.
-type mutex struct{ sync.Mutex }
+type mutex struct {
+	sync.Mutex
+	breath wait.Breath
+}
 
 func (m *mutex) lock() {
 	if !m.TryLock() {
 		native.Interrupt.Add(1)
 		m.Lock()
 		native.Interrupt.Add(-1)
+	}
+}
+
+// lockFor is lock for a blocking call that moves some bytes.
+func (m *mutex) lockFor(bytes int) {
+	if m.lock(); m.breath.Due(bytes) {
+		m.Unlock()
+		runtime.Gosched()
+		m.lock()
 	}
 }
 

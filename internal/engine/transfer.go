@@ -125,7 +125,7 @@ func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, err
 	if err := ctx.Err(); err != nil {
 		return Status{}, fault.Wrap(op, m.Peer, err)
 	}
-	mu.lock()
+	mu.lockFor(len(m.Buf))
 	return c.borrowFor(op, m, true).await(ctx)
 }
 
@@ -140,7 +140,7 @@ func (c *Comm) borrowFor(op string, m *Message, blocking bool) *Request {
 
 // Sendrecv carries out a send and a receive side by side, and returns the status of the receive.
 func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Status, error) {
-	mu.lock()
+	mu.lockFor(len(in.Buf))
 	src, errOut := c.check(out)
 	dst, errIn := c.check(in)
 	if errIn == nil && in.Peer != native.ProcNull && out.Peer != native.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {

@@ -4,6 +4,8 @@ package native
 import "C"
 
 import (
+	"math/bits"
+	"reflect"
 	"runtime"
 	"unsafe"
 
@@ -83,6 +85,20 @@ func (k *Collective) Call(comm Handle, request bool) (Handle, error) {
 	return made(C.weft_mpi_collective(C.int(k.Kind),
 		dst, dstCount, dstList, C.weft_handle(k.Dst.Type), src, srcCount, srcList, C.weft_handle(k.Src.Type),
 		C.weft_handle(k.Op), C.int(k.Root), C.weft_handle(comm), flag(request)))
+}
+
+// Plain is Call for a blocking collective whose sides both have blocks of some bytes, made of values of one kind.
+// It works in place if dst and src start together.
+func Plain(k Kind, comm Handle, dst, src []byte, block int, kind reflect.Kind, op Op, root int) error {
+	t, to, from := &types[kind], address(dst), (*C.char)(unsafe.Pointer(&nowhere[1]))
+	if len(src) > 0 {
+		if from = address(src); from == to {
+			from = nil
+		}
+	}
+	count, typ := C.int(block>>bits.TrailingZeros(uint(t.size))), C.weft_handle(t.handle)
+	return failure(C.weft_mpi_collective(C.int(k), to, count, nil, typ, from, count, nil, typ,
+		C.weft_handle(op.Handle()), C.int(root), C.weft_handle(comm), 0))
 }
 
 // Exchange sends src[i] to rank i, and receives dst[i] from it. The blocks may have any length.
