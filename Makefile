@@ -10,8 +10,8 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
-# Open MPI 5 takes over a second to start a job, so this leaves out the whole jobs that no library affects, and
-# those that need a Fortran compiler or an mpi4py of the library's own.
+# This leaves out the whole jobs that no library affects, and those that need a Fortran compiler or an mpi4py of
+# the library's own. Open MPI 5 runs without its ofi transport, which adds a second to each start and goes unused.
 CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests \
 	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|Example[FH]a|Fortran|.*Mpi4py)'
 
@@ -37,7 +37,7 @@ test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACH
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=libmpich.so.12 $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
-	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun $(CONDA_TEST)
+	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi $(CONDA_TEST)
 
 bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run Channels' passes flags
 	go build -o build/compare ./tests/compare

@@ -9,6 +9,7 @@ import (
 // and an [io.WriterAt]. Data is stored as it is in memory.
 //
 // Goroutines may share a File, and take turns in it; two collective calls at once are an error, as on a [Comm].
+// MPICH lets one call into all of its files at a time, so make collective calls on different files in one order.
 // Every call holds an OS thread. One rank is sure to see another's writes after Sync, a barrier and Sync again,
 // or once the file has been closed and opened.
 type File file.File

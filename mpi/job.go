@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/launch"
@@ -86,16 +87,18 @@ func Init(opts ...Option) (*Comm, error) {
 			opt(&s)
 		}
 	}
-	world, err := engine.Init(s.library)
-	if err == nil && s.shareCores && os.Getenv("GOMAXPROCS") == "" {
+	if s.shareCores && os.Getenv("GOMAXPROCS") == "" {
 		rank, size, err := Host()
 		if err != nil {
 			return nil, err
 		}
-		runtime.GOMAXPROCS(launch.CoreShare(rank, size))
+		shareOnce.Do(func() { runtime.GOMAXPROCS(launch.CoreShare(rank, size)) })
 	}
-	return comm(world, err)
+	return comm(engine.Init(s.library))
 }
+
+// shareOnce keeps a program that joins MPI again from taking a share of its share.
+var shareOnce sync.Once
 
 // Self returns the communicator of this process alone, or nil if Weft is not running.
 func Self() *Comm {

@@ -48,7 +48,7 @@ func (c *Comm) runCommon(k *Call) (done bool, err error) {
 		return true, native.Plain(native.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
 	}
 	l, block, op := k.Layout, len(k.Src), k.Reducer.op
-	if k.Err != nil || c.inter || len(k.Dst) > math.MaxInt32/c.size || uint(k.Root) >= uint(c.size) {
+	if l == nil || c.inter || len(k.Dst) > math.MaxInt32/c.size || uint(k.Root) >= uint(c.size) {
 		return false, nil
 	}
 	apart := !layout.Overlap(k.Dst, k.Src)
