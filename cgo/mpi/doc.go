@@ -5,3 +5,5 @@ package mpi
 // #cgo CFLAGS: -std=gnu11 -Wall -Wextra
 // #cgo LDFLAGS: -ldl -pthread
 import "C"
+
+import _ "github.com/weft-hpc/weft/cgo/signals" // its C objects

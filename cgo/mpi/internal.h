@@ -1,8 +1,8 @@
-/* What the loader, the signal guard and the three compilations of the template share. */
+/* What the loader and the three compilations of the template share. */
 #ifndef WEFT_MPI_INTERNAL_H
 #define WEFT_MPI_INTERNAL_H
 
-#include <signal.h>
+#include "../signals/weft_signals.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,15 +27,6 @@ void *weft_mpi_symbol(void *library, const char *name);
 
 /* Does, after MPI_Finalize, what the library has put off until exit. */
 void weft_mpi_run_exit_handlers(void);
-
-/* Libraries install signal handlers when they load, start, and open components. Between these two calls
- * they may, and afterwards the process has its own again. */
-struct weft_signals {
-    struct sigaction actions[32];
-    sigset_t mask;
-};
-void weft_signals_save(struct weft_signals *saved);
-void weft_signals_restore(const struct weft_signals *saved);
 
 #pragma GCC visibility pop
 

@@ -36,7 +36,7 @@ func trimSpares() {
 // Await waits until probe returns true, or fails. probe runs with the engine locked, on any goroutine, and
 // is told how many times in a row it may test.
 func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) error {
-	mu.lock()
+	mu.Lock()
 	r := borrow(op, fault.None)
 	r.probe = probe
 	_, _ = r.test() // as in step
@@ -46,7 +46,7 @@ func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) 
 
 // step is one turn of a spin. It stands back for goroutines that have work to start.
 func (r *Request) step() bool {
-	if !mu.tryLock() {
+	if !mu.TryLock() {
 		runtime.Gosched()
 		return false
 	}
@@ -68,20 +68,20 @@ func (r *Request) complete(ctx context.Context) {
 		size := r.buf.Size
 		mu.Unlock()
 		wait.Spin(size, r.step)
-		mu.lock()
+		mu.Lock()
 	}
 	if r.stage != finished {
 		r.enlist()
 		r.watch()
 		mu.Unlock()
 		if park(ctx, r.wake) != nil {
-			mu.lock()
+			mu.Lock()
 			r.cancel(ctx.Err())
 			poller.hurry()
 			mu.Unlock()
 			_ = park(context.Background(), r.wake) // cannot fail: this thread has been allowed to start r
 		}
-		mu.lock()
+		mu.Lock()
 	}
 }
 

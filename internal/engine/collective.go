@@ -95,7 +95,7 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 		for i := range p.rest {
 			parts = append(parts, c.beginPart(op, p, &p.rest[i]))
 		}
-		mu.lock()
+		mu.Lock()
 		defer mu.Unlock()
 		if r = parts[0]; len(p.rest) > 0 {
 			r = newRequest(op, fault.None)
@@ -115,7 +115,7 @@ func (c *Comm) beginPart(op string, p *plan, k *native.Collective) *Request {
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)
 	h, err := k.Call(c.handle, true)
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	c.users++
 	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))

@@ -115,7 +115,7 @@ func (c *Comm) usable() error {
 
 // Local calls f, which must not block, with the engine locked and c open.
 func Local[T any](c *Comm, op string, f func(native.Handle) (T, error)) (result T, err error) {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if err = c.usable(); err == nil {
 		result, err = f(c.handle)
@@ -136,7 +136,7 @@ func (c *Comm) release() {
 
 // Close ends the receives that have not matched, and frees c once its other operations have completed.
 func (c *Comm) Close() error {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if c.usable() != nil {
 		return nil // closing twice is harmless
@@ -207,7 +207,7 @@ func (c *Comm) Codec() any {
 	if c == nil {
 		return nil
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	return c.codec
 }
@@ -227,7 +227,7 @@ func (c *Comm) SetInfo(hints native.Hints) error {
 		if err := native.CommSetInfo(c.handle, hints); err != nil {
 			return err
 		}
-		mu.lock()
+		mu.Lock()
 		defer mu.Unlock()
 		return c.readAsserts()
 	})

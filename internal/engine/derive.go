@@ -29,7 +29,7 @@ func (c *Comm) child(h native.Handle, err error) (*Comm, error) {
 	if h == 0 {
 		return nil, err
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	made, err := adopt(h)
 	if err != nil {
@@ -84,7 +84,7 @@ func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
 }
 
 func (c *Comm) create(worldRanks []int, tag int) (native.Handle, error) {
-	mu.lock()
+	mu.Lock()
 	members, err := c.group(false)
 	mu.Unlock()
 	if err != nil {
@@ -141,7 +141,7 @@ func (c *Comm) checkRemote(bridge *Comm, rank int) error {
 	if err := fault.CheckRank(rank, bridge.peers); err != nil {
 		return err
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	ours, errOurs := c.group(false)
 	theirs, errTheirs := bridge.group(bridge.inter)
@@ -175,7 +175,7 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 	}
 	made, err := c.child(create(c.handle))
 	if err == nil {
-		mu.lock()
+		mu.Lock()
 		made.private = true
 		mu.Unlock()
 	}

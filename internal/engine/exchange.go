@@ -18,7 +18,7 @@ func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) er
 	k := native.Collective{
 		Kind: kind, Dst: native.Side{Mem: dst, Count: size, Type: bytes}, Src: native.Side{Mem: src, Count: size, Type: bytes},
 	}
-	mu.lock()
+	mu.Lock()
 	allWeft = allWeft || c.size == worldSize
 	r := borrow(op, fault.None)
 	k.Dst.Pin(&r.pin)

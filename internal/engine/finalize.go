@@ -118,7 +118,7 @@ func stop() error {
 
 // closeComms closes the program's communicators, unless one is inside a call that cannot be interrupted.
 func closeComms() error {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	for c := range comms {
 		if !c.private && c.order.current != "" {
@@ -136,7 +136,7 @@ func closeComms() error {
 // gather waits for all ranks to reach Finalize, and reports whether it could. A rank that runs another
 // program would never join the barrier, so it is used only where all are known to be Weft's.
 func gather(world *Comm) (bool, error) {
-	mu.lock()
+	mu.Lock()
 	known, broken := allWeft, world.order.broken != nil
 	mu.Unlock()
 	if !known && world.size > 1 && launch.Twins() != world.size {
@@ -151,7 +151,7 @@ func gather(world *Comm) (bool, error) {
 // settle stops the poller, and ends every request.
 func settle(world *Comm) error {
 	poller.stop()
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
 	err := stopServing()
@@ -159,7 +159,7 @@ func settle(world *Comm) error {
 		_, err = poll()
 		mu.Unlock()
 		time.Sleep(100 * time.Microsecond)
-		mu.lock()
+		mu.Lock()
 	}
 	for _, r := range active.Values() {
 		r.abandon()

@@ -18,7 +18,7 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 		native.Pin(&r.pin, b)
 	}
 	h, err := start()
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	r.started(h, err)
 	return r.detach()
@@ -36,7 +36,7 @@ func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return closedChannel
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if r.stage == finished {
 		return closedChannel
@@ -59,7 +59,7 @@ func (r *Request) Test() (Status, bool, error) {
 	if err := r.valid(); err != nil {
 		return Status{}, true, err
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if done, err := r.test(); !done {
 		return Status{}, false, fault.Wrap(r.op, r.peer, err)
@@ -72,7 +72,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done || err != nil {
 		return status, err
 	}
-	mu.lock()
+	mu.Lock()
 	size, peer := r.buf.Size, r.peer
 	mu.Unlock()
 	if ctx.Err() != nil || !wait.Spin(size, r.step) {
@@ -88,7 +88,7 @@ func (r *Request) Cancel() error {
 	if err := r.valid(); err != nil {
 		return err
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if r.stage == finished {
 		return nil
@@ -105,7 +105,7 @@ func (r *Request) Cancel() error {
 
 // Finished reports whether r has finished, without advancing it.
 func (r *Request) Finished() bool {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	return r.stage == finished
 }
@@ -121,7 +121,7 @@ func WaitSome(ctx context.Context, op string, requests []*Request, most int) (in
 
 // TestSome is WaitSome that does not wait.
 func TestSome(op string, requests []*Request, most int) ([]int, error) {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	_, err := poll()
 	return finishedAmong(requests, most), fault.Wrap(op, fault.None, err)

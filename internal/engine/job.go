@@ -152,7 +152,7 @@ func join() (err error) {
 }
 
 func open() (world *Comm, err error) {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if maxTag, err = native.MaxTag(); err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 	if err := CheckHandleSize(size); err != nil && !fortran {
 		return nil, err
 	}
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	h, err := native.CommImport(value, fortran)
 	if h == 0 {
@@ -104,7 +104,7 @@ func (c *Comm) lend(tag int) error {
 
 // whileLent calls f, in which MPI may send its own messages on c with this tag.
 func (c *Comm) whileLent(tag int, f func() error) error {
-	mu.lock()
+	mu.Lock()
 	err := cmp.Or(c.usable(), checkTag(tag))
 	if err == nil {
 		err = c.lend(tag)
@@ -116,7 +116,7 @@ func (c *Comm) whileLent(tag int, f func() error) error {
 	c.users++
 	mu.Unlock()
 	defer func() {
-		mu.lock()
+		mu.Lock()
 		defer mu.Unlock()
 		c.lent--
 		c.release()

@@ -20,7 +20,7 @@ var fromNowhere = Status{native.ProcNull, native.Any, 0}
 // Send sends buf, and returns when it may be used again. It is the short way for Transfer's commonest case.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	b := native.BufferOf(buf, l.Kind)
-	mu.lockFor(b.Size)
+	mu.LockFor(b.Size)
 	if !c.addressable(dest, tag) {
 		mu.Unlock()
 		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
@@ -43,7 +43,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		return Status{}, fault.Wrap("Recv", source, err)
 	}
 	b := receiveBuffer(buf)
-	mu.lockFor(b.Size)
+	mu.LockFor(b.Size)
 	if !c.addressable(source, tag) {
 		if err := c.checkAddress(source, tag, true); err != nil || source == native.ProcNull {
 			mu.Unlock()

@@ -40,7 +40,7 @@ func (c *Comm) Collective(op string, f func() error) (err error) {
 }
 
 func (c *Comm) enter(op string, bytes int) error {
-	mu.lockFor(bytes)
+	mu.LockFor(bytes)
 	err := c.usable()
 	if err == nil {
 		err = c.order.Enter(op, "communicator, which can run no more; give each goroutine a Dup")
@@ -53,7 +53,7 @@ func (c *Comm) enter(op string, bytes int) error {
 }
 
 func (c *Comm) leave(op string, err error) error {
-	mu.lock()
+	mu.Lock()
 	err = c.order.Leave(err)
 	c.release()
 	mu.Unlock()

@@ -120,7 +120,7 @@ func (c *Comm) cast(k *Call, dst, src *side) error {
 	case c.inter && (k.Kind == native.Scan || k.Kind == native.Exscan || k.InPlace):
 		return errInter
 	case t.flow == amongNeighbors:
-		mu.lock()
+		mu.Lock()
 		topology, err := c.readTopology(false)
 		mu.Unlock()
 		if err == nil {

@@ -59,7 +59,7 @@ func (p *fallback) hurry() {
 }
 
 func (p *fallback) stop() {
-	mu.lock()
+	mu.Lock()
 	stopped := p.stopped
 	p.stopped = nil
 	p.bell.Ring()
@@ -72,7 +72,7 @@ func (p *fallback) stop() {
 func (p *fallback) run(stopped chan struct{}) {
 	defer close(stopped)
 	for {
-		mu.lock()
+		mu.Lock()
 		if p.stopped == nil {
 			mu.Unlock()
 			return
@@ -137,7 +137,7 @@ func (p *fallback) poll() (moved bool, work time.Duration) {
 	var took [burst]time.Duration
 	last := wait.Now()
 	for i := range took {
-		if moved = pollOnce(); moved || mu.wanted() {
+		if moved = pollOnce(); moved || mu.Wanted() {
 			return moved, 0
 		}
 		now := wait.Now()

@@ -19,7 +19,7 @@ func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (st
 
 // Iprobe is Probe that does not wait.
 func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	status, found, err := c.peek(pattern{source, tag}, l.Size)
 	if !found && err == nil && !Threaded() {

@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/native"
@@ -20,35 +18,7 @@ const (
 	manyPending = 128
 )
 
-// mutex lets a spinning waiter see, even from C, that others want the lock, which it would otherwise keep
-// from them.
-type mutex struct {
-	sync.Mutex
-	breath wait.Breath
-}
-
-func (m *mutex) lock() {
-	if !m.TryLock() {
-		native.Interrupt.Add(1)
-		m.Lock()
-		native.Interrupt.Add(-1)
-	}
-}
-
-// lockFor is lock for a blocking call that moves some bytes.
-func (m *mutex) lockFor(bytes int) {
-	if m.lock(); m.breath.Due(bytes) {
-		m.Unlock()
-		runtime.Gosched()
-		m.lock()
-	}
-}
-
-func (m *mutex) wanted() bool { return native.Interrupt.Load() > 0 }
-
-func (m *mutex) tryLock() bool { return !m.wanted() && m.TryLock() }
-
-var mu mutex
+var mu = &native.Mutex
 
 // Guarded by mu:
 var (
@@ -115,7 +85,7 @@ func poll() (bool, error) {
 // park waits for c or for the end of ctx. Without a poller, the waiter does its work.
 func park(ctx context.Context, c <-chan struct{}) error {
 	for nap := minNap; !Threaded(); nap = min(2*nap, maxNap) {
-		mu.lock()
+		mu.Lock()
 		moved, err := poll()
 		mu.Unlock()
 		if errors.Is(err, native.ErrThread) {
@@ -143,7 +113,7 @@ func park(ctx context.Context, c <-chan struct{}) error {
 // Serve keeps MPI making progress for a window, whose targets may have to answer while the program is
 // busy elsewhere, until StopServing is called.
 func Serve() error {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if serving.comm == 0 {
 		// Testing a receive that nothing can match is the one call that drives every library's progress.
@@ -164,7 +134,7 @@ func Serve() error {
 
 // StopServing undoes one Serve.
 func StopServing() {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	serving.windows--
 }

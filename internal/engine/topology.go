@@ -119,7 +119,7 @@ func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, erro
 // CartSub splits a grid into those that have only the dimensions to keep.
 func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 	return c.derive("Comm.CartSub", func() (native.Handle, error) {
-		mu.lock()
+		mu.Lock()
 		t, err := c.readTopology(true)
 		mu.Unlock()
 		switch {

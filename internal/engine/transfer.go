@@ -41,7 +41,7 @@ func (c *Comm) check(m *Message) ([]byte, error) {
 
 // Check returns the error that m's arguments would cause.
 func (c *Comm) Check(op string, m *Message) error {
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	_, err := c.check(m)
 	return fault.Wrap(op, m.Peer, err)
@@ -109,7 +109,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 // Start starts m.
 func (c *Comm) Start(op string, m *Message) (*Request, error) {
 	r := newRequest(op, m.Peer)
-	mu.lock()
+	mu.Lock()
 	defer mu.Unlock()
 	if err := c.start(r, m, false); err != nil {
 		return nil, fault.Wrap(op, m.Peer, err)
@@ -125,7 +125,7 @@ func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, err
 	if err := ctx.Err(); err != nil {
 		return Status{}, fault.Wrap(op, m.Peer, err)
 	}
-	mu.lockFor(len(m.Buf))
+	mu.LockFor(len(m.Buf))
 	return c.borrowFor(op, m, true).await(ctx)
 }
 
@@ -140,7 +140,7 @@ func (c *Comm) borrowFor(op string, m *Message, blocking bool) *Request {
 
 // Sendrecv carries out a send and a receive side by side, and returns the status of the receive.
 func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Status, error) {
-	mu.lockFor(len(in.Buf))
+	mu.LockFor(len(in.Buf))
 	src, errOut := c.check(out)
 	dst, errIn := c.check(in)
 	if errIn == nil && in.Peer != native.ProcNull && out.Peer != native.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
@@ -158,7 +158,7 @@ func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Statu
 		sent.enlist()
 	}
 	status, err := c.borrowFor(op, in, true).await(ctx)
-	mu.lock()
+	mu.Lock()
 	_, errOut = sent.await(context.Background())
 	return status, cmp.Or(errOut, err)
 }

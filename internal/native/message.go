@@ -10,8 +10,9 @@ import "C"
 import (
 	"runtime"
 	"slices"
-	"sync/atomic"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // The ranks that have a meaning of their own.
@@ -35,10 +36,10 @@ func outcome(r *C.weft_result) Outcome {
 	return Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
 }
 
-// Interrupt ends a run of tests early while it is not zero.
-var Interrupt atomic.Int32
+// Mutex is the engine's. A run of tests ends early while others wait for it.
+var Mutex wait.Mutex
 
-func interrupt() *C.int32_t { return (*C.int32_t)(unsafe.Pointer(&Interrupt)) }
+func interrupt() *C.int32_t { return (*C.int32_t)(Mutex.Waiters()) }
 
 // Pinning and unpinning a buffer cost twice what the cgo call does, and a message is mostly through before
 // the call returns, during which cgo pins it. So C calls back to have it pinned only if it is not. One

@@ -1,7 +1,7 @@
-/* Keeps the process's signal handlers across calls in which MPI and its transports install their own.
- * Theirs would turn a nil dereference into a crash, and many lack the SA_ONSTACK that Go needs. */
+/* Keeps the process's signal handlers across calls in which MPI, libfabric and their transports install their
+ * own. Theirs would turn a nil dereference into a crash, and many lack the SA_ONSTACK that Go needs. */
 #define _GNU_SOURCE
-#include "internal.h"
+#include "weft_signals.h"
 #include <dlfcn.h>
 #include <pthread.h>
 

@@ -1,0 +1,9 @@
+// Package packet holds the C code of the packet path, and of its libfabric driver. It exports no Go names: a
+// Go package includes weft_port.h or weft_fabric.h, and imports this one for its objects.
+package packet
+
+// #cgo CFLAGS: -std=gnu11 -Wall -Wextra
+// #cgo LDFLAGS: -ldl -pthread
+import "C"
+
+import _ "github.com/weft-hpc/weft/cgo/signals" // its C objects

@@ -1,0 +1,183 @@
+/* Finds libfabric's providers, and chooses among them. Each list from libfabric is freed here. */
+#define _GNU_SOURCE
+#include "../signals/weft_signals.h"
+#include "fabric.h"
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    unsigned can;
+    uint64_t caps;
+    const char *name;
+} abilities[] = {
+    {WEFT_CAN_TAG, FI_TAGGED | FI_DIRECTED_RECV | FI_SOURCE, "tagged messages"},
+    {WEFT_CAN_RMA, FI_RMA, "remote reads and writes"},
+    {WEFT_CAN_ATOMIC, FI_ATOMIC, "atomics"},
+    {WEFT_CAN_PACKET, FI_MULTI_RECV | FI_RMA, "the packet path"},
+    {WEFT_CAN_LEAVE_HOST, FI_REMOTE_COMM, "other hosts"},
+};
+enum { ABILITIES = sizeof abilities / sizeof *abilities };
+
+/* Returns the reliable endpoints that have what is needed, and ask for no more than this driver does. */
+static struct fi_info *offers(const Library *lib, unsigned need)
+{
+    struct fi_info *hints = lib->dupinfo(NULL), *list = NULL;
+    if (!hints)
+        return NULL;
+    hints->caps = FI_MSG;
+    for (int i = 0; i < ABILITIES; i++)
+        hints->caps |= need & abilities[i].can ? abilities[i].caps : 0;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    if (!(need & WEFT_CAN_PACKET)) /* which keeps its own order */
+        hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+
+    const uint32_t known = FI_VERSION(1, 17), version = lib->version();
+    struct weft_signals signals; /* the first call loads the providers */
+    weft_signals_save(&signals);
+    if (lib->getinfo(version < known ? version : known, NULL, NULL, 0, hints, &list))
+        list = NULL;
+    weft_signals_restore(&signals);
+    lib->freeinfo(hints);
+    return list;
+}
+
+/* Whether name is a provider, or the one at the bottom of its layers. */
+static int is(const char *provider, const char *name)
+{
+    size_t n = strlen(name);
+    return strncmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
+}
+
+/* Lower is better: hardware in libfabric's own order, then software. Among one provider's networks, those
+ * that leave the host come first, and IPv4. */
+static int rank(const struct fi_info *info)
+{
+    static const char *const software[] = {"tcp", "net", "udp", "sockets", "psm3", "shm", "sm2", "lnx"};
+    const char *name = info->fabric_attr->prov_name;
+    int order = 0;
+    for (int i = 0; i < (int)(sizeof software / sizeof *software); i++)
+        order = is(name, software[i]) ? 2 * i + 2 + (strchr(name, ';') != NULL) : order;
+    return 4 * order + 2 * (strcmp(info->domain_attr->name, "lo") == 0) +
+           (info->addr_format == FI_SOCKADDR_IN6);
+}
+
+static int same(const struct fi_info *a, const struct fi_info *b)
+{
+    return !strcmp(a->fabric_attr->prov_name, b->fabric_attr->prov_name) &&
+           !strcmp(a->fabric_attr->name, b->fabric_attr->name) &&
+           !strcmp(a->domain_attr->name, b->domain_attr->name);
+}
+
+static const struct fi_info *find_same(const struct fi_info *list, const struct fi_info *info)
+{
+    while (list && !same(list, info))
+        list = list->next;
+    return list;
+}
+
+static struct fi_info *best(struct fi_info *list, const char *provider, const char *domain)
+{
+    struct fi_info *best = NULL;
+    for (; list; list = list->next) {
+        if ((!provider || is(list->fabric_attr->prov_name, provider)) &&
+            (!domain || strcmp(list->domain_attr->name, domain) == 0) && (!best || rank(list) < rank(best)))
+            best = list;
+    }
+    return best;
+}
+
+static weft_provider describe(const struct fi_info *info, unsigned can)
+{
+    weft_provider p = {.can = can, .max_message = info->ep_attr->max_msg_size};
+    snprintf(p.name, sizeof p.name, "%s", info->fabric_attr->prov_name);
+    snprintf(p.fabric, sizeof p.fabric, "%s", info->fabric_attr->name);
+    snprintf(p.domain, sizeof p.domain, "%s", info->domain_attr->name);
+    return p;
+}
+
+int weft_fabric_list(weft_provider *providers, int most, char *why)
+{
+    const Library *lib = weft_fabric_library(why);
+    if (!lib)
+        return -ELIBACC;
+    struct fi_info *all = offers(lib, 0), *able[ABILITIES];
+    for (int i = 0; i < ABILITIES; i++)
+        able[i] = offers(lib, abilities[i].can);
+    int count = 0;
+    for (int turn = 0; turn < 80; turn++) {
+        for (const struct fi_info *info = all; info; info = info->next) {
+            if (rank(info) != turn || find_same(all, info) != info || count++ >= most)
+                continue;
+            unsigned can = 0;
+            for (int i = 0; i < ABILITIES; i++)
+                can |= find_same(able[i], info) ? abilities[i].can : 0;
+            providers[count - 1] = describe(info, can);
+        }
+    }
+    for (int i = 0; i < ABILITIES; i++)
+        lib->freeinfo(able[i]);
+    lib->freeinfo(all);
+    return count;
+}
+
+/* Lists the providers, or one provider's domains, once each. */
+static void list_names(char *text, size_t size, const struct fi_info *list, const char *provider)
+{
+    *text = 0;
+    for (; list; list = list->next) {
+        char word[80];
+        snprintf(word, sizeof word, " \"%s\"",
+                 provider ? list->domain_attr->name : list->fabric_attr->prov_name);
+        if ((!provider || !*provider || is(list->fabric_attr->prov_name, provider)) && !strstr(text, word))
+            snprintf(text + strlen(text), size - strlen(text), "%s", word);
+    }
+    if (!*text)
+        snprintf(text, size, " none");
+}
+
+static void explain(const Library *lib, const weft_fabric_query *q, struct fi_info *able, char *why)
+{
+    char names[200], lacks[120] = "";
+    struct fi_info *all = offers(lib, 0), *meant = best(all, q->provider, q->domain);
+    if (!best(all, q->provider, NULL)) {
+        list_names(names, sizeof names, all, NULL);
+        snprintf(why, WEFT_WHY, "libfabric has no provider \"%.64s\" of reliable endpoints here; it has%s%s",
+                 q->provider ? q->provider : "", names, getenv("FI_PROVIDER") ? " (FI_PROVIDER is set)" : "");
+    } else if (!meant) {
+        list_names(names, sizeof names, all, q->provider ? q->provider : "");
+        snprintf(why, WEFT_WHY, "there is no domain \"%.64s\"; there are%s", q->domain, names);
+    } else {
+        for (int i = 0; i < ABILITIES; i++) {
+            struct fi_info *some = q->need & abilities[i].can ? offers(lib, abilities[i].can) : NULL;
+            if (q->need & abilities[i].can && !find_same(some, meant))
+                snprintf(lacks + strlen(lacks), sizeof lacks - strlen(lacks), "%s%s", *lacks ? " or " : "",
+                         abilities[i].name);
+            lib->freeinfo(some);
+        }
+        list_names(names, sizeof names, able, NULL);
+        snprintf(why, WEFT_WHY, "provider \"%.32s\" has no support for %s; these have:%s",
+                 meant->fabric_attr->prov_name, *lacks ? lacks : "all of that at once", names);
+    }
+    lib->freeinfo(all);
+}
+
+struct fi_info *weft_fabric_choose(const Library *lib, const weft_fabric_query *q, weft_provider *chosen,
+                                   char *why)
+{
+    struct fi_info *able = offers(lib, q->need), *info = best(able, q->provider, q->domain);
+    if (!info)
+        explain(lib, q, able, why);
+    else if (!(info = lib->dupinfo(info)))
+        snprintf(why, WEFT_WHY, "out of memory");
+    else
+        *chosen = describe(info, q->need | (info->caps & FI_REMOTE_COMM ? WEFT_CAN_LEAVE_HOST : 0));
+    lib->freeinfo(able);
+    return info;
+}

@@ -1,0 +1,177 @@
+/* Opens and closes a libfabric endpoint, with the objects that only it uses. */
+#define _GNU_SOURCE
+#include "../signals/weft_signals.h"
+#include "fabric.h"
+#include "wire.h"
+#include <errno.h>
+#include <rdma/fi_cm.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* The longest message that goes in a packet. docs/performance.md has the measurements. */
+static size_t eager_limit(const char *provider)
+{
+    static const struct {
+        const char *provider;
+        size_t limit;
+    } measured[] = {
+        {"tcp;ofi_rxm", 16352}, {"tcp", 16352}, {"shm", 4064}, {"sockets", 16352}, {"udp;ofi_rxd", 16352}};
+    for (size_t i = 0; i < sizeof measured / sizeof *measured; i++) {
+        if (strcmp(measured[i].provider, provider) == 0)
+            return measured[i].limit;
+    }
+    return 8160;
+}
+
+uint64_t weft_fabric_random(Endpoint *e)
+{
+    uint64_t z = e->random += 0x9e3779b97f4a7c15u;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebu;
+    return z ^ z >> 31;
+}
+
+static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provider *p, char *why)
+{
+    struct fi_info *info = e->info;
+    weft_driver *d = &e->driver;
+    int *mode = &info->domain_attr->mr_mode;
+    if (strcmp(p->name, "shm") == 0 && !(q->need & WEFT_CAN_PACKET))
+        *mode &= ~FI_MR_VIRT_ADDR; /* with which it would go round the target's check of keys */
+    *mode |= (q->force & WEFT_FORCE_LOCAL ? FI_MR_LOCAL : 0) |
+             (q->force & WEFT_FORCE_KEYS ? FI_MR_PROV_KEY : 0) |
+             (q->force & WEFT_FORCE_ADDRESSES ? FI_MR_VIRT_ADDR | FI_MR_ALLOCATED : 0);
+    e->mr_mode = *mode;
+    e->wants_source = (info->caps & FI_SOURCE) && q->need & WEFT_CAN_TAG;
+    e->inject_size = info->tx_attr->inject_size;
+    d->needs_local = (*mode & FI_MR_LOCAL) != 0;
+    d->max_transfer = q->max_transfer && q->max_transfer < p->max_message ? q->max_transfer : p->max_message;
+
+    const size_t overhead = sizeof(Header) + sizeof(Frame),
+                 limit = q->eager_limit ? q->eager_limit : eager_limit(p->name);
+    if (limit < MIN_PACKET - overhead || limit > MAX_PACKET - overhead) {
+        snprintf(why, WEFT_WHY, "the eager limit is %zu, and must be from %zu to %zu", limit,
+                 MIN_PACKET - overhead, MAX_PACKET - overhead);
+        return -EINVAL;
+    }
+    d->packet_size = (limit + overhead < d->max_transfer ? limit + overhead : d->max_transfer) & ~(size_t)7;
+    d->address.kind = q->need & WEFT_CAN_PACKET ? 'p' : 'e';
+    memcpy(d->address.provider, p->name, strnlen(p->name, sizeof d->address.provider - 1));
+    if (getrandom(&e->random, sizeof e->random, 0) < 0 ||
+        getrandom(&d->address.id, sizeof d->address.id, 0) < 0) {
+        snprintf(why, WEFT_WHY, "getrandom: %s", strerror(errno));
+        return -EIO;
+    }
+    d->address.id |= 1;
+    return 0;
+}
+
+/* A descriptor to wait on is taken where the provider has one. */
+static int open_queue(Endpoint *e)
+{
+    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
+    attr.size = e->info->tx_attr->size + e->info->rx_attr->size;
+    attr.size = attr.size < 8192 ? 8192 : attr.size;
+    if (fi_cq_open(e->domain, &attr, &e->cq, NULL) == 0) {
+        if (fi_control(&e->cq->fid, FI_GETWAIT, &e->wait_fd))
+            e->wait_fd = -1;
+        return 0;
+    }
+    e->cq = NULL;
+    attr.wait_obj = FI_WAIT_NONE;
+    return fi_cq_open(e->domain, &attr, &e->cq, NULL);
+}
+
+/* Before fi_enable, as the manual asks, this crashes shm before 1.18. After it, later ones ignore it. */
+static int set_least_room(Endpoint *e, int enabled)
+{
+    int late = strcmp(e->driver.address.provider, "shm") == 0 && e->library->version() < FI_VERSION(1, 18);
+    if (e->driver.address.kind != 'p' || enabled != late)
+        return 0;
+    return fi_setopt(&e->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &e->driver.packet_size,
+                     sizeof(size_t));
+}
+
+static int build(Endpoint *e, char *why)
+{
+    weft_address *a = &e->driver.address;
+    size_t length = sizeof a->name;
+    int err, shm = strcmp(a->provider, "shm") == 0;
+#define STEP(what, call)                                                                                     \
+    if ((err = (call)))                                                                                      \
+    return snprintf(why, WEFT_WHY, "provider \"%s\": %s: %s", a->provider, what, weft_strerror(err)), err
+    STEP("fi_fabric", e->library->fabric(e->info->fabric_attr, &e->fabric, NULL));
+    STEP("fi_domain", fi_domain(e->fabric, e->info, &e->domain, NULL));
+    STEP("fi_av_open", fi_av_open(e->domain, &(struct fi_av_attr){.type = FI_AV_TABLE}, &e->av, NULL));
+    STEP("fi_cq_open", open_queue(e));
+    STEP("fi_endpoint", fi_endpoint(e->domain, e->info, &e->ep, NULL));
+    STEP("fi_setname", shm ? weft_shm_name(e) : 0);
+    STEP("fi_ep_bind", fi_ep_bind(e->ep, &e->av->fid, 0));
+    STEP("fi_ep_bind", fi_ep_bind(e->ep, &e->cq->fid, FI_TRANSMIT | FI_RECV));
+    STEP("fi_setopt", set_least_room(e, 0));
+    STEP("fi_enable", fi_enable(e->ep));
+    STEP("fi_setopt", set_least_room(e, 1));
+    STEP("fi_getname", fi_getname(&e->ep->fid, a->name, &length));
+#undef STEP
+    a->length = length;
+    if (shm)
+        weft_shm_claim(e);
+    return 0;
+}
+
+int weft_fabric_open(const weft_fabric_query *q, weft_driver **driver, weft_provider *chosen, char *why)
+{
+    weft_provider provider;
+    const Library *lib = weft_fabric_library(why);
+    struct fi_info *info = lib ? weft_fabric_choose(lib, q, &provider, why) : NULL;
+    *driver = NULL;
+    if (!info)
+        return lib ? -ENOTSUP : -ELIBACC;
+    Endpoint *e = malloc(sizeof *e);
+    if (!e) {
+        lib->freeinfo(info);
+        strcpy(why, "out of memory");
+        return -ENOMEM;
+    }
+    *e = (Endpoint){
+        .driver.calls = &weft_fabric_calls, .library = lib, .info = info, .wait_fd = -1, .shm_fd = -1};
+    list_init(&e->regions);
+
+    struct weft_signals signals; /* shm installs handlers with its first endpoint */
+    weft_signals_save(&signals);
+    int err = configure(e, q, &provider, why);
+    err = err ? err : build(e, why);
+    weft_signals_restore(&signals);
+    if (err) {
+        weft_fabric_close(&e->driver);
+        return err;
+    }
+    if (chosen) {
+        *chosen = provider;
+        chosen->max_message = e->driver.max_transfer;
+    }
+    *driver = &e->driver;
+    return 0;
+}
+
+void weft_fabric_close(weft_driver *driver)
+{
+    Endpoint *e = (Endpoint *)driver;
+#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
+    CLOSE(e->ep);
+    while (!list_empty(&e->regions))
+        driver->calls->withdraw(driver, &(weft_region){.handle = e->regions.next});
+    CLOSE(e->cq);
+    CLOSE(e->av);
+    CLOSE(e->domain);
+    CLOSE(e->fabric);
+#undef CLOSE
+    if (e->shm_fd >= 0)
+        close(e->shm_fd);
+    e->library->freeinfo(e->info);
+    weft_pool_free(&e->pool);
+    free(e);
+}

@@ -1,0 +1,74 @@
+/* The driver on libfabric, which is loaded on first use: the one that the process has already, or
+ * WEFT_OFI_LIB, or libfabric.so.1. A call that takes why, which has WEFT_WHY bytes, explains its error there.
+ */
+#ifndef WEFT_FABRIC_H
+#define WEFT_FABRIC_H
+
+#include "weft_driver.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { WEFT_WHY = 512 };
+
+/* What a provider can do. */
+enum {
+    WEFT_CAN_TAG = 1,
+    WEFT_CAN_RMA = 2,
+    WEFT_CAN_ATOMIC = 4,
+    WEFT_CAN_PACKET = 8, /* carry the packet path */
+    WEFT_CAN_LEAVE_HOST = 16
+};
+
+/* A provider on one network. */
+typedef struct {
+    char name[32], fabric[64], domain[64];
+    unsigned can;
+    size_t max_message;
+} weft_provider;
+
+/* Demands of other hardware, which an endpoint can be held to for testing. */
+enum { WEFT_FORCE_LOCAL = 1, WEFT_FORCE_ADDRESSES = 2, WEFT_FORCE_KEYS = 4 };
+
+/* Chooses a provider. What is null or 0 is left to Weft. */
+typedef struct {
+    const char *provider; /* such as "tcp", which also finds "tcp;ofi_rxm" */
+    const char *domain;   /* such as "eth0" or "mlx5_0" */
+    unsigned need;        /* WEFT_CAN_PACKET for a port; otherwise any of the others */
+    unsigned force;
+    size_t eager_limit;  /* for a port: the longest message that is sent without asking */
+    size_t max_transfer; /* lowers the provider's */
+    uint64_t reserved[4];
+} weft_fabric_query;
+
+/* Returns libfabric's major version times 65536 plus its minor one. */
+int weft_fabric_version(char *why);
+
+/* Fills in up to most providers, best first, and returns how many there are. */
+int weft_fabric_list(weft_provider *providers, int most, char *why);
+
+/* Opens a reliable endpoint on the best provider that fits, and describes it in chosen unless that is null.
+ */
+int weft_fabric_open(const weft_fabric_query *, weft_driver **, weft_provider *chosen, char *why);
+
+/* These take a driver from weft_fabric_open. */
+
+/* The bits of a tag that the provider matches. */
+uint64_t weft_fabric_tag_bits(weft_driver *);
+
+/* Asks for a receive to complete with -ECANCELED, unless it has matched. */
+int weft_fabric_cancel(weft_driver *, weft_op *);
+
+/* The most elements that one atomic operation of this kind takes, or 0 if the provider has none. */
+size_t weft_fabric_atomic_limit(weft_driver *, int verb, int datatype, int operation);
+
+/* Returns a descriptor that will be readable when polling has something to do, -EAGAIN if it has already, or
+ * -ENOTSUP if the provider has none. It is good for one wait. */
+int weft_fabric_arm(weft_driver *);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

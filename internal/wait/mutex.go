@@ -1,0 +1,62 @@
+package wait
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// Mutex guards a library that waiters poll. It lets one that spins see, even from C, that others want the lock,
+// which it would otherwise keep from them.
+type Mutex struct {
+	mu      sync.Mutex
+	waiters atomic.Int32
+	work    int           // since the last look at the clock
+	breath  time.Duration // when LockFor last went through the scheduler
+}
+
+// Lock locks m.
+func (m *Mutex) Lock() {
+	if !m.mu.TryLock() {
+		m.waiters.Add(1)
+		m.mu.Lock()
+		m.waiters.Add(-1)
+	}
+}
+
+// Unlock unlocks m.
+func (m *Mutex) Unlock() { m.mu.Unlock() }
+
+// TryLock locks m if it is free, and nobody else wants it.
+func (m *Mutex) TryLock() bool { return !m.Wanted() && m.mu.TryLock() }
+
+// Wanted reports whether a goroutine waits for m.
+func (m *Mutex) Wanted() bool { return m.waiters.Load() > 0 }
+
+// Waiters returns the address of an int32 that is not 0 while m is wanted.
+func (m *Mutex) Waiters() unsafe.Pointer { return unsafe.Pointer(&m.waiters) }
+
+// The runtime's monitor preempts a goroutine that has not been through the scheduler for 10 ms. If it finds that
+// one in C, it then wakes every 20 µs for a few milliseconds, on a core that some rank is spinning on, and
+// every rank waits for that one. So a goroutine that makes call after call goes through the scheduler by itself.
+const (
+	breathEvery = 7 * time.Millisecond
+	// clockEvery is how much work goes by between looks at the clock. A call counts as 2 KiB more than it moves.
+	clockEvery = 1 << 20
+)
+
+// LockFor is Lock for a blocking call that moves some bytes.
+func (m *Mutex) LockFor(bytes int) {
+	m.Lock()
+	if m.work += bytes + 2<<10; m.work < clockEvery {
+		return
+	}
+	if m.work = 0; Now()-m.breath >= breathEvery {
+		m.breath = Now()
+		m.Unlock()
+		runtime.Gosched()
+		m.Lock()
+	}
+}

@@ -1,0 +1,140 @@
+package ofi
+
+/*
+#include "batch.h"
+#include <rdma/fi_domain.h>
+*/
+import "C"
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+)
+
+// Number is the constraint for atomic operations.
+type Number interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+}
+
+// Op says how an atomic operation combines its operand with the number in a region.
+type Op int
+
+// The operations. The bitwise ones are for integers.
+const (
+	Sum Op = iota
+	Prod
+	Min
+	Max
+	BitAnd
+	BitOr
+	BitXor
+	Replace
+	NoOp // leaves the number as it is, so that [Fetch] just reads it
+)
+
+var operations = [...]C.int{
+	Sum: C.FI_SUM, Prod: C.FI_PROD, Min: C.FI_MIN, Max: C.FI_MAX, BitAnd: C.FI_BAND, BitOr: C.FI_BOR, BitXor: C.FI_BXOR,
+	Replace: C.FI_ATOMIC_WRITE, NoOp: C.FI_ATOMIC_READ,
+}
+
+var datatypes = [...]C.int{
+	reflect.Int: C.FI_INT64, reflect.Int8: C.FI_INT8, reflect.Int16: C.FI_INT16, reflect.Int32: C.FI_INT32, reflect.Int64: C.FI_INT64,
+	reflect.Uint: C.FI_UINT64, reflect.Uint8: C.FI_UINT8, reflect.Uint16: C.FI_UINT16, reflect.Uint32: C.FI_UINT32, reflect.Uint64: C.FI_UINT64,
+	reflect.Float32: C.FI_FLOAT, reflect.Float64: C.FI_DOUBLE,
+}
+
+// Accumulate combines src into the numbers at an offset in a peer's region, atomically for each, and returns once it
+// has. The offset is in bytes, and a multiple of the size of T, to which the region must be aligned. It treats ctx
+// as [Endpoint.Read] does.
+//
+// These operations are atomic against each other for one T, and not against the owner's use of sync/atomic.
+func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, src []T) error {
+	a, buf := atomicOf[T]("Accumulate", C.WEFT_OP_ATOMIC, op), layout.Bytes(src)
+	to, limit, err := e.admitAtomic(ctx, &a, peer, &key, offset, len(buf))
+	if err != nil {
+		return err
+	}
+	r := e.q.newRequest(a.name, peer, len(buf), true)
+	e.chunks(r, a.verb, to, &key, offset, buf, min(limit, max(e.maxTransfer/a.size, 1))*a.size, func(op *C.weft_op) {
+		op.datatype, op.operation, op.count = a.datatype, a.operation, op.length/C.size_t(a.size)
+	})
+	return only(r.await(ctx))
+}
+
+// Fetch is [Accumulate] of one number, and returns the old one.
+func Fetch[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, operand T) (old T, err error) {
+	return fetch(ctx, e, atomicOf[T]("Fetch", C.WEFT_OP_FETCH, op), peer, &key, offset, operand, operand)
+}
+
+// CompareAndSwap sets a number to value if it equals compare, and returns the old one.
+func CompareAndSwap[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, compare, value T) (old T, err error) {
+	a := atomicOf[T]("CompareAndSwap", C.WEFT_OP_COMPARE, Replace)
+	a.operation = C.FI_CSWAP
+	return fetch(ctx, e, a, peer, &key, offset, value, compare)
+}
+
+// atomic describes an atomic operation.
+type atomic struct {
+	name                      string
+	verb, datatype, operation C.int
+	kind                      reflect.Kind
+	size                      int
+	op                        Op
+}
+
+func atomicOf[T Number](name string, verb C.int, op Op) atomic {
+	kind := reflect.TypeFor[T]().Kind()
+	return atomic{name, verb, datatypes[kind], operations[min(uint(op), uint(NoOp))], kind, int(unsafe.Sizeof(T(0))), op}
+}
+
+// admitAtomic is admit, and also returns how many elements one operation takes.
+func (e *Endpoint) admitAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n int) (to *remote, limit int, err error) {
+	to, err = e.admit(ctx, a.name, peer, false, n, func(to *remote) error {
+		if err := e.has(Atomics); err != nil {
+			return err
+		}
+		switch {
+		case a.op < Sum || a.op > NoOp || a.op == NoOp && a.verb == C.WEFT_OP_ATOMIC || a.op >= BitAnd && a.op <= BitXor && a.kind >= reflect.Float32:
+			return fault.Invalid("operation %d does not apply to %v here", a.op, a.kind)
+		case offset%a.size != 0:
+			return fault.Invalid("the offset %d is not a multiple of %d", offset, a.size)
+		}
+		if limit = int(min(C.weft_fabric_atomic_limit(e.q.driver, a.verb, a.datatype, a.operation), maxChunk)); limit == 0 {
+			return fault.New(errors.ErrUnsupported, "%q has no such operation on %v; \"tcp;ofi_rxm\" has", e.q.provider.Name, a.kind)
+		}
+		return e.allows(to, key, Readable|Writable, offset, n)
+	})
+	return to, limit, err
+}
+
+func fetch[T Number](ctx context.Context, e *Endpoint, a atomic, peer Peer, key *Key, offset int, operand, compare T) (old T, err error) {
+	r, err := e.fetch(ctx, &a, peer, key, offset, layout.One(&operand), layout.One(&compare))
+	if err != nil {
+		return old, err
+	}
+	r.complete(ctx)
+	copy(layout.One(&old), r.old[:])
+	return old, only(r.giveBack())
+}
+
+// fetch starts an operation whose numbers lie in its slot, and leaves the queue locked unless it returns an error.
+func (e *Endpoint) fetch(ctx context.Context, a *atomic, peer Peer, key *Key, offset int, operand, compare []byte) (*Request, error) {
+	to, _, err := e.admitAtomic(ctx, a, peer, key, offset, a.size)
+	if err != nil {
+		return nil, err
+	}
+	r := e.q.newRequest(a.name, peer, 0, true)
+	s, op := e.prepare(r, a.verb, to, nil)
+	s.buf, r.parts = layout.One(&s.task().words), 1
+	copy(s.buf, operand)
+	copy(s.buf[C.WEFT_COMPARE_AT:], compare)
+	op.key, op.offset = C.uint64_t(key.key), C.uint64_t(key.base+uint64(offset))
+	op.datatype, op.operation, op.count, op.length = a.datatype, a.operation, 1, C.WEFT_ATOMIC_BYTES
+	e.submit(s)
+	return r, nil
+}

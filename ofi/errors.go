@@ -1,0 +1,74 @@
+package ofi
+
+// #include "batch.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// Error is the type of every error that the package returns, and the same type as mpi.Error. Its Peer is a [Peer],
+// and its Rank is -1 unless MPI is running. Test for a cause, or for the end of a context, with [errors.Is]. What a
+// provider cannot do is [errors.ErrUnsupported].
+type Error = fault.Error
+
+var (
+	// ErrInvalid means a bad argument. The operation has had no effect.
+	ErrInvalid = fault.ErrInvalid
+	// ErrClosed means that the port, endpoint or region has been closed.
+	ErrClosed = fault.ErrClosed
+	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
+	ErrTruncated = fault.ErrTruncated
+	// ErrBounds means an access outside a region.
+	ErrBounds = fault.ErrBounds
+	// ErrPeerClosed means that the peer has closed its port, and that what it sent has been received.
+	ErrPeerClosed = fault.ErrPeerClosed
+	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it
+	// broke the protocol. Every later operation with it fails too. The network may yet touch the buffer of one that
+	// was under way, so do not use that buffer again before Close.
+	ErrPeerLost = errors.New("the peer is lost")
+)
+
+// cause returns the cause for one of C's errors, or nil.
+func cause(code C.int) error {
+	switch syscall.Errno(-code) {
+	case 0:
+		return nil
+	case syscall.EPIPE:
+		return ErrPeerClosed
+	case syscall.ESHUTDOWN:
+		return fault.Closed("port")
+	case syscall.EREMOTEIO:
+		return errors.New("the receiver could not register its buffer")
+	}
+	return errors.New("libfabric: " + C.GoString(C.weft_strerror(code)))
+}
+
+// lost returns the cause for a peer that has failed with one of C's errors.
+func lost(code C.int) error {
+	switch syscall.Errno(-code) {
+	case syscall.ETIMEDOUT:
+		return fault.New(ErrPeerLost, "it has not answered within the timeout")
+	case syscall.EPROTO:
+		return fault.New(ErrPeerLost, "it sent a packet that makes no sense")
+	}
+	return fault.New(ErrPeerLost, "%s", C.GoString(C.weft_strerror(code)))
+}
+
+// why takes C's explanation of an error.
+type why [C.WEFT_WHY]C.char
+
+func (w *why) err(code C.int) error {
+	text := C.GoString(&w[0])
+	switch syscall.Errno(-code) {
+	case syscall.ENOTSUP:
+		return fmt.Errorf("%w: %s", errors.ErrUnsupported, text)
+	case syscall.EINVAL:
+		return fault.Invalid("%s", text)
+	}
+	return errors.New(text)
+}

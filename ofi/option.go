@@ -1,0 +1,95 @@
+package ofi
+
+/*
+#include "batch.h"
+#include <stdlib.h>
+*/
+import "C"
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// An Option adjusts [OpenPort] or [OpenEndpoint].
+type Option func(*settings)
+
+type settings struct {
+	provider, domain   string
+	need               Caps
+	timeout            time.Duration
+	eager, window      int
+	force, maxTransfer int // for tests
+}
+
+// UseProvider chooses a provider by name. "tcp" also finds "tcp;ofi_rxm". The default is the one in
+// WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed.
+func UseProvider(name string) Option { return func(s *settings) { s.provider = name } }
+
+// UseDomain chooses the interface or device, such as "eth0". The default is the one in WEFT_OFI_DOMAIN, or else the
+// provider's first.
+func UseDomain(name string) Option { return func(s *settings) { s.domain = name } }
+
+// Need asks for capabilities. An [Endpoint] can do [RMA] and [Atomics] only if it has asked for them.
+func Need(caps Caps) Option { return func(s *settings) { s.need |= caps } }
+
+// Timeout sets how long a peer that is waited for may stay silent before it counts as lost, which is noticed
+// within an eighth as long again. A live peer answers in the background, however busy its program is. The default
+// is 30 s.
+func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
+
+// EagerLimit sets the longest message that a [Port] sends without waiting for its receive, from 224 bytes to
+// nearly 1 MiB. The default has been measured for each provider. Two ports use the lower of their limits.
+func EagerLimit(bytes int) Option { return func(s *settings) { s.eager = bytes } }
+
+// Window sets how many bytes each peer's messages may take at a [Port] before they have been received, counting 128
+// more for each. The peer's sends then wait. The default is 1 MiB, and it shrinks so that all peers together take
+// 64 MiB, but never below two messages of the eager limit.
+func Window(bytes int) Option { return func(s *settings) { s.window = bytes } }
+
+func settingsOf(need Caps, opts []Option) (settings, error) {
+	s := settings{need: need, timeout: 30 * time.Second}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&s)
+		}
+	}
+	s.provider, s.domain = cmp.Or(s.provider, os.Getenv("WEFT_OFI_PROVIDER")), cmp.Or(s.domain, os.Getenv("WEFT_OFI_DOMAIN"))
+	switch {
+	case s.timeout < 100*time.Millisecond || s.timeout > 1000*time.Hour:
+		return s, fault.Invalid("the timeout is %v, and must be from 100 ms to 1,000 hours", s.timeout)
+	case s.eager < 0 || s.window < 0 || s.window > 1<<28:
+		return s, fault.Invalid("the eager limit is %d and the window %d, which may be up to 256 MiB", s.eager, s.window)
+	case strings.ContainsRune(s.provider+s.domain, 0):
+		return s, fault.Invalid("the name of the provider or domain holds NUL")
+	case s.need&Packets != need&Packets:
+		return s, fault.Invalid("Packets is for OpenPort")
+	}
+	return s, nil
+}
+
+// open opens the driver that s describes.
+func (s *settings) open() (*C.weft_driver, Provider, error) {
+	quieten()
+	query := C.weft_fabric_query{
+		need: C.uint(s.need), force: C.uint(s.force), eager_limit: C.size_t(s.eager), max_transfer: C.size_t(s.maxTransfer),
+	}
+	for field, name := range map[**C.char]string{&query.provider: s.provider, &query.domain: s.domain} {
+		if name != "" {
+			*field = C.CString(name)
+			defer C.free(unsafe.Pointer(*field))
+		}
+	}
+	var driver *C.weft_driver
+	var chosen C.weft_provider
+	var w why
+	if code := C.weft_fabric_open(&query, &driver, &chosen, &w[0]); code != 0 {
+		return nil, Provider{}, w.err(code)
+	}
+	return driver, providerOf(&chosen), nil
+}

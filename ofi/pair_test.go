@@ -1,0 +1,118 @@
+package ofi_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/ofi"
+)
+
+var providers = []string{"tcp", "shm", "sockets", "udp"}
+
+// strict holds a provider to all that it can be of what verbs, efa and cxi demand.
+var strict = ofi.Force(ofi.ForceLocal|ofi.ForceAddresses|ofi.ForceKeys, 1<<16)
+
+// side is one of the two processes of a test.
+type side struct {
+	*testing.T
+	ctx      context.Context // ends before the test would count as hung
+	first    bool            // the process that go test started
+	provider string
+	in       *gob.Decoder
+	out      *gob.Encoder
+	other    *os.Process // for the first to kill
+	killed   bool
+}
+
+// swap gives the other side a value, and returns its own. So it is also a barrier.
+func swap[T any](s *side, mine T) (theirs T) {
+	s.Helper()
+	check.OK(s, s.out.Encode(mine), s.in.Decode(&theirs))
+	return theirs
+}
+
+func (s *side) meet() { swap(s, true) }
+
+// kill ends the other process, as the kernel would for want of memory.
+func (s *side) kill() {
+	s.killed = true
+	check.OK(s, s.other.Kill())
+	_ = s.in.Decode(new(bool)) // until its end of the pipe has closed
+}
+
+// pair runs body here and in a second process, which is the test binary running only this test.
+func pair(t *testing.T, provider string, body func(*side)) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	s := &side{T: t, ctx: ctx, first: os.Getenv("SECOND") == "", provider: provider}
+	if !s.first {
+		s.in, s.out = gob.NewDecoder(os.NewFile(3, "in")), gob.NewEncoder(os.NewFile(4, "out"))
+		body(s)
+		return
+	}
+	name := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	cmd := exec.CommandContext(ctx, os.Args[0], "-test.run="+name)
+	theirIn, out, errOut := os.Pipe()
+	in, theirOut, errIn := os.Pipe()
+	var output bytes.Buffer
+	cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = append(os.Environ(), "SECOND=1"), []*os.File{theirIn, theirOut}, &output, &output
+	check.OK(t, errIn, errOut, cmd.Start(), theirIn.Close(), theirOut.Close())
+	s.in, s.out, s.other = gob.NewDecoder(in), gob.NewEncoder(out), cmd.Process
+	defer func() {
+		check.OK(t, in.Close(), out.Close())
+		if err := cmd.Wait(); err != nil && !s.killed {
+			t.Errorf("the second process: %v\n%.3000s", err, &output)
+		}
+	}()
+	body(s)
+}
+
+func everyProvider(t *testing.T, body func(*side)) {
+	for _, provider := range providers {
+		t.Run(provider, func(t *testing.T) { pair(t, provider, body) })
+	}
+}
+
+// everyMode is everyProvider as each provider is, and then held to the strict demands.
+func everyMode(t *testing.T, body func(*side, ofi.Option)) {
+	t.Run("plain", func(t *testing.T) { everyProvider(t, func(s *side) { body(s, nil) }) })
+	t.Run("strict", func(t *testing.T) { everyProvider(t, func(s *side) { body(s, strict) }) })
+}
+
+// port opens a port, and adds the other side's. The caller closes it.
+func (s *side) port(opts ...ofi.Option) (*ofi.Port, ofi.Peer) {
+	p := check.Must(ofi.OpenPort(append(opts, ofi.UseProvider(s.provider))...))
+	return p, check.Must(p.AddPeer(swap(s, p.Address())))
+}
+
+// endpoint is port for an endpoint.
+func (s *side) endpoint(opts ...ofi.Option) (*ofi.Endpoint, ofi.Peer) {
+	e := check.Must(ofi.OpenEndpoint(append(opts, ofi.UseProvider(s.provider))...))
+	peer := check.Must(e.AddPeer(swap(s, e.Address())))
+	s.meet()
+	return e, peer
+}
+
+// brief returns a context that ends soon.
+func brief(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// payload differs by id, and from page to page.
+func payload(id, n int) []byte {
+	buf := make([]byte, n)
+	for i := range buf {
+		buf[i] = byte(id*31 + i + i>>8*7 + i>>16)
+	}
+	return buf
+}

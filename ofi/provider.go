@@ -1,0 +1,96 @@
+package ofi
+
+/*
+#cgo CFLAGS: -I${SRCDIR}/../cgo/packet
+#include "batch.h"
+*/
+import "C"
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	_ "github.com/weft-hpc/weft/cgo/packet" // the C objects
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// Caps is a set of things that a provider can do, beyond reliable plain messages.
+type Caps uint
+
+// The capabilities.
+const (
+	Tagged     Caps = 1 << iota // tagged messages from a chosen peer, which every [Endpoint] has
+	RMA                         // remote reads and writes
+	Atomics                     // remote atomic operations
+	Packets                     // what a [Port] needs
+	OtherHosts                  // peers on other hosts
+)
+
+func (c Caps) String() string {
+	var names []string
+	for i, name := range [...]string{"tagged", "rma", "atomics", "packets", "other-hosts"} {
+		if c&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// Provider is one of libfabric's providers, on one network.
+type Provider struct {
+	Name       string // such as "tcp;ofi_rxm"
+	Fabric     string // such as "10.0.0.0/24"
+	Domain     string // such as "eth0"
+	Caps       Caps
+	MaxMessage uint64 // the longest message of an [Endpoint]
+}
+
+func (p Provider) String() string {
+	return fmt.Sprintf("%s on %s (%s): %v", p.Name, p.Domain, p.Fabric, p.Caps)
+}
+
+func providerOf(p *C.weft_provider) Provider {
+	return Provider{C.GoString(&p.name[0]), C.GoString(&p.fabric[0]), C.GoString(&p.domain[0]), Caps(p.can), uint64(p.max_message)}
+}
+
+// quieten keeps two of libfabric's dependencies from installing signal handlers even for a moment.
+var quieten = sync.OnceFunc(func() {
+	for _, name := range [...]string{"IPATH_NO_BACKTRACE", "HFI_NO_BACKTRACE"} {
+		if _, set := os.LookupEnv(name); !set {
+			_ = os.Setenv(name, "1") // the name is valid
+		}
+	}
+})
+
+// Version returns the version of the libfabric that has been loaded.
+func Version() (major, minor int, err error) {
+	quieten()
+	var w why
+	v := C.weft_fabric_version(&w[0])
+	if v < 0 {
+		return 0, 0, fault.Wrap("Version", fault.None, w.err(v))
+	}
+	return int(v >> 16), int(v & 0xffff), nil
+}
+
+// Providers lists the providers that have reliable endpoints here, in the order in which they are chosen: hardware,
+// then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces.
+func Providers() ([]Provider, error) {
+	quieten()
+	var w why
+	for list := make([]C.weft_provider, 64); ; list = make([]C.weft_provider, 4*len(list)) {
+		n := C.weft_fabric_list(&list[0], C.int(len(list)), &w[0])
+		if n < 0 {
+			return nil, fault.Wrap("Providers", fault.None, w.err(n))
+		}
+		if int(n) <= len(list) {
+			providers := make([]Provider, n)
+			for i := range providers {
+				providers[i] = providerOf(&list[i])
+			}
+			return providers, nil
+		}
+	}
+}
