@@ -1,7 +1,7 @@
 # Every job runs where loopback is the only network, and with a time limit in seconds.
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
-BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective))
+BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric))
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] examples/*/*.[ch])
 C_WARNINGS := -Wall -Wextra -Werror
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
@@ -63,7 +63,7 @@ build/weft: setup
 .SECONDEXPANSION:
 $(BASELINES): tests/baseline/$$(@F).c tests/baseline/harness.h | setup
 	@mkdir -p $(@D)
-	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -pthread -o $@ $<
+	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -pthread -o $@ $< $(if $(filter fabric,$(@F)),-lfabric)
 
 $(CACHE)/%5/bin/mpirun:
 	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'

@@ -17,7 +17,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// Address names a [Port] or an [Endpoint] for as long as it is open. It is comparable and holds no pointers, so MPI
+// Address names an [Endpoint] for as long as it is open. It is comparable and holds no pointers, so MPI
 // can send it as it is. It also marshals, with a checksum, for hosts of the same byte order.
 type Address struct{ words [12]uint64 }
 
@@ -27,12 +27,9 @@ func (a *Address) c() *C.weft_address { return (*C.weft_address)(unsafe.Pointer(
 
 func addressOf(a *C.weft_address) Address { return *(*Address)(unsafe.Pointer(a)) }
 
-func (a *Address) describe() string {
+func (a *Address) provider() []byte {
 	name, _, _ := bytes.Cut(layout.One(&a.c().provider), []byte{0})
-	if a.c().kind == 'p' {
-		return fmt.Sprintf("a Port on %q", name)
-	}
-	return fmt.Sprintf("an Endpoint on %q", name)
+	return name
 }
 
 // refusal returns the cause for an address that own could not add.
@@ -41,7 +38,7 @@ func (a *Address) refusal(own *Address, code C.int) error {
 	case a.c().id == 0:
 		return fault.Invalid("the address is empty")
 	case errno == syscall.EPROTOTYPE:
-		return fault.Invalid("the address is that of %s, and this is %s", a.describe(), own.describe())
+		return fault.Invalid("the address is on provider %q, and this endpoint on %q", a.provider(), own.provider())
 	case errno == syscall.EAFNOSUPPORT:
 		return fault.Invalid("the address is damaged, or of another family than this one")
 	case errno == syscall.ELOOP:
@@ -86,7 +83,7 @@ func (a *Address) UnmarshalText(text []byte) error {
 	return unseal("Address.UnmarshalText", a, data)
 }
 
-// Peer is the number that one [Port] or [Endpoint] has given to another.
+// Peer is the number that one [Endpoint] has given to another.
 type Peer int
 
 const (

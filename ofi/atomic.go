@@ -55,14 +55,11 @@ var datatypes = [...]C.int{
 // These operations are atomic against each other for one T, and not against the owner's use of sync/atomic.
 func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, src []T) error {
 	a, buf := atomicOf[T]("Accumulate", C.WEFT_OP_ATOMIC, op), layout.Bytes(src)
-	to, limit, err := e.admitAtomic(ctx, &a, peer, &key, offset, len(buf))
+	r, err := e.prepareAtomic(ctx, &a, peer, &key, offset, len(buf), len(buf))
 	if err != nil {
 		return err
 	}
-	r := e.q.newRequest(a.name, peer, len(buf), true)
-	e.chunks(r, a.verb, to, &key, offset, buf, min(limit, max(e.maxTransfer/a.size, 1))*a.size, func(op *C.weft_op) {
-		op.datatype, op.operation, op.count = a.datatype, a.operation, op.length/C.size_t(a.size)
-	})
+	e.launch(r, C.WEFT_ACCESS, buf)
 	return only(r.await(ctx))
 }
 
@@ -92,49 +89,58 @@ func atomicOf[T Number](name string, verb C.int, op Op) atomic {
 	return atomic{name, verb, datatypes[kind], operations[min(uint(op), uint(NoOp))], kind, int(unsafe.Sizeof(T(0))), op}
 }
 
-// admitAtomic is admit, and also returns how many elements one operation takes.
-func (e *Endpoint) admitAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n int) (to *remote, limit int, err error) {
-	to, err = e.admit(ctx, a.name, peer, false, n, func(to *remote) error {
-		if err := e.has(Atomics); err != nil {
-			return err
-		}
-		switch {
-		case a.op < Sum || a.op > NoOp || a.op == NoOp && a.verb == C.WEFT_OP_ATOMIC || a.op >= BitAnd && a.op <= BitXor && a.kind >= reflect.Float32:
-			return fault.Invalid("operation %d does not apply to %v here", a.op, a.kind)
-		case offset%a.size != 0:
-			return fault.Invalid("the offset %d is not a multiple of %d", offset, a.size)
-		}
-		if limit = int(min(C.weft_fabric_atomic_limit(e.q.driver, a.verb, a.datatype, a.operation), maxChunk)); limit == 0 {
-			return fault.New(errors.ErrUnsupported, "%q has no such operation on %v; \"tcp;ofi_rxm\" has", e.q.provider.Name, a.kind)
-		}
-		return e.allows(to, key, Readable|Writable, offset, n)
-	})
-	return to, limit, err
+// check returns how many numbers one operation takes. e is locked.
+func (a *atomic) check(e *Endpoint, offset int) (int, error) {
+	if err := e.has(Atomics); err != nil {
+		return 0, err
+	}
+	switch {
+	case a.op < Sum || a.op > NoOp || a.op == NoOp && a.verb == C.WEFT_OP_ATOMIC || a.op >= BitAnd && a.op <= BitXor && a.kind >= reflect.Float32:
+		return 0, fault.Invalid("operation %d does not apply to %v here", a.op, a.kind)
+	case offset%a.size != 0:
+		return 0, fault.Invalid("the offset %d is not a multiple of %d", offset, a.size)
+	}
+	most := int(min(C.weft_fabric_atomic_limit(e.driver, a.verb, a.datatype, a.operation), 1<<20))
+	if most == 0 {
+		return 0, fault.New(errors.ErrUnsupported, `%q has no such operation on %v; "tcp;ofi_rxm" has`, e.provider.Name, a.kind)
+	}
+	return most, nil
+}
+
+// prepareAtomic returns the request for an operation on n bytes of a region, with a buffer of the given size. It leaves
+// e locked unless it returns an error.
+func (e *Endpoint) prepareAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n, size int) (*Request, error) {
+	if err := e.admit(ctx, blocking, peer, 0, n); err != nil {
+		return nil, fault.Wrap(a.name, int(peer), err)
+	}
+	most, err := a.check(e, offset)
+	if err == nil {
+		err = e.allows(peer, key, Readable|Writable, offset, n)
+	}
+	if err != nil {
+		e.mu.Unlock()
+		return nil, fault.Wrap(a.name, int(peer), err)
+	}
+	r := e.newTask(a.name, peer, 0, size, true)
+	r.slot.task.access = C.weft_access{
+		verb: a.verb, datatype: a.datatype, operation: a.operation, element: C.uint32_t(a.size), most: C.uint32_t(most),
+		key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset)),
+	}
+	return r, nil
 }
 
 func fetch[T Number](ctx context.Context, e *Endpoint, a atomic, peer Peer, key *Key, offset int, operand, compare T) (old T, err error) {
-	r, err := e.fetch(ctx, &a, peer, key, offset, layout.One(&operand), layout.One(&compare))
+	r, err := e.prepareAtomic(ctx, &a, peer, key, offset, a.size, C.WEFT_ATOMIC_BYTES)
 	if err != nil {
 		return old, err
 	}
-	r.complete(ctx)
-	copy(layout.One(&old), r.old[:])
-	return old, only(r.giveBack())
-}
-
-// fetch starts an operation whose numbers lie in its slot, and leaves the queue locked unless it returns an error.
-func (e *Endpoint) fetch(ctx context.Context, a *atomic, peer Peer, key *Key, offset int, operand, compare []byte) (*Request, error) {
-	to, _, err := e.admitAtomic(ctx, a, peer, key, offset, a.size)
-	if err != nil {
-		return nil, err
+	words := layout.One(&r.slot.task.words)
+	copy(words, layout.One(&operand))
+	copy(words[C.WEFT_COMPARE_AT:], layout.One(&compare))
+	r.fetches = true
+	e.launch(r, C.WEFT_ACCESS, words)
+	if r.complete(ctx); r.err == nil {
+		copy(layout.One(&old), r.old[:])
 	}
-	r := e.q.newRequest(a.name, peer, 0, true)
-	s, op := e.prepare(r, a.verb, to, nil)
-	s.buf, r.parts = layout.One(&s.task().words), 1
-	copy(s.buf, operand)
-	copy(s.buf[C.WEFT_COMPARE_AT:], compare)
-	op.key, op.offset = C.uint64_t(key.key), C.uint64_t(key.base+uint64(offset))
-	op.datatype, op.operation, op.count, op.length = a.datatype, a.operation, 1, C.WEFT_ATOMIC_BYTES
-	e.submit(s)
-	return r, nil
+	return old, only(r.giveBack())
 }

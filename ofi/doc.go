@@ -1,20 +1,20 @@
 // Package ofi is libfabric for goroutines. It needs no MPI: peers swap their addresses however they like.
 //
-//	port, err := ofi.OpenPort()
+//	e, err := ofi.Open()
 //	if err != nil {
 //		return err
 //	}
-//	defer port.Close()
-//	peer, err := port.AddPeer(theirs) // the port.Address() of another process
+//	defer e.Close()
+//	peer, err := e.AddPeer(theirs) // the e.Address() of another process
 //	if err != nil {
 //		return err
 //	}
-//	return port.Send(ctx, peer, 7, []byte("hello"))
+//	return e.Send(ctx, peer, []byte("hello"))
 //
-// A [Port] carries tagged messages over Weft's packet path, which gives back-pressure, cancellation and a clean
-// close on every provider. An [Endpoint] is the provider's own messages, and remote reads, writes and atomics.
+// Messages go over Weft's packet path, which gives back-pressure, cancellation, timeouts and a clean close on every
+// provider. Remote reads, writes and atomics are the provider's own.
 //
-// Both advance in the background, and a goroutine that waits for either holds no OS thread. A buffer belongs to its
+// An [Endpoint] advances in the background, and a goroutine that waits for one holds no OS thread. A buffer belongs to its
 // operation until that has completed. libfabric is loaded on first use: the one that the process has already, or
 // the file in WEFT_OFI_LIB, or libfabric.so.1.
 package ofi

@@ -4,57 +4,46 @@ package ofi
 import "C"
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/wait"
 )
 
-// Endpoint is one of libfabric's reliable endpoints: the provider's own messages, and with [Need] its remote reads,
-// writes and atomics. Goroutines may share it. Its peers are other Endpoints.
+// Endpoint is a reliable endpoint of libfabric's. It sends and receives messages of any length, and with [Need] it
+// reads, writes and updates its peers' memory. Goroutines may share it.
 //
-// Messages from one peer match in the order in which they were sent. How many of them wait for a receive, and where,
-// is up to the provider; a [Port] bounds that. Up to 64 operations with one peer are under way at once, and as many
-// receives as the provider takes, mostly 1,024 or more. The rest wait their turn.
+// A message goes to the oldest receive that fits it, and one sender's messages match in the order in which they
+// were sent. A short one is copied into a packet, and a long one is read by its receiver straight from the sender's
+// buffer. Once a peer's [Window] is full of messages that nothing has received, sends to it wait.
 type Endpoint struct {
-	q           queue
-	timeout     time.Duration
-	maxTransfer int
-	pingTag     uint64 // the provider's highest bit, which is Weft's own
+	address  Address
+	provider Provider
+	timeout  time.Duration
 
-	// Guarded by the queue:
-	remotes     []*remote
-	byID        map[C.uint64_t]*remote
-	byRoute     map[C.uint64_t]*remote
-	receives    line
-	lines       []*line // that are not empty
-	regions     map[*Region]struct{}
-	nextTick    time.Duration
-	completions [C.WEFT_BATCH]completion
+	mu      wait.Mutex // guards the rest, and C's objects
+	driver  *C.weft_driver
+	port    *C.weft_port  // nil once closed
+	closed  error         // what new operations fail with
+	stopped chan struct{} // made when closing begins, and closed when it has ended
+	streams []stream      // by peer
+	regions map[*Region]struct{}
+	queue
+	pace
 }
 
-// remote is a peer of an Endpoint.
-type remote struct {
-	peer     Peer
-	route    C.uint64_t
-	sends    line  // and accesses
-	err      error // why it is lost
-	open     int   // operations with it that have not completed, receives included
-	accesses int   // those that are reads, writes and atomics
-	silence  int   // in ticks
-	pinging  bool
-	unsure   bool // a message has been sent since the last ping
+// Open opens an endpoint.
+func Open(opts ...Option) (*Endpoint, error) {
+	e, err := open(opts)
+	return e, fault.Wrap("Open", fault.None, err)
 }
 
-// OpenEndpoint opens an endpoint.
-func OpenEndpoint(opts ...Option) (*Endpoint, error) {
-	e, err := openEndpoint(opts)
-	return e, fault.Wrap("OpenEndpoint", fault.None, err)
-}
-
-func openEndpoint(opts []Option) (*Endpoint, error) {
-	s, err := settingsOf(Tagged, opts)
+func open(opts []Option) (*Endpoint, error) {
+	s, err := settingsOf(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -62,88 +51,143 @@ func openEndpoint(opts []Option) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{
-		timeout: s.timeout, maxTransfer: int(min(provider.MaxMessage, 1<<62)), pingTag: uint64(C.weft_fabric_tag_bits(driver))/2 + 1,
-		byID: map[C.uint64_t]*remote{}, byRoute: map[C.uint64_t]*remote{}, regions: map[*Region]struct{}{},
+	var port *C.weft_port
+	config := C.weft_port_config{timeout_ms: C.uint32_t(s.timeout.Milliseconds()), window: C.uint32_t(s.window)}
+	if code := C.weft_port_open(driver, &config, &port); code != 0 {
+		return nil, cause(code)
 	}
-	e.q.mu.Lock()
-	defer e.q.mu.Unlock()
-	if err := e.q.start(e, driver, provider, C.sizeof_weft_task); err != nil {
-		C.weft_driver_close(driver)
+	e := &Endpoint{
+		address: addressOf(&driver.address), provider: provider, timeout: s.timeout,
+		driver: driver, port: port, regions: map[*Region]struct{}{},
+	}
+	if err := poller.add(e); err != nil {
+		C.weft_port_close(port)
 		return nil, err
 	}
-	e.listen()
 	return e, nil
 }
 
-func (e *Endpoint) queue() *queue {
-	if e == nil {
-		return new(queue)
+var unopened Endpoint
+
+func (e *Endpoint) opened() bool { return e != nil && e.timeout != 0 }
+
+// enter locks e for an operation that moves some bytes, unless it returns an error.
+func (e *Endpoint) enter(bytes int) error {
+	if !e.opened() {
+		return fault.Invalid("the endpoint is nil, or was not opened")
 	}
-	return &e.q
+	e.mu.LockFor(bytes)
+	err := e.closed
+	if err != nil {
+		e.mu.Unlock()
+	}
+	return err
 }
 
 // Address returns what other endpoints pass to AddPeer.
-func (e *Endpoint) Address() Address { return e.queue().address }
+func (e *Endpoint) Address() Address { return cmp.Or(e, &unopened).address }
 
 // Provider returns the provider that was chosen, with the capabilities that the endpoint has of it.
-func (e *Endpoint) Provider() Provider { return e.queue().provider }
+func (e *Endpoint) Provider() Provider { return cmp.Or(e, &unopened).provider }
 
-// AddPeer returns the number of the endpoint that has an address, which may be this one's own. Peers are numbered
-// from 0 in the order in which they are first added. Both sides should add each other before they talk.
+// AddPeer returns the number of the endpoint that has an address, which may be this one's own. It sends nothing, and an
+// idle peer costs a few hundred bytes. Only one side has to call it: the other numbers this endpoint when it first hears
+// from it, so use the number that is returned, and do not count on their order.
 func (e *Endpoint) AddPeer(a Address) (Peer, error) {
-	const op = "Endpoint.AddPeer"
-	if err := e.queue().enter(0); err != nil {
+	const op = "AddPeer"
+	if err := e.enter(0); err != nil {
 		return AnyPeer, fault.Wrap(op, fault.None, err)
 	}
-	defer e.q.mu.Unlock()
-	if known := e.byID[a.c().id]; known != nil {
-		return known.peer, nil
+	defer e.mu.Unlock()
+	peer := C.weft_port_peer(e.port, a.c())
+	if peer < 0 {
+		return AnyPeer, fault.Wrap(op, fault.None, a.refusal(&e.address, peer))
 	}
-	var route C.uint64_t
-	if code := C.weft_driver_insert(e.q.driver, a.c(), &route); code != 0 {
-		return AnyPeer, fault.Wrap(op, fault.None, a.refusal(&e.q.address, code))
-	}
-	to := &remote{peer: Peer(len(e.remotes)), route: route}
-	e.remotes, e.byID[a.c().id], e.byRoute[route] = append(e.remotes, to), to, to
-	return to.peer, nil
+	return Peer(peer), nil
 }
 
-// linger is how long Close waits for peers, which may have closed already.
-const linger = time.Second
+// PeerAddress returns the address of a peer.
+func (e *Endpoint) PeerAddress(peer Peer) (Address, error) {
+	const op = "PeerAddress"
+	if err := e.enter(0); err != nil {
+		return Address{}, fault.Wrap(op, int(peer), err)
+	}
+	defer e.mu.Unlock()
+	if err := e.checkPeer(peer); err != nil {
+		return Address{}, fault.Wrap(op, int(peer), err)
+	}
+	return addressOf(C.weft_port_peer_address(e.port, C.int32_t(peer))), nil
+}
 
-// Close closes the endpoint and its regions. It first gives the messages that have been sent up to a second to
-// arrive. Operations that are then in progress end with [ErrClosed]. Peers are not told.
+// checkPeer also makes the peer's stream. The endpoint is locked.
+func (e *Endpoint) checkPeer(peer Peer) error {
+	if uint(peer) < uint(len(e.streams)) {
+		return nil
+	}
+	if peer != Peer(int32(peer)) || C.weft_port_peer_address(e.port, C.int32_t(peer)) == nil {
+		return errNoPeer(peer)
+	}
+	e.streams = append(e.streams, make([]stream, int(peer)+1-len(e.streams))...)
+	return nil
+}
+
+func errNoPeer(peer Peer) error {
+	return fault.Invalid("there is no peer %d; AddPeer gives the numbers", peer)
+}
+
+// Close is [Endpoint.Shutdown] that waits for at most the [Timeout], and a little more.
 func (e *Endpoint) Close() error {
-	q := e.queue()
-	if q.machine == nil {
+	if e == nil {
 		return nil
 	}
-	q.mu.Lock()
-	if e.regions == nil { // closing twice is harmless
-		q.mu.Unlock()
-		return nil
-	}
-	regions := e.regions
-	e.regions, q.closed = nil, fault.Closed("endpoint")
-	ctx, cancel := context.WithTimeout(context.Background(), min(linger, e.timeout))
+	ctx, cancel := context.WithTimeout(context.Background(), e.timeout+e.timeout/4)
 	defer cancel()
-	_, _ = q.until(ctx, "Endpoint.Close", AnyPeer, func(r *Request) bool { // it closes whatever the peers do
-		for _, to := range e.remotes {
-			if to.unsure && len(to.sends.slots) == 0 {
-				e.ping(to)
-			}
+	return e.shutdown(ctx, "Close")
+}
+
+// Shutdown closes the endpoint and its regions. Receives that have not matched end with [ErrClosed], and messages that nothing has
+// received are dropped. Sends and accesses go on, and Shutdown waits until each peer has all that was sent to it, or has closed
+// too. It fails if a peer that was sent anything has been lost, or if ctx ends first. The endpoint is closed in any case.
+func (e *Endpoint) Shutdown(ctx context.Context) error { return e.shutdown(ctx, "Shutdown") }
+
+func (e *Endpoint) shutdown(ctx context.Context, op string) error {
+	if !e.opened() {
+		return nil
+	}
+	e.mu.Lock()
+	if stopped := e.stopped; stopped != nil { // closing twice is harmless
+		e.mu.Unlock()
+		select {
+		case <-stopped:
+		case <-ctx.Done():
 		}
-		if !slices.ContainsFunc(e.remotes, func(to *remote) bool { return to.err == nil && (to.unsure || to.pinging) }) {
-			r.finish(nil)
+		return nil
+	}
+	e.stopped = make(chan struct{})
+	defer close(e.stopped)
+	broken := e.closed
+	e.closed = fault.Closed("endpoint")
+	_, err := e.until(ctx, op, AnyPeer, func(r *Request) bool {
+		switch code := C.weft_port_shutdown(e.port); {
+		case broken != nil || code == C.WEFT_DONE:
+			r.finish(broken)
+		case code < 0:
+			r.finish(lost(code))
 		}
 		return r.finished
 	})
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.stop(func() { C.weft_driver_close(q.driver) })
-	for region := range regions {
+	if ended := ctx.Err(); ended != nil && errors.Is(err, ended) {
+		err = fault.Wrap(op, fault.None, fmt.Errorf("a peer may not have had all that was sent to it: %w", ended))
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.fail(e.closed)
+	C.weft_port_close(e.port)
+	e.freeSlots()
+	for region := range e.regions {
 		region.pin.Unpin()
 	}
-	return nil
+	e.driver, e.port, e.regions = nil, nil, nil
+	poller.remove(e)
+	return err
 }

@@ -19,13 +19,13 @@ type Error = fault.Error
 var (
 	// ErrInvalid means a bad argument. The operation has had no effect.
 	ErrInvalid = fault.ErrInvalid
-	// ErrClosed means that the port, endpoint or region has been closed.
+	// ErrClosed means that the endpoint has been closed.
 	ErrClosed = fault.ErrClosed
 	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
 	ErrTruncated = fault.ErrTruncated
 	// ErrBounds means an access outside a region.
 	ErrBounds = fault.ErrBounds
-	// ErrPeerClosed means that the peer has closed its port, and that what it sent has been received.
+	// ErrPeerClosed means that the peer has closed its endpoint, and that what it sent has been received.
 	ErrPeerClosed = fault.ErrPeerClosed
 	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it
 	// broke the protocol. Every later operation with it fails too. The network may yet touch the buffer of one that
@@ -41,7 +41,7 @@ func cause(code C.int) error {
 	case syscall.EPIPE:
 		return ErrPeerClosed
 	case syscall.ESHUTDOWN:
-		return fault.Closed("port")
+		return fault.Closed("endpoint")
 	case syscall.EREMOTEIO:
 		return errors.New("the receiver could not register its buffer")
 	}

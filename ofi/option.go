@@ -16,7 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// An Option adjusts [OpenPort] or [OpenEndpoint].
+// An Option adjusts [Open].
 type Option func(*settings)
 
 type settings struct {
@@ -43,17 +43,17 @@ func Need(caps Caps) Option { return func(s *settings) { s.need |= caps } }
 // is 30 s.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// EagerLimit sets the longest message that a [Port] sends without waiting for its receive, from 224 bytes to
-// nearly 1 MiB. The default has been measured for each provider. Two ports use the lower of their limits.
+// EagerLimit sets the longest message that an [Endpoint] sends without waiting for its receive, from 224 bytes to
+// nearly 1 MiB. The default has been measured for each provider. Two endpoints use the lower of their limits.
 func EagerLimit(bytes int) Option { return func(s *settings) { s.eager = bytes } }
 
-// Window sets how many bytes each peer's messages may take at a [Port] before they have been received, counting 128
+// Window sets how many bytes each peer's messages may take at an [Endpoint] before they have been received, counting 128
 // more for each. The peer's sends then wait. The default is 1 MiB, and it shrinks so that all peers together take
 // 64 MiB, but never below two messages of the eager limit.
 func Window(bytes int) Option { return func(s *settings) { s.window = bytes } }
 
-func settingsOf(need Caps, opts []Option) (settings, error) {
-	s := settings{need: need, timeout: 30 * time.Second}
+func settingsOf(opts []Option) (settings, error) {
+	s := settings{timeout: 30 * time.Second}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&s)
@@ -67,8 +67,8 @@ func settingsOf(need Caps, opts []Option) (settings, error) {
 		return s, fault.Invalid("the eager limit is %d and the window %d, which may be up to 256 MiB", s.eager, s.window)
 	case strings.ContainsRune(s.provider+s.domain, 0):
 		return s, fault.Invalid("the name of the provider or domain holds NUL")
-	case s.need&Packets != need&Packets:
-		return s, fault.Invalid("Packets is for OpenPort")
+	case s.need > RMA|Atomics|OtherHosts:
+		return s, fault.Invalid("the capabilities are %#x", uint(s.need))
 	}
 	return s, nil
 }

@@ -17,8 +17,14 @@ import (
 
 var providers = []string{"tcp", "shm", "sockets", "udp"}
 
-// strict holds a provider to all that it can be of what verbs, efa and cxi demand.
-var strict = ofi.Force(ofi.ForceLocal|ofi.ForceAddresses|ofi.ForceKeys, 1<<16)
+// strict holds a provider to all that it can be of what verbs, efa and cxi demand. Before libfabric 2, rxm does not
+// pass the naming of regions on to tcp.
+func strict(provider string) (_ ofi.Option, byAddress bool) {
+	if provider == "tcp" && major() == 1 {
+		return ofi.Force(ofi.ForceLocal|ofi.ForceKeys, 1<<16), false
+	}
+	return ofi.Force(ofi.ForceLocal|ofi.ForceKeys|ofi.ForceAddresses, 1<<16), true
+}
 
 // side is one of the two processes of a test.
 type side struct {
@@ -84,21 +90,23 @@ func everyProvider(t *testing.T, body func(*side)) {
 // everyMode is everyProvider as each provider is, and then held to the strict demands.
 func everyMode(t *testing.T, body func(*side, ofi.Option)) {
 	t.Run("plain", func(t *testing.T) { everyProvider(t, func(s *side) { body(s, nil) }) })
-	t.Run("strict", func(t *testing.T) { everyProvider(t, func(s *side) { body(s, strict) }) })
+	t.Run("strict", func(t *testing.T) {
+		everyProvider(t, func(s *side) {
+			mode, _ := strict(s.provider)
+			body(s, mode)
+		})
+	})
 }
 
-// port opens a port, and adds the other side's. The caller closes it.
-func (s *side) port(opts ...ofi.Option) (*ofi.Port, ofi.Peer) {
-	p := check.Must(ofi.OpenPort(append(opts, ofi.UseProvider(s.provider))...))
-	return p, check.Must(p.AddPeer(swap(s, p.Address())))
-}
-
-// endpoint is port for an endpoint.
+// endpoint opens one, and adds the other side's. The caller closes it.
 func (s *side) endpoint(opts ...ofi.Option) (*ofi.Endpoint, ofi.Peer) {
-	e := check.Must(ofi.OpenEndpoint(append(opts, ofi.UseProvider(s.provider))...))
-	peer := check.Must(e.AddPeer(swap(s, e.Address())))
-	s.meet()
-	return e, peer
+	e := check.Must(ofi.Open(append(opts, ofi.UseProvider(s.provider))...))
+	return e, check.Must(e.AddPeer(swap(s, e.Address())))
+}
+
+func major() int {
+	major, _, err := ofi.Version()
+	return check.Must(major, err)
 }
 
 // brief returns a context that ends soon.

@@ -26,7 +26,7 @@ const (
 	armedNap = 20 * time.Millisecond
 )
 
-// pace is how the poller treats one queue, which guards it.
+// pace is how the poller treats one endpoint, which guards it.
 type pace struct {
 	event    time.Duration // when a waiter last parked, or the poller last achieved something
 	nap      time.Duration // that the poller may be taking
@@ -35,18 +35,18 @@ type pace struct {
 	refusals int           // to arm, in a row
 }
 
-// fallback is the goroutine that polls every queue when no waiter does. It never rests for good, since a peer may
+// fallback is the goroutine that polls every endpoint when no waiter does. It never rests for good, since a peer may
 // connect, or access memory, at any time.
 type fallback struct {
-	mu      sync.Mutex // guards these
-	queues  []*queue   // replaced, and never changed
-	running bool
-	sleep   *wait.Descriptors
+	mu        sync.Mutex  // guards these
+	endpoints []*Endpoint // replaced, and never changed
+	running   bool
+	sleep     *wait.Descriptors
 }
 
 var poller fallback
 
-func (p *fallback) add(q *queue) (err error) {
+func (p *fallback) add(e *Endpoint) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.sleep == nil {
@@ -54,7 +54,7 @@ func (p *fallback) add(q *queue) (err error) {
 			return fmt.Errorf("eventfd: %w", err)
 		}
 	}
-	p.queues = append(slices.Clip(p.queues), q)
+	p.endpoints = append(slices.Clip(p.endpoints), e)
 	if p.sleep.Ring(); !p.running {
 		p.running = true
 		go p.run()
@@ -62,10 +62,10 @@ func (p *fallback) add(q *queue) (err error) {
 	return nil
 }
 
-func (p *fallback) remove(q *queue) {
+func (p *fallback) remove(e *Endpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.queues = slices.DeleteFunc(slices.Clone(p.queues), func(other *queue) bool { return other == q })
+	p.endpoints = slices.DeleteFunc(slices.Clone(p.endpoints), func(other *Endpoint) bool { return other == e })
 	p.sleep.Ring()
 }
 
@@ -73,22 +73,22 @@ func (p *fallback) run() {
 	for {
 		p.sleep.Reset()
 		p.mu.Lock()
-		queues := p.queues
-		p.running = len(queues) > 0
+		endpoints := p.endpoints
+		p.running = len(endpoints) > 0
 		p.mu.Unlock()
-		if len(queues) == 0 {
+		if len(endpoints) == 0 {
 			return
 		}
 		nap, woke := armedNap, false
-		for _, q := range queues {
-			q.mu.Lock()
-			watched := q.watched
-			if q.driver != nil {
-				q.nap = q.turn(p.sleep)
-				nap = min(nap, q.nap)
+		for _, e := range endpoints {
+			e.mu.Lock()
+			watched := e.watched
+			if e.port != nil {
+				e.nap = e.turn(p.sleep)
+				nap = min(nap, e.nap)
 			}
-			woke = woke || q.watched < watched
-			q.mu.Unlock()
+			woke = woke || e.watched < watched
+			e.mu.Unlock()
 		}
 		if nap == 0 || woke {
 			runtime.Gosched()
@@ -101,31 +101,31 @@ func (p *fallback) run() {
 	}
 }
 
-// turn polls q unless waiters are doing so, and returns the nap that it allows.
-func (q *queue) turn(sleep *wait.Descriptors) time.Duration {
-	attended, held := q.polls != q.seen, q.held
-	q.seen, q.held = q.polls, false
-	moved := (!attended || held || q.watched > 0 && !wait.Leading()) && q.poll(1)
+// turn polls e unless waiters are doing so, and returns the nap that it allows.
+func (e *Endpoint) turn(sleep *wait.Descriptors) time.Duration {
+	attended, held := e.polls != e.seen, e.held
+	e.seen, e.held = e.polls, false
+	moved := (!attended || held || e.watched > 0 && !wait.Leading()) && e.poll(1)
 	now := wait.Now()
 	if held {
-		q.event = now
+		e.event = now
 		return holdNap
 	}
 	if moved {
-		q.event = now
+		e.event = now
 	}
-	idle := now - q.event
-	if idle < eager && !wait.Leading() && (q.watched > 0 || !attended) {
+	idle := now - e.event
+	if idle < eager && !wait.Leading() && (e.watched > 0 || !attended) {
 		return 0
 	}
-	if !attended && !q.backlog { // or else each packet would wake this thread as well
-		fd := C.weft_fabric_arm(q.driver)
-		if q.refusals++; fd >= 0 {
-			q.refusals = 0
+	if !attended && !e.backlog { // or else each packet would wake this thread as well
+		fd := C.weft_fabric_arm(e.driver)
+		if e.refusals++; fd >= 0 {
+			e.refusals = 0
 			sleep.Watch(int(fd))
 			return armedNap
 		}
-		if syscall.Errno(-fd) == syscall.EAGAIN && q.refusals < 4 {
+		if syscall.Errno(-fd) == syscall.EAGAIN && e.refusals < 4 {
 			return 0
 		}
 	}
@@ -133,12 +133,12 @@ func (q *queue) turn(sleep *wait.Descriptors) time.Duration {
 }
 
 // hurry has the poller come within the given time. mu is held.
-func (q *queue) hurry(within time.Duration) {
+func (e *Endpoint) hurry(within time.Duration) {
 	if within == minNap {
-		q.event = wait.Now()
+		e.event = wait.Now()
 	}
-	if q.nap > within {
-		q.nap = 0
+	if e.nap > within {
+		e.nap = 0
 		poller.sleep.Ring()
 	}
 }

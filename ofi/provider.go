@@ -16,21 +16,19 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Caps is a set of things that a provider can do, beyond reliable plain messages.
+// Caps is a set of things that a provider can do, beyond messages.
 type Caps uint
 
 // The capabilities.
 const (
-	Tagged     Caps = 1 << iota // tagged messages from a chosen peer, which every [Endpoint] has
-	RMA                         // remote reads and writes
+	RMA        Caps = 1 << iota // remote reads and writes
 	Atomics                     // remote atomic operations
-	Packets                     // what a [Port] needs
 	OtherHosts                  // peers on other hosts
 )
 
 func (c Caps) String() string {
 	var names []string
-	for i, name := range [...]string{"tagged", "rma", "atomics", "packets", "other-hosts"} {
+	for i, name := range [...]string{"rma", "atomics", "other-hosts"} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)
 		}
@@ -40,11 +38,10 @@ func (c Caps) String() string {
 
 // Provider is one of libfabric's providers, on one network.
 type Provider struct {
-	Name       string // such as "tcp;ofi_rxm"
-	Fabric     string // such as "10.0.0.0/24"
-	Domain     string // such as "eth0"
-	Caps       Caps
-	MaxMessage uint64 // the longest message of an [Endpoint]
+	Name   string // such as "tcp;ofi_rxm"
+	Fabric string // such as "10.0.0.0/24"
+	Domain string // such as "eth0"
+	Caps   Caps
 }
 
 func (p Provider) String() string {
@@ -52,7 +49,7 @@ func (p Provider) String() string {
 }
 
 func providerOf(p *C.weft_provider) Provider {
-	return Provider{C.GoString(&p.name[0]), C.GoString(&p.fabric[0]), C.GoString(&p.domain[0]), Caps(p.can), uint64(p.max_message)}
+	return Provider{C.GoString(&p.name[0]), C.GoString(&p.fabric[0]), C.GoString(&p.domain[0]), Caps(p.can)}
 }
 
 // quieten keeps two of libfabric's dependencies from installing signal handlers even for a moment.
@@ -75,7 +72,7 @@ func Version() (major, minor int, err error) {
 	return int(v >> 16), int(v & 0xffff), nil
 }
 
-// Providers lists the providers that have reliable endpoints here, in the order in which they are chosen: hardware,
+// Providers lists the providers that Weft can use here, in the order in which they are chosen: hardware,
 // then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces.
 func Providers() ([]Provider, error) {
 	quieten()

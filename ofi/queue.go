@@ -13,120 +13,117 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
-// machine is what differs between a Port and an Endpoint. Its methods are called with the queue locked and open.
-type machine interface {
-	// advance polls up to tries times, and reports whether anything came of it.
-	advance(tries int) (moved bool)
-	// withdraw asks for a request to end with its cause.
-	withdraw(*Request)
-}
-
-// queue is what a Port and an Endpoint share: the driver, the requests in progress, and waiting for them.
+// queue holds an endpoint's requests. The methods in this file are called with the endpoint locked.
 type queue struct {
-	machine  machine
-	address  Address
-	provider Provider
-	slotSize C.size_t
-
-	mu      wait.Mutex // guards the rest, and the driver
-	driver  *C.weft_driver
-	closed  error   // what new operations fail with
 	slots   []*slot // by cookie
 	free    []*slot
 	spares  []*Request // that blocking calls have finished with
 	probes  []*Request
+	orphans []runtime.Pinner // of lost peers' operations
 	watched int              // unfinished requests on which somebody may be parked
 	polls   uint64           // by others than the poller
-	backlog bool             // something waits to be posted
-	orphans []runtime.Pinner // of lost peers' operations
-	pace
+	backlog bool             // something waits to be sent
+	events  C.uint64_t
+	cookies [C.WEFT_BATCH]C.uint64_t
 }
 
-// slot is C memory for one operation, which C may hold on to.
+// slot is C memory for one operation, which C holds while that is pending.
 type slot struct {
-	cookie  C.uint64_t
-	memory  unsafe.Pointer
+	task    *C.weft_task
 	request *Request
-	buf     []byte // an Endpoint's, which is also the only user of the rest
-	remote  *remote
-	posted  bool
-}
-
-// start makes q ready, and hands it to the poller.
-func (q *queue) start(m machine, driver *C.weft_driver, provider Provider, slotSize C.size_t) error {
-	q.machine, q.driver, q.provider, q.slotSize = m, driver, provider, slotSize
-	q.address = addressOf(&driver.address)
-	return poller.add(q)
-}
-
-var errNil = fault.Invalid("the port or endpoint is nil, or was not opened")
-
-// enter locks q for an operation that moves some bytes, unless it returns an error.
-func (q *queue) enter(bytes int) error {
-	if q == nil || q.machine == nil {
-		return errNil
-	}
-	q.mu.LockFor(bytes)
-	err := q.closed
-	if err != nil {
-		q.mu.Unlock()
-	}
-	return err
-}
-
-// The remaining methods are called with mu held.
-
-func (q *queue) takeSlot(r *Request) (s *slot) {
-	if last := len(q.free) - 1; last >= 0 {
-		s, q.free = q.free[last], q.free[:last]
-	} else {
-		s = &slot{cookie: C.uint64_t(len(q.slots)), memory: C.malloc(q.slotSize)}
-		clear(unsafe.Slice((*byte)(s.memory), q.slotSize))
-		q.slots = append(q.slots, s)
-	}
-	s.request = r
-	return s
-}
-
-func (q *queue) giveSlot(s *slot) {
-	s.request, s.buf, s.remote, s.posted = nil, nil, nil, false
-	q.free = append(q.free, s)
 }
 
 // newRequest returns a request, which await gives back if it is for a blocking call.
-func (q *queue) newRequest(op string, peer Peer, size int, blocking bool) (r *Request) {
-	switch last := len(q.spares) - 1; {
+func (e *Endpoint) newRequest(op string, peer Peer, size int, blocking bool) (r *Request) {
+	switch last := len(e.spares) - 1; {
 	case !blocking:
-		r = &Request{q: q}
+		r = &Request{e: e}
 	case last >= 0:
-		r, q.spares = q.spares[last], q.spares[:last]
+		r, e.spares = e.spares[last], e.spares[:last]
 	default:
-		r = &Request{q: q, wake: wait.NewSignal()}
+		r = &Request{e: e, wake: wait.NewSignal()}
 	}
 	r.op, r.peer, r.size = op, peer, size
 	return r
 }
 
+// newTask returns a request that has a slot.
+func (e *Endpoint) newTask(op string, peer Peer, tag uint64, size int, blocking bool) *Request {
+	r := e.newRequest(op, peer, size, blocking)
+	if last := len(e.free) - 1; last >= 0 {
+		r.slot, e.free = e.free[last], e.free[:last]
+	} else {
+		r.slot = &slot{task: (*C.weft_task)(C.malloc(C.sizeof_weft_task))}
+		clear(layout.One(r.slot.task))
+		r.slot.task.request.cookie = C.uint64_t(len(e.slots))
+		e.slots = append(e.slots, r.slot)
+	}
+	r.slot.request = r
+	c := &r.slot.task.request
+	c.length, c.tag, c.peer = C.size_t(size), C.uint64_t(tag), C.int32_t(peer)
+	return r
+}
+
+// launch starts r's task, and polls for a blocking call.
+func (e *Endpoint) launch(r *Request, action C.int, buf []byte) {
+	tries := 0
+	if r.wake != nil {
+		tries = e.tries()
+	}
+	// cgo pins buf during the call, which is mostly all that it takes. Nothing can move or free it before Pin.
+	if e.run(action, r.slot.task, buf, tries); !r.finished && len(buf) > 0 {
+		r.pin.Pin(&buf[0])
+	}
+	if action >= C.WEFT_RECEIVE || !r.finished {
+		e.polls++
+	}
+	if e.backlog && action != C.WEFT_RECEIVE && !e.held {
+		e.held = true
+		e.hurry(holdNap)
+	}
+}
+
+// run makes one trip into C, finishes the requests that have completed, and reports whether anything happened.
+func (e *Endpoint) run(action C.int, task *C.weft_task, buf []byte, tries int) (moved bool) {
+	b := C.weft_port_batch(e.port, action, task, start(buf), C.int(tries), (*C.int32_t)(e.mu.Waiters()), &e.cookies[0])
+	moved, e.events, e.backlog = b.count > 0 || b.events != e.events, b.events, b.backlog != 0
+	if b.count < 0 {
+		e.fail(cause(b.count))
+		return false
+	}
+	for _, cookie := range e.cookies[:b.count] {
+		s := e.slots[cookie]
+		if r := s.request; r != nil {
+			if r.fetches {
+				r.old = [8]byte(layout.One(&s.task.words)[C.WEFT_RESULT_AT:])
+			}
+			r.conclude(&s.task.request)
+		}
+		s.request, e.free = nil, append(e.free, s)
+	}
+	return moved
+}
+
 // tries returns how many times in a row a waiter may poll.
-func (q *queue) tries() int {
-	if q.watched == 0 && len(q.probes) == 0 && wait.Alone() {
+func (e *Endpoint) tries() int {
+	if e.watched == 0 && len(e.probes) == 0 && wait.Alone() {
 		return 32
 	}
 	return 1
 }
 
 // poll advances everything, and reports whether anything came of it.
-func (q *queue) poll(tries int) bool {
-	if q.driver == nil {
+func (e *Endpoint) poll(tries int) bool {
+	if e.port == nil {
 		return false
 	}
-	moved := q.machine.advance(tries)
-	if len(q.probes) > 0 {
-		q.probes = slices.DeleteFunc(q.probes, func(r *Request) bool {
+	moved := e.run(C.WEFT_JUST_POLL, nil, nil, tries)
+	if len(e.probes) > 0 {
+		e.probes = slices.DeleteFunc(e.probes, func(r *Request) bool {
 			if !r.finished && r.probe(r) {
 				moved = true
 			}
@@ -136,45 +133,41 @@ func (q *queue) poll(tries int) bool {
 	return moved
 }
 
-// until waits for probe to finish its request, which it reports, and unlocks q.
-func (q *queue) until(ctx context.Context, op string, peer Peer, probe func(*Request) bool) (Status, error) {
-	r := q.newRequest(op, peer, 0, true)
+// until waits for probe to finish its request, which it reports, and unlocks e.
+func (e *Endpoint) until(ctx context.Context, op string, peer Peer, probe func(*Request) bool) (Status, error) {
+	r := e.newRequest(op, peer, 0, true)
 	if r.probe = probe; !probe(r) {
-		q.probes = append(q.probes, r)
+		e.probes = append(e.probes, r)
 	}
 	return r.await(ctx)
 }
 
 // fail ends every request and refuses new ones, since the driver is about to close or has broken.
-func (q *queue) fail(cause error) {
-	q.closed = cmp.Or(q.closed, cause)
-	for _, s := range q.slots {
+func (e *Endpoint) fail(cause error) {
+	e.closed = cmp.Or(e.closed, cause)
+	for _, s := range e.slots {
 		if r := s.request; r != nil {
-			if s.request = nil; !r.finished {
-				r.orphan()
-				r.finish(cause)
-			}
+			s.request = nil
+			r.orphan()
+			r.finish(cause)
 		}
 	}
-	for _, r := range q.probes {
+	for _, r := range e.probes {
 		if !r.finished {
 			r.finish(cause)
 		}
 	}
 }
 
-// stop ends every request, has the driver closed, and frees what it was using.
-func (q *queue) stop(closeDriver func()) {
-	q.fail(q.closed)
-	closeDriver()
-	for i := range q.orphans {
-		q.orphans[i].Unpin()
+// freeSlots frees what C was using, once it has closed.
+func (e *Endpoint) freeSlots() {
+	for i := range e.orphans {
+		e.orphans[i].Unpin()
 	}
-	for _, s := range q.slots {
-		C.free(s.memory)
+	for _, s := range e.slots {
+		C.free(unsafe.Pointer(s.task))
 	}
-	q.driver, q.slots, q.free, q.probes, q.orphans = nil, nil, nil, nil, nil
-	poller.remove(q)
+	e.slots, e.free, e.probes, e.orphans = nil, nil, nil, nil
 }
 
 // nowhere stands in for empty buffers.

@@ -1,9 +1,13 @@
 package ofi
 
+// #include "batch.h"
+import "C"
+
 import (
 	"context"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
@@ -11,29 +15,28 @@ import (
 
 // Status describes a message.
 type Status struct {
-	Peer Peer // the sender; [AnyPeer] if an [Endpoint] has not added it
-	Tag  uint64
-	Len  int // in bytes
+	Peer Peer   // the sender
+	Tag  uint64 // 0 for a plain message
+	Len  int    // in bytes
 }
 
 // Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its buffer alive,
 // so it may be dropped. Goroutines may share it, and all get the same result.
 type Request struct {
-	q    *queue
+	e    *Endpoint
 	pin  runtime.Pinner
 	wake wait.Signal // for the blocking calls, which reuse their requests
 	state
 }
 
-// state is guarded by the queue.
+// state is guarded by the endpoint.
 type state struct {
 	op       string
 	peer     Peer
 	size     int
 	probe    func(*Request) bool
-	slot     *slot // its first
-	parts    int   // an Endpoint's operations that have not completed
-	begun    bool  // one of them has been posted
+	slot     *slot
+	fetches  bool // into old
 	finished bool
 	watched  bool
 	cause    error // why it is being withdrawn
@@ -43,14 +46,31 @@ type state struct {
 	old      [8]byte // what an atomic operation has fetched
 }
 
-func (r *Request) keep(buf []byte) {
-	if len(buf) > 0 {
-		r.pin.Pin(&buf[0])
+func (r *Request) conclude(c *C.weft_request) {
+	r.status = Status{Peer(c.peer), uint64(c.tag), int(c.length)}
+	if c.tag == C.WEFT_PLAIN {
+		r.status.Tag = 0
+	}
+	switch errno := syscall.Errno(-c.error); {
+	case errno == 0:
+		r.finish(nil)
+	case c.lost != 0:
+		r.status = Status{Peer: Peer(c.peer)}
+		r.orphan()
+		r.finish(lost(c.error))
+	case errno == syscall.EMSGSIZE:
+		r.finish(fault.New(ErrTruncated, "the message has %d bytes, and the buffer %d", c.length, r.size))
+	case errno == syscall.ECANCELED:
+		r.status = Status{}
+		r.finish(r.cause)
+	default:
+		r.status = Status{}
+		r.finish(cause(c.error))
 	}
 }
 
 // orphan keeps r's buffer pinned until the driver has closed.
-func (r *Request) orphan() { r.q.orphans, r.pin = append(r.q.orphans, r.pin), runtime.Pinner{} }
+func (r *Request) orphan() { r.e.orphans, r.pin = append(r.e.orphans, r.pin), runtime.Pinner{} }
 
 func (r *Request) finish(cause error) {
 	r.finished, r.err = true, fault.Wrap(r.op, int(r.peer), cause)
@@ -58,7 +78,7 @@ func (r *Request) finish(cause error) {
 	if !r.watched {
 		return
 	}
-	if r.q.watched--; r.wake != nil {
+	if r.e.watched--; r.wake != nil {
 		r.wake.Wake()
 	} else {
 		close(r.done)
@@ -68,9 +88,9 @@ func (r *Request) finish(cause error) {
 func (r *Request) watch() {
 	if !r.watched {
 		r.watched = true
-		r.q.watched++
+		r.e.watched++
 	}
-	r.q.hurry(minNap)
+	r.e.hurry(minNap)
 }
 
 func (r *Request) cancel(cause error) {
@@ -80,59 +100,59 @@ func (r *Request) cancel(cause error) {
 		r.finish(cause)
 	default:
 		r.cause = cause
-		r.q.machine.withdraw(r)
-		r.q.hurry(minNap)
+		C.weft_port_cancel(r.e.port, &r.slot.task.request)
+		r.e.hurry(minNap)
 	}
 }
 
 // step is one turn of a spin. It stands back for goroutines that have work to start.
 func (r *Request) step() bool {
-	q := r.q
-	if !q.mu.TryLock() {
+	e := r.e
+	if !e.mu.TryLock() {
 		runtime.Gosched()
 		return false
 	}
 	if !r.finished {
-		q.polls++
-		q.poll(q.tries())
+		e.polls++
+		e.poll(e.tries())
 	}
 	finished := r.finished
-	q.mu.Unlock()
+	e.mu.Unlock()
 	return finished
 }
 
-// complete waits for a blocking call's request, which the end of ctx withdraws. The queue is locked before and after.
+// complete waits for a blocking call's request, which the end of ctx withdraws. The endpoint is locked before and after.
 func (r *Request) complete(ctx context.Context) {
-	q, size := r.q, r.size
+	e, size := r.e, r.size
 	if !r.finished {
-		q.mu.Unlock()
+		e.mu.Unlock()
 		wait.Spin(size, r.step)
-		q.mu.Lock()
+		e.mu.Lock()
 	}
 	if !r.finished {
 		r.watch()
-		q.mu.Unlock()
+		e.mu.Unlock()
 		select {
 		case <-r.wake:
 		case <-ctx.Done():
-			q.mu.Lock()
+			e.mu.Lock()
 			r.cancel(ctx.Err())
-			q.mu.Unlock()
+			e.mu.Unlock()
 			<-r.wake
 		}
-		q.mu.Lock()
+		e.mu.Lock()
 	}
 }
 
-// giveBack returns the result of a blocking call, and unlocks the queue.
+// giveBack returns the result of a blocking call, and unlocks the endpoint.
 func (r *Request) giveBack() (Status, error) {
-	q, status, err := r.q, r.status, r.err
+	e, status, err := r.e, r.status, r.err
 	if r.probe != nil {
-		q.probes = slices.DeleteFunc(q.probes, func(p *Request) bool { return p == r })
+		e.probes = slices.DeleteFunc(e.probes, func(p *Request) bool { return p == r })
 	}
 	r.state = state{}
-	q.spares = append(q.spares, r)
-	q.mu.Unlock()
+	e.spares = append(e.spares, r)
+	e.mu.Unlock()
 	return status, err
 }
 
@@ -141,15 +161,15 @@ func (r *Request) await(ctx context.Context) (Status, error) {
 	return r.giveBack()
 }
 
-// detach returns r to a caller that will not wait at once, and unlocks the queue.
+// detach returns r to a caller that will not wait at once, and unlocks the endpoint.
 func detach(r *Request, err error) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.finished && r.q.nap > maxNap {
-		r.q.hurry(maxNap)
+	if !r.finished && r.e.nap > maxNap {
+		r.e.hurry(maxNap)
 	}
-	r.q.mu.Unlock()
+	r.e.mu.Unlock()
 	return r, nil
 }
 
@@ -164,7 +184,7 @@ func await(ctx context.Context, r *Request, err error) (Status, error) {
 func only(_ Status, err error) error { return err }
 
 func (r *Request) valid() error {
-	if r == nil || r.q == nil {
+	if r == nil || r.e == nil {
 		return fault.Wrap("Request", fault.None, fault.Invalid("the request is nil"))
 	}
 	return nil
@@ -175,13 +195,13 @@ func (r *Request) Test() (status Status, done bool, err error) {
 	if err := r.valid(); err != nil {
 		return Status{}, true, err
 	}
-	q := r.q
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if !r.finished || q.held {
-		q.polls++
-		q.held = false
-		q.poll(1)
+	e := r.e
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !r.finished || e.held {
+		e.polls++
+		e.held = false
+		e.poll(1)
 	}
 	if !r.finished {
 		return Status{}, false, nil
@@ -216,8 +236,8 @@ func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return closedChannel
 	}
-	r.q.mu.Lock()
-	defer r.q.mu.Unlock()
+	r.e.mu.Lock()
+	defer r.e.mu.Unlock()
 	if r.finished {
 		return closedChannel
 	}
@@ -232,8 +252,8 @@ func (r *Request) Done() <-chan struct{} {
 // first: it returns the result, or [context.Canceled].
 func (r *Request) Cancel() {
 	if r.valid() == nil {
-		r.q.mu.Lock()
-		defer r.q.mu.Unlock()
+		r.e.mu.Lock()
+		defer r.e.mu.Unlock()
 		r.cancel(context.Canceled)
 	}
 }

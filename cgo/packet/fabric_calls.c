@@ -6,7 +6,6 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
-#include <rdma/fi_tagged.h>
 #include <string.h>
 #include <time.h>
 
@@ -23,7 +22,7 @@ static int insert(weft_driver *d, const weft_address *a, uint64_t *route)
     Endpoint *e = (Endpoint *)d;
     const weft_address *own = &d->address;
     uint32_t format = e->info->addr_format;
-    if (a->kind != own->kind || memcmp(a->provider, own->provider, sizeof a->provider) != 0)
+    if (memcmp(a->provider, own->provider, sizeof a->provider) != 0)
         return -EPROTOTYPE;
     if (format == FI_ADDR_STR ? !a->name[0] || !memchr(a->name, 0, sizeof a->name) : a->length != own->length)
         return -EAFNOSUPPORT;
@@ -74,10 +73,7 @@ static void withdraw(weft_driver *d, weft_region *region)
     *region = (weft_region){0};
 }
 
-static int receives(const weft_op *op)
-{
-    return op->verb == WEFT_OP_RECV || op->verb == WEFT_OP_RECV_TAGGED || op->verb == WEFT_OP_RECV_MANY;
-}
+enum { OLD_SHM_ATOMIC = 2048 }; /* bytes */
 
 static ssize_t start_atomic(Endpoint *e, weft_op *op)
 {
@@ -86,6 +82,12 @@ static ssize_t start_atomic(Endpoint *e, weft_op *op)
     struct fi_rma_ioc remote = {op->offset, op->count, op->key};
     struct fi_msg_atomic msg = {&operand,     &op->local,    1,  op->route, &remote, 1,
                                 op->datatype, op->operation, op, 0};
+    if (op->verb == WEFT_OP_ATOMIC &&
+        e->old_shm) { /* which crashes if asked to confirm one that does not fetch */
+        static char ignored[OLD_SHM_ATOMIC];
+        return fi_fetch_atomicmsg(e->ep, &msg, &(struct fi_ioc){ignored, op->count}, &op->local, 1,
+                                  FI_COMPLETION);
+    }
     if (op->verb == WEFT_OP_ATOMIC)
         return fi_atomicmsg(e->ep, &msg, FI_COMPLETION | FI_DELIVERY_COMPLETE);
     if (op->verb == WEFT_OP_FETCH)
@@ -97,44 +99,21 @@ static ssize_t start(Endpoint *e, weft_op *op)
 {
     struct iovec iov = {op->buf, op->length};
     struct fi_rma_iov remote = {op->offset, op->length, op->key};
-    size_t n = op->length > 0;
-    uint64_t flags = FI_COMPLETION | (op->confirm ? FI_DELIVERY_COMPLETE : 0);
-#define MSG                                                                                                  \
-    &(struct fi_msg)                                                                                         \
-    {                                                                                                        \
-        &iov, &op->local, n, op->route, op, 0                                                                \
-    }
-#define TAGGED                                                                                               \
-    &(struct fi_msg_tagged)                                                                                  \
-    {                                                                                                        \
-        &iov, &op->local, n, op->route, op->tag, op->ignore, op, 0                                           \
-    }
-#define RMA                                                                                                  \
-    &(struct fi_msg_rma)                                                                                     \
-    {                                                                                                        \
-        &iov, &op->local, n, op->route, &remote, 1, op, 0                                                    \
-    }
+    struct fi_msg_rma rma = {&iov, &op->local, 1, op->route, &remote, 1, op, 0};
     switch (op->verb) {
     case WEFT_OP_SEND:
-        return fi_sendmsg(e->ep, MSG, flags);
+        return fi_sendmsg(e->ep, &(struct fi_msg){&iov, &op->local, 1, op->route, op, 0},
+                          FI_COMPLETION | (op->confirm ? FI_DELIVERY_COMPLETE : 0));
     case WEFT_OP_RECV_MANY:
-        return fi_recvmsg(e->ep, MSG, flags | FI_MULTI_RECV);
-    case WEFT_OP_RECV:
-        return fi_recvmsg(e->ep, MSG, flags);
-    case WEFT_OP_SEND_TAGGED:
-        return fi_tsendmsg(e->ep, TAGGED, flags);
-    case WEFT_OP_RECV_TAGGED:
-        return fi_trecvmsg(e->ep, TAGGED, flags);
+        return fi_recvmsg(e->ep, &(struct fi_msg){&iov, &op->local, 1, FI_ADDR_UNSPEC, op, 0},
+                          FI_COMPLETION | FI_MULTI_RECV);
     case WEFT_OP_READ:
-        return fi_readmsg(e->ep, RMA, flags);
+        return fi_readmsg(e->ep, &rma, FI_COMPLETION);
     case WEFT_OP_WRITE:
-        return fi_writemsg(e->ep, RMA, flags | FI_DELIVERY_COMPLETE);
+        return fi_writemsg(e->ep, &rma, FI_COMPLETION | FI_DELIVERY_COMPLETE);
     default:
         return start_atomic(e, op);
     }
-#undef RMA
-#undef TAGGED
-#undef MSG
 }
 
 static int post(weft_driver *d, weft_op *op)
@@ -142,57 +121,49 @@ static int post(weft_driver *d, weft_op *op)
     Endpoint *e = (Endpoint *)d;
     if (op->length <= e->inject_size && !op->confirm && op->verb == WEFT_OP_SEND)
         return fi_inject(e->ep, op->buf, op->length, op->route);
-    if (op->length <= e->inject_size && !op->confirm && op->verb == WEFT_OP_SEND_TAGGED)
-        return fi_tinject(e->ep, op->buf, op->length, op->route, op->tag);
-    size_t *in_flight = receives(op) ? &e->receiving : &e->sending;
-    if (*in_flight >= (receives(op) ? e->info->rx_attr->size : e->info->tx_attr->size))
-        return -EAGAIN;
-    int err = start(e, op);
-    *in_flight += !err;
+    int sends = op->verb != WEFT_OP_RECV_MANY;
+    int err = sends && e->sending >= e->info->tx_attr->size ? -EAGAIN : start(e, op);
+    e->sending += sends && !err;
     return err ? err : WEFT_PENDING;
 }
 
 /* Returns whether the entry is one of this driver's operations. A failed inject has none. */
-static int translate(Endpoint *e, const struct fi_cq_tagged_entry *entry, int error, uint64_t route,
-                     weft_completion *c)
+static int translate(Endpoint *e, const struct fi_cq_data_entry *entry, int error, weft_completion *c)
 {
     weft_op *op = entry->op_context;
     if (!op)
         return 0;
-    int many = op->verb == WEFT_OP_RECV_MANY;
-    *c = (weft_completion){op,         error, !many || entry->flags & FI_MULTI_RECV, NULL, entry->len,
-                           entry->tag, route};
+    *c = (weft_completion){op, error, 1, NULL, 0};
+    if (op->verb != WEFT_OP_RECV_MANY) {
+        e->sending--;
+        return 1;
+    }
     char *data = entry->buf;
-    if (many && entry->len > 0 && data >= op->buf && data < op->buf + op->length) {
+    c->last = (entry->flags & FI_MULTI_RECV) != 0;
+    if (entry->len > 0 && data >= op->buf && data < op->buf + op->length) {
         size_t room = op->buf + op->length - data;
         c->data = data;
-        c->length = c->length < room ? c->length : room;
+        c->length = entry->len < room ? entry->len : room;
     }
-    if (c->last)
-        --*(receives(op) ? &e->receiving : &e->sending);
     return 1;
 }
 
 static int collect(weft_driver *d, weft_completion *done, int most)
 {
     Endpoint *e = (Endpoint *)d;
-    struct fi_cq_tagged_entry entries[32];
-    fi_addr_t routes[32];
-    most = most < 32 ? most : 32;
-    ssize_t n =
-        e->wants_source ? fi_cq_readfrom(e->cq, entries, most, routes) : fi_cq_read(e->cq, entries, most);
+    struct fi_cq_data_entry entries[32];
+    ssize_t n = fi_cq_read(e->cq, entries, most < 32 ? most : 32);
     if (n == -FI_EAVAIL) {
         struct fi_cq_err_entry failed[2] = {0}; /* the second is room for the fields of later versions */
         if ((n = fi_cq_readerr(e->cq, failed, 0)) != 1)
             return n == -FI_EAGAIN ? 0 : n;
-        int err = failed->err < 0 ? -failed->err : failed->err ? failed->err : EIO;
-        entries[0] = (struct fi_cq_tagged_entry){
-            failed->op_context, failed->flags, failed->len, failed->buf, 0, failed->tag};
-        return translate(e, entries, err == FI_ETRUNC ? -EMSGSIZE : -err, WEFT_NO_ROUTE, done);
+        entries[0] =
+            (struct fi_cq_data_entry){failed->op_context, failed->flags, failed->len, failed->buf, 0};
+        return translate(e, entries, failed->err < 0 ? failed->err : failed->err ? -failed->err : -EIO, done);
     }
     int count = 0;
     for (ssize_t i = 0; i < n; i++)
-        count += translate(e, &entries[i], 0, e->wants_source ? routes[i] : WEFT_NO_ROUTE, &done[count]);
+        count += translate(e, &entries[i], 0, &done[count]);
     return n >= 0 || n == -FI_EAGAIN || n == -FI_EINTR ? count : n;
 }
 
@@ -207,17 +178,6 @@ static uint64_t clock_ms(weft_driver *d)
 const struct weft_driver_calls weft_fabric_calls = {insert,  expose,   withdraw,         post,
                                                     collect, clock_ms, weft_fabric_close};
 
-uint64_t weft_fabric_tag_bits(weft_driver *d)
-{
-    uint64_t format = ((Endpoint *)d)->info->ep_attr->mem_tag_format;
-    return format ? UINT64_MAX >> __builtin_clzll(format) : UINT64_MAX;
-}
-
-int weft_fabric_cancel(weft_driver *d, weft_op *op)
-{
-    return fi_cancel(&((Endpoint *)d)->ep->fid, op);
-}
-
 size_t weft_fabric_atomic_limit(weft_driver *d, int verb, int datatype, int operation)
 {
     struct fid_ep *ep = ((Endpoint *)d)->ep;
@@ -225,7 +185,7 @@ size_t weft_fabric_atomic_limit(weft_driver *d, int verb, int datatype, int oper
     int err = verb == WEFT_OP_ATOMIC  ? fi_atomicvalid(ep, datatype, operation, &count)
               : verb == WEFT_OP_FETCH ? fi_fetch_atomicvalid(ep, datatype, operation, &count)
                                       : fi_compare_atomicvalid(ep, datatype, operation, &count);
-    return err ? 0 : count;
+    return err ? 0 : ((Endpoint *)d)->old_shm && count > OLD_SHM_ATOMIC / 8 ? OLD_SHM_ATOMIC / 8 : count;
 }
 
 int weft_fabric_arm(weft_driver *d)

@@ -13,10 +13,8 @@ static const struct {
     uint64_t caps;
     const char *name;
 } abilities[] = {
-    {WEFT_CAN_TAG, FI_TAGGED | FI_DIRECTED_RECV | FI_SOURCE, "tagged messages"},
-    {WEFT_CAN_RMA, FI_RMA, "remote reads and writes"},
-    {WEFT_CAN_ATOMIC, FI_ATOMIC, "atomics"},
-    {WEFT_CAN_PACKET, FI_MULTI_RECV | FI_RMA, "the packet path"},
+    {WEFT_CAN_RMA, FI_WRITE | FI_REMOTE_WRITE, "remote reads and writes"},
+    {WEFT_CAN_ATOMIC, FI_ATOMIC | FI_WRITE | FI_REMOTE_WRITE, "atomics"},
     {WEFT_CAN_LEAVE_HOST, FI_REMOTE_COMM, "other hosts"},
 };
 enum { ABILITIES = sizeof abilities / sizeof *abilities };
@@ -27,7 +25,7 @@ static struct fi_info *offers(const Library *lib, unsigned need)
     struct fi_info *hints = lib->dupinfo(NULL), *list = NULL;
     if (!hints)
         return NULL;
-    hints->caps = FI_MSG;
+    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_MULTI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
     for (int i = 0; i < ABILITIES; i++)
         hints->caps |= need & abilities[i].can ? abilities[i].caps : 0;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
@@ -35,8 +33,6 @@ static struct fi_info *offers(const Library *lib, unsigned need)
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->mr_mode =
         FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-    if (!(need & WEFT_CAN_PACKET)) /* which keeps its own order */
-        hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
 
     const uint32_t known = FI_VERSION(1, 17), version = lib->version();
     struct weft_signals signals; /* the first call loads the providers */
@@ -45,6 +41,18 @@ static struct fi_info *offers(const Library *lib, unsigned need)
         list = NULL;
     weft_signals_restore(&signals);
     lib->freeinfo(hints);
+
+    /* Before 2.5, rxd corrupts its lists when atomics run at the same time. */
+    for (struct fi_info **at = &list, *info;
+         (info = *at) && need & WEFT_CAN_ATOMIC && version < FI_VERSION(2, 5);) {
+        if (!strstr(info->fabric_attr->prov_name, "ofi_rxd")) {
+            at = &info->next;
+            continue;
+        }
+        *at = info->next;
+        info->next = NULL;
+        lib->freeinfo(info);
+    }
     return list;
 }
 
@@ -95,7 +103,7 @@ static struct fi_info *best(struct fi_info *list, const char *provider, const ch
 
 static weft_provider describe(const struct fi_info *info, unsigned can)
 {
-    weft_provider p = {.can = can, .max_message = info->ep_attr->max_msg_size};
+    weft_provider p = {.can = can};
     snprintf(p.name, sizeof p.name, "%s", info->fabric_attr->prov_name);
     snprintf(p.fabric, sizeof p.fabric, "%s", info->fabric_attr->name);
     snprintf(p.domain, sizeof p.domain, "%s", info->domain_attr->name);

@@ -18,7 +18,7 @@ static size_t eager_limit(const char *provider)
         const char *provider;
         size_t limit;
     } measured[] = {
-        {"tcp;ofi_rxm", 16352}, {"tcp", 16352}, {"shm", 4064}, {"sockets", 16352}, {"udp;ofi_rxd", 16352}};
+        {"tcp;ofi_rxm", 16352}, {"tcp", 16352}, {"shm", 4064}, {"sockets", 16352}, {"udp;ofi_rxd", 1248}};
     for (size_t i = 0; i < sizeof measured / sizeof *measured; i++) {
         if (strcmp(measured[i].provider, provider) == 0)
             return measured[i].limit;
@@ -39,16 +39,20 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
     struct fi_info *info = e->info;
     weft_driver *d = &e->driver;
     int *mode = &info->domain_attr->mr_mode;
-    if (strcmp(p->name, "shm") == 0 && !(q->need & WEFT_CAN_PACKET))
-        *mode &= ~FI_MR_VIRT_ADDR; /* with which it would go round the target's check of keys */
+    int shm = strcmp(p->name, "shm") == 0;
+    if (shm && q->need & (WEFT_CAN_RMA |
+                          WEFT_CAN_ATOMIC)) /* without an order, it goes round the target's check of keys */
+        info->tx_attr->msg_order |= FI_ORDER_RAW;
+    e->old_shm = shm && e->library->version() < FI_VERSION(1, 18);
     *mode |= (q->force & WEFT_FORCE_LOCAL ? FI_MR_LOCAL : 0) |
              (q->force & WEFT_FORCE_KEYS ? FI_MR_PROV_KEY : 0) |
              (q->force & WEFT_FORCE_ADDRESSES ? FI_MR_VIRT_ADDR | FI_MR_ALLOCATED : 0);
     e->mr_mode = *mode;
-    e->wants_source = (info->caps & FI_SOURCE) && q->need & WEFT_CAN_TAG;
     e->inject_size = info->tx_attr->inject_size;
     d->needs_local = (*mode & FI_MR_LOCAL) != 0;
-    d->max_transfer = q->max_transfer && q->max_transfer < p->max_message ? q->max_transfer : p->max_message;
+    d->max_transfer = info->ep_attr->max_msg_size;
+    if (q->max_transfer && q->max_transfer < d->max_transfer)
+        d->max_transfer = q->max_transfer;
 
     const size_t overhead = sizeof(Header) + sizeof(Frame),
                  limit = q->eager_limit ? q->eager_limit : eager_limit(p->name);
@@ -58,7 +62,6 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
         return -EINVAL;
     }
     d->packet_size = (limit + overhead < d->max_transfer ? limit + overhead : d->max_transfer) & ~(size_t)7;
-    d->address.kind = q->need & WEFT_CAN_PACKET ? 'p' : 'e';
     memcpy(d->address.provider, p->name, strnlen(p->name, sizeof d->address.provider - 1));
     if (getrandom(&e->random, sizeof e->random, 0) < 0 ||
         getrandom(&d->address.id, sizeof d->address.id, 0) < 0) {
@@ -72,7 +75,7 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
 /* A descriptor to wait on is taken where the provider has one. */
 static int open_queue(Endpoint *e)
 {
-    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
+    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
     attr.size = e->info->tx_attr->size + e->info->rx_attr->size;
     attr.size = attr.size < 8192 ? 8192 : attr.size;
     if (fi_cq_open(e->domain, &attr, &e->cq, NULL) == 0) {
@@ -88,8 +91,7 @@ static int open_queue(Endpoint *e)
 /* Before fi_enable, as the manual asks, this crashes shm before 1.18. After it, later ones ignore it. */
 static int set_least_room(Endpoint *e, int enabled)
 {
-    int late = strcmp(e->driver.address.provider, "shm") == 0 && e->library->version() < FI_VERSION(1, 18);
-    if (e->driver.address.kind != 'p' || enabled != late)
+    if (enabled != e->old_shm)
         return 0;
     return fi_setopt(&e->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &e->driver.packet_size,
                      sizeof(size_t));
@@ -117,6 +119,7 @@ static int build(Endpoint *e, char *why)
     STEP("fi_getname", fi_getname(&e->ep->fid, a->name, &length));
 #undef STEP
     a->length = length;
+    e->driver.needs_polling = e->wait_fd < 0;
     if (shm)
         weft_shm_claim(e);
     return 0;
@@ -149,10 +152,8 @@ int weft_fabric_open(const weft_fabric_query *q, weft_driver **driver, weft_prov
         weft_fabric_close(&e->driver);
         return err;
     }
-    if (chosen) {
+    if (chosen)
         *chosen = provider;
-        chosen->max_message = e->driver.max_transfer;
-    }
     *driver = &e->driver;
     return 0;
 }

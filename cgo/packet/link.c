@@ -31,7 +31,7 @@ int weft_link_open(Link *link, weft_driver *driver, const weft_port_config *conf
 
     for (Inbox *inbox = link->inboxes; inbox < link->inboxes + INBOXES; inbox++) {
         size_t length = (packet < 32 << 10 ? 8 : 4) * packet;
-        inbox->op = (weft_op){.verb = WEFT_OP_RECV_MANY, .route = WEFT_NO_ROUTE, .length = length};
+        inbox->op = (weft_op){.verb = WEFT_OP_RECV_MANY, .length = length};
         if (!(inbox->op.buf = malloc(length)))
             return -ENOMEM;
         int err = driver->needs_local
@@ -49,7 +49,7 @@ int weft_link_open(Link *link, weft_driver *driver, const weft_port_config *conf
 static int parting(const Peer *peer)
 {
     const unsigned final = BIT(REFUSE) | BIT(FAREWELL);
-    if (peer->error || (!peer->heard && list_empty(&peer->sends)))
+    if (peer->error || (!peer->heard && list_empty(&peer->sends) && list_empty(&peer->fetches)))
         return 0;
     return !(peer->heard & final) || !(peer->said & final);
 }
@@ -70,7 +70,7 @@ static void tick(Link *link)
         Peer *peer = link->peers[i];
         if (!awaited(link, peer))
             peer->silence = 0;
-        else if (++peer->silence > TICKS)
+        else if (++peer->silence > TICKS || (peer->chunk_count && ++peer->stall > TICKS))
             weft_link_fail(link, peer, -ETIMEDOUT);
         else if (peer->silence % PING_EVERY == 0)
             owe(link, peer, PING);
@@ -101,7 +101,7 @@ int weft_link_poll(Link *link)
         else if (c->op->verb == WEFT_OP_SEND)
             weft_link_packet_sent(link, c);
         else
-            weft_link_chunk_read(link, c);
+            weft_link_chunk_done(link, c);
     }
     link->events += n;
     uint64_t time = now(link);
@@ -133,7 +133,7 @@ void weft_link_fail(Link *link, Peer *peer, int error)
         link->first_loss = error;
     peer->error = error;
     weft_link_end_sends(link, peer, error);
-    weft_link_drop_reads(link, peer);
+    weft_link_drop_fetches(link, peer);
     EACH (node, &peer->answers)
         weft_pool_give(&link->pool, OWNER(node, Reply, node), sizeof(Reply));
     list_init(&peer->answers);

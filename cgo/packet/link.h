@@ -10,16 +10,17 @@
 
 #pragma GCC visibility push(hidden)
 
-/* A message on its way out, or one being read in. */
+/* A message on its way out, or an access to a peer's memory, such as the one that reads a message in. */
 typedef struct {
     Node node;
     char *buf;
     size_t length;
     uint64_t tag;
-    int stage; /* one of those below */
-    int reads; /* in flight */
+    int stage;  /* one of those below */
+    int chunks; /* in flight */
     size_t asked;
-    Offer offer;
+    uint64_t id; /* of its offer; 0 for an access that the user has asked for */
+    weft_access access;
     weft_region region;
 } Transfer;
 enum { IDLE, QUEUED, OFFERED, RECALLING, RECALL_SENT, FETCHING };
@@ -43,9 +44,9 @@ typedef struct {
     uint32_t sent, spent, allowed, packet_size;
     uint64_t offered;
 
-    Node early, fetches, reads; /* early holds packets that have overtaken another */
-    int read_count;
-    size_t early_bytes;
+    Node early, fetches, chunks; /* early holds packets that have overtaken another */
+    int chunk_count, stall;      /* stall is in ticks, since a chunk last completed */
+    size_t chunk_bytes, early_bytes;
     uint32_t received, charged, released, granted;
 } Peer;
 
@@ -108,7 +109,7 @@ void weft_link_send(Link *, Peer *, Transfer *, int more);
 void weft_link_recall(Link *, Peer *, Transfer *);
 
 /* These take effect at the next weft_link_serve, which polling includes. Release returns whether the peer
- * should hear of it now. Fetch reads the transfer's length from its offer. */
+ * should hear of it now. Fetch carries out the transfer's access, and then answers its offer. */
 int weft_link_release(Link *, Peer *, size_t length);
 void weft_link_fetch(Link *, Peer *, Transfer *);
 void weft_link_decline(Link *, Peer *, uint64_t id, int outcome);
@@ -143,7 +144,7 @@ Peer *weft_link_find(Link *, uint64_t id);
 void weft_link_fail(Link *, Peer *, int error);
 void weft_link_finish(Link *, Peer *, Transfer *, int error);
 void weft_link_end_sends(Link *, Peer *, int error);
-void weft_link_drop_reads(Link *, Peer *);
+void weft_link_drop_fetches(Link *, Peer *);
 uint32_t weft_link_window(const Link *);
 
 /* Has more credit sent to the peer if it is due, and returns whether it is enough to be worth a packet now.
@@ -156,7 +157,7 @@ int weft_link_pull(Link *, Peer *);
 
 /* These take a completion. */
 void weft_link_packet_sent(Link *, const weft_completion *);
-void weft_link_chunk_read(Link *, const weft_completion *);
+void weft_link_chunk_done(Link *, const weft_completion *);
 void weft_link_inbox_filled(Link *, const weft_completion *);
 int weft_link_post_inboxes(Link *);
 

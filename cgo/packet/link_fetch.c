@@ -1,9 +1,9 @@
-/* The link's bulk reads: the body of an offer comes in chunks, straight into the user's buffer. Each peer has
- * a few in flight, so that no peer's long message holds up another's. */
+/* The link's remote accesses, which go in chunks, straight to or from the user's buffer. Each peer has its
+ * own limit on those in flight, so that no peer's long message holds up another's. */
 #include "link.h"
 #include <errno.h>
 
-enum { CHUNK = 1 << 20, MAX_READS = 4 };
+enum { CHUNK = 1 << 20, MAX_BYTES = 4 * CHUNK, MAX_CHUNKS = 32 };
 
 typedef struct {
     weft_op op;
@@ -26,21 +26,22 @@ void weft_link_decline(Link *link, Peer *peer, uint64_t id, int outcome)
 
 static void conclude(Link *link, Peer *peer, Transfer *t, int error)
 {
-    uint64_t id = t->offer.id;
+    uint64_t id = t->id;
     weft_link_finish(link, peer, t, error);
-    weft_link_decline(link, peer, id, error ? UNREADABLE : TAKEN);
+    if (id)
+        weft_link_decline(link, peer, id, error ? UNREADABLE : TAKEN);
 }
 
 void weft_link_fetch(Link *link, Peer *peer, Transfer *t)
 {
     weft_driver *driver = link->driver;
+    int verb = t->access.verb, err = !t->id && peer->heard & BIT(REFUSE) ? -EPIPE : peer->error;
     list_insert(&peer->fetches, &t->node);
     t->stage = FETCHING;
-    t->region = (weft_region){0};
-    t->asked = t->reads = 0;
-    int err = peer->error;
     if (!err && t->length && driver->needs_local)
-        err = driver->calls->expose(driver, t->buf, t->length, WEFT_LOCAL, &t->region);
+        err = driver->calls->expose(
+            driver, t->buf, t->length,
+            verb == WEFT_OP_WRITE || verb == WEFT_OP_ATOMIC ? WEFT_CONSTANT : WEFT_LOCAL, &t->region);
     if (err || !t->length)
         conclude(link, peer, t, err);
     else
@@ -48,30 +49,41 @@ void weft_link_fetch(Link *link, Peer *peer, Transfer *t)
 }
 
 /* Returns what the driver's post does. */
-static int read_chunk(Link *link, Peer *peer, Transfer *t)
+static int post_chunk(Link *link, Peer *peer, Transfer *t)
 {
     weft_driver *driver = link->driver;
-    size_t most = driver->max_transfer < CHUNK ? driver->max_transfer : CHUNK, left = t->length - t->asked;
+    const weft_access *a = &t->access;
+    size_t length = t->length - t->asked, count = 1,
+           most = driver->max_transfer < CHUNK ? driver->max_transfer : CHUNK;
+    length = length < most ? length : most;
+    if (a->verb == WEFT_OP_ATOMIC) {
+        count = length / a->element < a->most ? length / a->element : a->most;
+        length = count * a->element;
+    }
     Chunk *chunk = weft_pool_take(&link->pool, sizeof *chunk);
     if (!chunk)
         return -ENOMEM;
     *chunk = (Chunk){.peer = peer, .transfer = t};
-    chunk->op = (weft_op){.verb = WEFT_OP_READ,
+    chunk->op = (weft_op){.verb = a->verb,
                           .route = peer->route,
                           .buf = t->buf + t->asked,
-                          .length = left < most ? left : most,
+                          .length = length,
                           .local = t->region.local,
-                          .key = t->offer.key,
-                          .offset = t->offer.base + t->asked};
+                          .key = a->key,
+                          .offset = a->offset + t->asked,
+                          .datatype = a->datatype,
+                          .operation = a->operation,
+                          .count = count};
     int result = driver->calls->post(driver, &chunk->op);
     if (result < 0) {
         weft_pool_give(&link->pool, chunk, sizeof *chunk);
         return result;
     }
-    list_insert(&peer->reads, &chunk->node);
-    peer->read_count++;
-    t->reads++;
-    t->asked += chunk->op.length;
+    list_insert(&peer->chunks, &chunk->node);
+    peer->chunk_count++;
+    peer->chunk_bytes += length;
+    t->chunks++;
+    t->asked += length;
     return result;
 }
 
@@ -80,9 +92,9 @@ int weft_link_pull(Link *link, Peer *peer)
     EACH (node, &peer->fetches) {
         Transfer *t = OWNER(node, Transfer, node);
         while (t->asked < t->length) {
-            if (peer->read_count >= MAX_READS)
-                return 0; /* until one completes */
-            int result = read_chunk(link, peer, t);
+            if (!peer->heard || peer->chunk_count >= MAX_CHUNKS || peer->chunk_bytes >= MAX_BYTES)
+                return 0; /* until its HELLO comes, or a chunk completes */
+            int result = post_chunk(link, peer, t);
             if (result < 0 && result != -EAGAIN)
                 weft_link_fail(link, peer, result);
             if (result < 0)
@@ -92,30 +104,33 @@ int weft_link_pull(Link *link, Peer *peer)
     return 0;
 }
 
-void weft_link_chunk_read(Link *link, const weft_completion *c)
+void weft_link_chunk_done(Link *link, const weft_completion *c)
 {
     Chunk *chunk = OWNER(c->op, Chunk, op);
     Transfer *t = chunk->transfer;
     Peer *peer = chunk->peer;
+    peer->chunk_count--;
+    peer->chunk_bytes -= chunk->op.length;
     list_remove(&chunk->node);
     weft_pool_give(&link->pool, chunk, sizeof *chunk);
-    peer->read_count--;
     if (!t)
         return;
     if (c->error) {
         weft_link_fail(link, peer, c->error);
         return;
     }
-    peer->silence = 0;
-    if (--t->reads == 0 && t->asked == t->length)
-        conclude(link, peer, t, 0);
-    else /* the sender cannot see reads, and would poll as seldom as if it were idle */
+    peer->silence = peer->stall = 0;
+    wake(link, peer);
+    if (link->driver
+            ->needs_polling) /* the target cannot see accesses, and would poll as seldom as if it were idle */
         owe(link, peer, NEWS);
+    if (--t->chunks == 0 && t->asked == t->length)
+        conclude(link, peer, t, 0);
 }
 
-void weft_link_drop_reads(Link *link, Peer *peer)
+void weft_link_drop_fetches(Link *link, Peer *peer)
 {
-    EACH (node, &peer->reads)
+    EACH (node, &peer->chunks)
         OWNER(node, Chunk, node)->transfer = NULL;
     while (!list_empty(&peer->fetches))
         weft_link_finish(link, peer, OWNER(peer->fetches.next, Transfer, node), peer->error);

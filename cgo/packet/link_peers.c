@@ -53,7 +53,7 @@ int weft_link_peer(Link *link, const weft_address *address, Peer **found)
         return err;
     }
     Node *lists[] = {&peer->busy,    &peer->sends, &peer->offers,  &peer->recalls,
-                     &peer->answers, &peer->early, &peer->fetches, &peer->reads};
+                     &peer->answers, &peer->early, &peer->fetches, &peer->chunks};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         list_init(lists[i]);
     *found = link->peers[link->count++] = *place(link->by_id, link->room, address->id) = peer;

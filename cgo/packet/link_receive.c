@@ -14,7 +14,7 @@ static int take_message(Link *link, Peer *peer, const Frame *frame, const char *
         return -EPROTO;
     if (frame->kind == OFFER) {
         memcpy(&offer, body, sizeof offer);
-        if (offer.length > PTRDIFF_MAX || offer.base + offer.length < offer.base)
+        if (!offer.id || offer.length > PTRDIFF_MAX || offer.base + offer.length < offer.base)
             return -EPROTO;
         arrival = (Arrival){frame->tag, offer.length, NULL, &offer};
     }
@@ -32,7 +32,7 @@ static int take_answer(Link *link, Peer *peer, const char *body)
     for (int i = 0; i < 2; i++) {
         EACH (node, lists[i]) {
             Transfer *t = OWNER(node, Transfer, node);
-            if (t->offer.id != answer.id)
+            if (t->id != answer.id)
                 continue;
             if (answer.outcome > UNREADABLE || (answer.outcome == RECALLED && t->stage != RECALL_SENT))
                 return -EPROTO;

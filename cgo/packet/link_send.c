@@ -127,7 +127,7 @@ static int pack_replies(Link *link, Peer *peer)
     }
     while (!list_empty(&peer->recalls)) {
         Transfer *t = OWNER(peer->recalls.next, Transfer, node);
-        if (!append(link, peer, RECALL, t->tag, &t->offer.id, sizeof t->offer.id))
+        if (!append(link, peer, RECALL, t->tag, &t->id, sizeof t->id))
             return 0;
         list_remove(&t->node);
         list_insert(&peer->offers, &t->node);
@@ -146,12 +146,12 @@ static int pack_offer(Link *link, Peer *peer, Transfer *t)
         weft_link_finish(link, peer, t, err);
         return 1;
     }
-    t->offer = (Offer){++peer->offered, t->length, t->region.key, t->region.base};
+    Offer offer = {t->id = ++peer->offered, t->length, t->region.key, t->region.base};
     t->stage = OFFERED;
     list_remove(&t->node);
     list_insert(&peer->offers, &t->node);
     peer->spent += cost_of(sizeof(Offer));
-    return append(link, peer, OFFER, t->tag, &t->offer, sizeof(Offer));
+    return append(link, peer, OFFER, t->tag, &offer, sizeof offer);
 }
 
 static int pack_sends(Link *link, Peer *peer)
@@ -180,7 +180,7 @@ static int pack_signals(Link *link, Peer *peer)
             peer->owed |= BIT(BYE) & ~peer->said;
     }
     for (int kind = PING; kind <= FAREWELL && peer->owed >> kind; kind++) {
-        if (!(peer->owed & BIT(kind)))
+        if (!(peer->owed & BIT(kind)) || (kind == FAREWELL && !list_empty(&peer->fetches)))
             continue;
         if (!append(link, peer, kind, 0, NULL, 0))
             return 0;
@@ -216,7 +216,7 @@ void weft_link_send(Link *link, Peer *peer, Transfer *t, int more)
 
 void weft_link_recall(Link *link, Peer *peer, Transfer *t)
 {
-    if (t->stage == QUEUED) {
+    if (t->stage == QUEUED || (t->stage == FETCHING && !t->id && !t->asked)) {
         weft_link_finish(link, peer, t, -ECANCELED);
     } else if (t->stage == OFFERED) {
         t->stage = RECALLING;

@@ -61,7 +61,8 @@ static size_t hash(int pattern, int32_t peer, uint64_t tag)
 
 static int fits(const weft_request *r, const Peer *peer, uint64_t tag)
 {
-    return (r->peer == WEFT_ANY_PEER || r->peer == peer->index) && (r->tag == WEFT_ANY_TAG || r->tag == tag);
+    return (r->peer == WEFT_ANY_PEER || r->peer == peer->index) &&
+           (r->tag == WEFT_ANY_TAG ? tag != WEFT_PLAIN : r->tag == tag);
 }
 
 static void report(weft_port *port, weft_request *r, const Peer *peer, int error)
@@ -138,7 +139,9 @@ static int deliver(weft_port *port, weft_request *r, Peer *peer, const Arrival *
     r->length = a->length;
     if (a->offer) {
         w->state = MATCHED;
-        w->transfer = (Transfer){.buf = r->buf, .length = length, .offer = *a->offer};
+        w->transfer = (Transfer){.buf = r->buf, .length = length, .id = a->offer->id};
+        w->transfer.access =
+            (weft_access){.verb = WEFT_OP_READ, .key = a->offer->key, .offset = a->offer->base};
         weft_link_fetch(&port->link, peer, &w->transfer);
         return 1;
     }
@@ -166,8 +169,12 @@ static int arrived(Link *link, Peer *peer, const Arrival *a)
     stray->length = a->length;
     stray->offered = a->offer != NULL;
     memcpy(stray->body, a->offer ? (const void *)a->offer : a->data, size);
-    for (int pattern = 0; pattern < PATTERNS; pattern++)
-        list_insert(&port->strays[pattern][hash(pattern, peer->index, a->tag) / 2], &stray->nodes[pattern]);
+    for (int pattern = 0; pattern < PATTERNS; pattern++) {
+        list_init(&stray->nodes[pattern]);
+        if (pattern < 2 || a->tag != WEFT_PLAIN)
+            list_insert(&port->strays[pattern][hash(pattern, peer->index, a->tag) / 2],
+                        &stray->nodes[pattern]);
+    }
     return 0;
 }
 
@@ -308,6 +315,24 @@ int weft_port_recv(weft_port *port, weft_request *r)
     if (peer)
         peer->watchers++;
     return WEFT_PENDING;
+}
+
+int weft_port_access(weft_port *port, weft_request *r, const weft_access *a)
+{
+    Peer *peer;
+    if (!admit(port, r, 0, &peer))
+        return WEFT_DONE;
+    if (a->verb < WEFT_OP_READ || a->verb > WEFT_OP_COMPARE ||
+        (a->verb > WEFT_OP_ATOMIC && r->length != WEFT_ATOMIC_BYTES) ||
+        (a->verb == WEFT_OP_ATOMIC && (!a->most || a->element - 1 >= 32 || r->length % a->element))) {
+        r->error = -EINVAL;
+        return WEFT_DONE;
+    }
+    work_of(r)->state = SENDING;
+    work_of(r)->transfer = (Transfer){.buf = r->buf, .length = r->length, .access = *a};
+    weft_link_fetch(&port->link, peer, &work_of(r)->transfer);
+    weft_link_serve(&port->link);
+    return started(r);
 }
 
 int weft_port_probe(weft_port *port, weft_request *r)

@@ -17,8 +17,8 @@ enum { WEFT_DONE, WEFT_PENDING };
 /* Names an endpoint. It is plain data, which can be sent to a host of the same byte order. */
 typedef struct {
     uint64_t id; /* random, and never 0 */
-    uint8_t kind, length;
-    char provider[22];
+    uint8_t length;
+    char provider[23];
     uint8_t name[64];
 } weft_address;
 
@@ -32,22 +32,17 @@ typedef struct {
     uint64_t key, base;
 } weft_region;
 
-/* The packet path uses the first three. */
+/* Messages need only the first three. */
 enum weft_verb {
     WEFT_OP_SEND,
     WEFT_OP_RECV_MANY, /* packets, one after another, until less than packet_size is left */
     WEFT_OP_READ,
-    WEFT_OP_RECV,
-    WEFT_OP_SEND_TAGGED,
-    WEFT_OP_RECV_TAGGED,
     WEFT_OP_WRITE,
     WEFT_OP_ATOMIC,
     WEFT_OP_FETCH,  /* buf holds the operand, and at WEFT_RESULT_AT gets the old value */
     WEFT_OP_COMPARE /* likewise, and at WEFT_COMPARE_AT holds the value to compare with */
 };
 enum { WEFT_RESULT_AT = 16, WEFT_COMPARE_AT = 32, WEFT_ATOMIC_BYTES = 48 };
-
-#define WEFT_NO_ROUTE UINT64_MAX
 
 typedef struct {
     void *scratch[8]; /* the driver's */
@@ -57,11 +52,9 @@ typedef struct {
     char *buf;
     size_t length;
     void *local;
-    uint64_t tag, ignore;
     uint64_t key, offset;    /* of remote memory; the offset includes the region's base */
     int datatype, operation; /* of an atomic, as libfabric numbers them */
     size_t count;            /* its elements */
-    uint64_t cookie;         /* the caller's */
 } weft_op;
 
 typedef struct {
@@ -70,14 +63,13 @@ typedef struct {
     int last;   /* the operation is over; only WEFT_OP_RECV_MANY has other completions */
     char *data; /* where WEFT_OP_RECV_MANY has put a packet, or null */
     size_t length;
-    uint64_t tag, route; /* of a message that was received, where known */
 } weft_completion;
 
 typedef struct weft_driver weft_driver;
 
 struct weft_driver_calls {
-    /* Gives the route to an address, which may have come off the wire. -EPROTOTYPE means another provider or
-     * kind of endpoint, and -ELOOP that this provider cannot join two endpoints of one process. */
+    /* Gives the route to an address, which may have come off the wire. -EPROTOTYPE means another provider,
+     * and -ELOOP that this provider cannot join two endpoints of one process. */
     int (*insert)(weft_driver *, const weft_address *, uint64_t *route);
     int (*expose)(weft_driver *, char *buf, size_t length, int access, weft_region *);
     void (*withdraw)(weft_driver *, weft_region *);
@@ -98,6 +90,7 @@ struct weft_driver {
     size_t packet_size;  /* the longest packet */
     size_t max_transfer; /* the longest message or remote access */
     int needs_local;     /* every buffer must lie in a region */
+    int needs_polling;   /* a target answers remote accesses only when it polls, and nothing wakes it */
 };
 
 /* Describes an error from any of Weft's calls. */

@@ -12,20 +12,13 @@ extern "C" {
 
 enum { WEFT_WHY = 512 };
 
-/* What a provider can do. */
-enum {
-    WEFT_CAN_TAG = 1,
-    WEFT_CAN_RMA = 2,
-    WEFT_CAN_ATOMIC = 4,
-    WEFT_CAN_PACKET = 8, /* carry the packet path */
-    WEFT_CAN_LEAVE_HOST = 16
-};
+/* What a provider can do, beyond carrying messages. */
+enum { WEFT_CAN_RMA = 1, WEFT_CAN_ATOMIC = 2, WEFT_CAN_LEAVE_HOST = 4 };
 
 /* A provider on one network. */
 typedef struct {
     char name[32], fabric[64], domain[64];
     unsigned can;
-    size_t max_message;
 } weft_provider;
 
 /* Demands of other hardware, which an endpoint can be held to for testing. */
@@ -35,9 +28,9 @@ enum { WEFT_FORCE_LOCAL = 1, WEFT_FORCE_ADDRESSES = 2, WEFT_FORCE_KEYS = 4 };
 typedef struct {
     const char *provider; /* such as "tcp", which also finds "tcp;ofi_rxm" */
     const char *domain;   /* such as "eth0" or "mlx5_0" */
-    unsigned need;        /* WEFT_CAN_PACKET for a port; otherwise any of the others */
+    unsigned need;
     unsigned force;
-    size_t eager_limit;  /* for a port: the longest message that is sent without asking */
+    size_t eager_limit;  /* the longest message that is sent without asking */
     size_t max_transfer; /* lowers the provider's */
     uint64_t reserved[4];
 } weft_fabric_query;
@@ -53,12 +46,6 @@ int weft_fabric_list(weft_provider *providers, int most, char *why);
 int weft_fabric_open(const weft_fabric_query *, weft_driver **, weft_provider *chosen, char *why);
 
 /* These take a driver from weft_fabric_open. */
-
-/* The bits of a tag that the provider matches. */
-uint64_t weft_fabric_tag_bits(weft_driver *);
-
-/* Asks for a receive to complete with -ECANCELED, unless it has matched. */
-int weft_fabric_cancel(weft_driver *, weft_op *);
 
 /* The most elements that one atomic operation of this kind takes, or 0 if the provider has none. */
 size_t weft_fabric_atomic_limit(weft_driver *, int verb, int datatype, int operation);

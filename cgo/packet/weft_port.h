@@ -23,6 +23,8 @@ typedef struct weft_port weft_port;
 
 #define WEFT_ANY_PEER (-1)
 #define WEFT_ANY_TAG UINT64_MAX
+#define WEFT_PLAIN                                                                                           \
+    (UINT64_MAX - 1) /* the tag of messages that have none, which WEFT_ANY_TAG does not match */
 
 /* What is 0 gets its default. */
 typedef struct {
@@ -42,7 +44,7 @@ typedef struct {
      * port is closed. */
     int error, lost;
     uint64_t cookie;      /* the caller's */
-    uint64_t scratch[24]; /* the port's */
+    uint64_t scratch[32]; /* the port's */
 } weft_request;
 
 /* Opens a port on a driver, which it closes in the end, or at once if it fails. config may be null. */
@@ -62,12 +64,25 @@ const weft_address *weft_port_peer_address(weft_port *, int32_t peer);
 int weft_port_send(weft_port *, weft_request *, int more);
 int weft_port_recv(weft_port *, weft_request *);
 
+/* An access to a region that a peer has exposed through its driver. */
+typedef struct {
+    int verb;                /* WEFT_OP_READ, or one that follows it */
+    int datatype, operation; /* as in weft_op */
+    uint32_t element, most;  /* for an atomic: the size of a number, and how many one operation takes */
+    uint64_t key, offset;    /* as in weft_op */
+} weft_access;
+
+/* Starts an access with the request's peer and buffer, as weft_port_send does a send. It completes once it
+ * has taken effect. One that the peer's driver refuses fails that peer. */
+int weft_port_access(weft_port *, weft_request *, const weft_access *);
+
 /* Sets peer, tag and length to those of the message that a receive would get, and returns WEFT_DONE. So it
  * does with an error if none can come. Otherwise it returns WEFT_PENDING, and keeps no hold on the request.
  */
 int weft_port_probe(weft_port *, weft_request *);
 
-/* Asks for a pending request to end with -ECANCELED. One that has matched completes as it would have. */
+/* Asks for a pending request to end with -ECANCELED. One that has matched, or an access that has begun,
+ * completes as it would have. */
 void weft_port_cancel(weft_port *, weft_request *);
 
 /* Makes progress, and returns how many requests it has put in done, or an error of the driver's. */

@@ -11,8 +11,8 @@
  *                          <------------------------   ANSWER
  *   closing:         REFUSE ----------------------->   "I take no more", once my reads have been answered
  *                    BYE   ------------------------>   "I send no more", once my offers have been
- *                          <------------------------   FAREWELL: "all that you sent is here"
- *   silence:         PING  ------------------------>
+ *                          <------------------------   FAREWELL: "all that you sent is here", once my
+ * accesses are over silence:         PING  ------------------------>
  *                          <------------------------   any packet
  *
  * REFUSE voids the peer's sends and offers. A side that closes is done with a peer when it has had FAREWELL

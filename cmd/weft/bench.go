@@ -23,12 +23,15 @@ type bench struct {
 	duration                   time.Duration
 	sizes, goroutines, waiters numbers
 	benchstat                  bool
+	providers                  []string
+	eager                      int
 
-	ctx   context.Context // that of the whole job
-	world *mpi.Comm
-	mesh  *rma.Mesh
-	first bool
-	peer  int
+	ctx    context.Context // that of the whole job
+	world  *mpi.Comm
+	mesh   *rma.Mesh
+	fabric fabric // of the case in progress
+	first  bool
+	peer   int
 }
 
 // numbers is a flag that holds positive numbers, separated by commas.
@@ -54,6 +57,8 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	b := bench{sizes: numbers{4, 1 << 10, 64 << 10, 1 << 20}, goroutines: numbers{1, 8}, waiters: numbers{2000, 20000}}
 	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
 	format := flags.String("format", "table", "table or benchstat")
+	providers := flags.String("providers", "", "also measure package ofi on these libfabric `providers`, such as tcp,shm")
+	flags.IntVar(&b.eager, "eager", 0, "its eager limit in `bytes`, in place of the provider's default")
 	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least time that a measured pass lasts")
 	flags.Var(&b.sizes, "sizes", "message sizes in `bytes`, each a multiple of 4")
 	flags.Var(&b.goroutines, "goroutines", "`counts` of goroutines on each rank")
@@ -70,6 +75,7 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 		case !b.benchstat && *format != "table":
 			return nil, fmt.Errorf("unknown format %q", *format)
 		}
+		b.providers = strings.FieldsFunc(*providers, func(r rune) bool { return r == ',' })
 		b.pattern, err = regexp.Compile(*pattern)
 		return b.run, err
 	}
@@ -85,7 +91,7 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 	}
 	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
 
-	for _, c := range slices.Concat(trafficCases, collectiveCases) {
+	for _, c := range slices.Concat(trafficCases, collectiveCases, b.fabricCases()) {
 		sizes, counts := b.sizes, b.goroutines
 		if c.rhythm == together {
 			counts = numbers{1}
@@ -123,6 +129,12 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 			return fmt.Errorf("%s: %w", o.fullName(), err)
 		}
 		out.overlap(o)
+	}
+	if p := (idlePeers{peers: 10000}); b.pattern.MatchString(p.fullName()) && slices.Contains(b.providers, "tcp") {
+		if err := measureIdlePeers(&p); err != nil {
+			return fmt.Errorf("%s: %w", p.fullName(), err)
+		}
+		out.idlePeers(p)
 	}
 	if out.rows == 0 {
 		return fmt.Errorf("no benchmark matches %q", b.pattern)

@@ -41,6 +41,11 @@ type overlap struct {
 
 func (o overlap) fullName() string { return fmt.Sprintf("IallreduceOverlap/bytes=%d", o.bytes) }
 
+// idlePeers is the result of adding many peers.
+type idlePeers struct{ peers, bytes int }
+
+func (p idlePeers) fullName() string { return fmt.Sprintf("FabricIdlePeers/tcp/peers=%d", p.peers) }
+
 // report prints each result as it comes, as a table or in benchstat's format.
 type report struct {
 	w                io.Writer
@@ -67,7 +72,7 @@ func (r *report) beginRow(heading string) {
 }
 
 func (r *report) traffic(t traffic) {
-	const columns = "%-16s %9v %11v %13v %13v %10v %7v"
+	const columns = "%-22s %9v %11v %13v %13v %10v %7v"
 	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "goroutines", "latency (µs)", "messages/s", "MB/s", "allocs"))
 	messages, latency := t.rounds*t.goroutines, "-"
 	if t.rhythm == bounce {
@@ -102,5 +107,15 @@ func (r *report) overlap(o overlap) {
 		r.printf("Benchmark%s 1 %d ns/op %.1f hidden-%%\n", o.fullName(), o.alone, 100*o.hidden)
 	} else {
 		r.printf(columns+"\n", "IallreduceOverlap", o.bytes, fmt.Sprintf("%.1f", o.alone.Seconds()*1e3), fmt.Sprintf("%.1f", 100*o.hidden))
+	}
+}
+
+func (r *report) idlePeers(p idlePeers) {
+	const columns = "%-22s %9v %11v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "peers", "bytes each"))
+	if r.benchstat {
+		r.printf("Benchmark%s 1 %d B/peer\n", p.fullName(), p.bytes)
+	} else {
+		r.printf(columns+"\n", "FabricIdlePeers/tcp", p.peers, p.bytes)
 	}
 }

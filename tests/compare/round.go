@@ -69,7 +69,7 @@ func (r *round) c(program, format string, args ...any) float64 {
 }
 
 func (r *round) bench(name string, flags ...string) string {
-	return r.run(append([]string{r.weft, "bench", "-format=benchstat", "-time=" + r.pass.String(), "-run=^" + name + "/"}, flags...)...)
+	return r.run(append([]string{r.weft, "bench", "-format=benchstat", "-providers=tcp,shm", "-time=" + r.pass.String(), "-run=^" + name + "/"}, flags...)...)
 }
 
 // traffic returns Weft's time for each message.

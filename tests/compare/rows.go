@@ -89,6 +89,29 @@ func collectiveRows() (rows []row) {
 	}, atLeast(80)})
 }
 
+func fabricRows() []row {
+	c := func(provider, kind string, bytes int) timer {
+		return baseline("fabric", "SECONDS %s %s %d", provider, kind, bytes)
+	}
+	// C's stream takes the best of several numbers of messages in flight, and so does this.
+	bandwidth := func(provider string) row {
+		return faster("libfabric: 1 MiB stream, "+provider+", against (e)", c(provider, "stream", 1<<20), func(r *round) float64 {
+			return min(r.traffic("FabricStream/"+provider, 1<<20, 1), r.traffic("FabricStream/"+provider, 1<<20, 2), r.traffic("FabricStream/"+provider, 1<<20, 4))
+		}, 0.95)
+	}
+	return []row{
+		slower("libfabric: 8 B ping-pong, tcp, against (e)", c("tcp", "pingpong", 8), weft("FabricPingPong/tcp", 8, 1), atMost(1.15)),
+		excess("libfabric: 8 B ping-pong, shm, against (e)", c("shm", "pingpong", 8), weft("FabricPingPong/shm", 8, 1), atMost(250)),
+		bandwidth("tcp"),
+		bandwidth("shm"),
+		faster("libfabric: 8 B stream, tcp, 8 goroutines, against (e)", c("tcp", "stream", 8), weft("FabricStream/tcp", 8, 8), 5),
+		{"libfabric: allocations for each message", "", func(r *round) sample { return sample{figure: r.allocs} }, atMost(0)},
+		{"libfabric: memory for each of 10,000 idle peers, tcp", " bytes", func(r *round) sample {
+			return sample{figure: r.best(r.bench("FabricIdlePeers"), "Idle", "B/peer")}
+		}, atMost(4095)},
+	}
+}
+
 // rows are in an order that keeps each run close to the one that it is compared with.
 func rows() []row {
 	reference := func(threads int) timer { return baseline("epoch", "-time SECONDS 1 %d", threads) }
@@ -121,6 +144,7 @@ func rows() []row {
 		}, atMost(0)},
 	}
 	all = append(all, collectiveRows()...)
+	all = append(all, fabricRows()...)
 	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
 	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",

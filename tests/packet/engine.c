@@ -179,6 +179,24 @@ static void a_long_message_holds_up_no_other(void)
     CHECK(!r[1].error && holds(in + 2 * LONG, LONG, 1));
 }
 
+static void an_access_that_never_ends_fails_its_peer(void)
+{
+    weft_region region;
+    weft_driver *target = sim.drivers[1];
+    EQUAL(target->calls->expose(target, fill(out, LONG, 5), LONG, WEFT_REMOTE_READ, &region), 0);
+    for (int stuck = 0; stuck < 2; stuck++) {
+        weft_request r = {.buf = memset(in, 0, LONG), .length = LONG, .peer = 1};
+        sim.unreadable[1] = stuck; /* though it answers pings */
+        r.cookie =
+            weft_port_access(
+                sim.ports[0], &r,
+                &(weft_access){.verb = WEFT_OP_READ, .key = region.key, .offset = region.base}) == WEFT_DONE;
+        sim_wait(&r, 1);
+        EQUAL(r.error, stuck ? -ETIMEDOUT : 0);
+        EQUAL(holds(in, LONG, 5), !stuck);
+    }
+}
+
 static void a_dead_peer_fails_in_time_and_alone(void)
 {
     weft_request r[3], any;
@@ -276,7 +294,7 @@ static void bad_requests_are_errors(void)
     EQUAL(weft_port_peer(sim.ports[0], &(weft_address){0}), -EINVAL);
     EQUAL(weft_port_peer(sim.ports[0], &(weft_address){.id = 1, .name = {9}}), -EAFNOSUPPORT);
     CHECK(!weft_port_peer_address(sim.ports[0], NODES) &&
-          weft_port_peer_address(sim.ports[0], 2)->id == sim.addresses[2].id);
+          weft_port_peer_address(sim.ports[0], 2)->id == sim.drivers[2]->address.id);
 }
 
 int main(void)
@@ -297,6 +315,7 @@ int main(void)
                  TEST(strays_leave_the_rest_of_the_window_usable),
                  TEST(a_steady_stream_calls_no_malloc),
                  TEST(a_long_message_holds_up_no_other),
+                 TEST(an_access_that_never_ends_fails_its_peer),
                  TEST(a_dead_peer_fails_in_time_and_alone),
                  TEST(failed_completions_end_every_request),
                  TEST(closing_loses_nothing),

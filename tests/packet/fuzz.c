@@ -61,7 +61,7 @@ static void tamper(int from, int to, char *packet, size_t *length, size_t room)
 static void run(void)
 {
     weft_request good[2 * N], bad[2 * N], hopeless;
-    sim_recv(0, &hopeless, 1, UINT64_MAX - 1, NULL, 0);
+    sim_recv(0, &hopeless, 1, UINT64_MAX - 2, NULL, 0);
     for (int i = 0; i < 2 * N; i++) {
         int peer = 1 + i % 2, inward = i / 2 % 3 != 0;
         weft_request *r = (peer == 1 ? bad : good) + i / 2 * 2;

@@ -239,12 +239,13 @@ void sim_start(uint64_t seed, size_t packet_size, size_t max_transfer, const wef
     release_apart = seed & 1;
     max_delay = seed & 4 ? 20 : 3;
     for (int i = 0; i < NODES; i++) {
-        sim.addresses[i] = (weft_address){.id = 1 + sim_random(UINT64_MAX), .length = 1, .name = {i}};
-        nodes[i] = (Node){.driver = {&calls, sim.addresses[i], packet_size, max_transfer, seed >> 1 & 1}};
-        EQUAL(weft_port_open(&nodes[i].driver, config, &sim.ports[i]), 0);
+        weft_address address = {.id = 1 + sim_random(UINT64_MAX), .length = 1, .name = {i}};
+        nodes[i] =
+            (Node){.driver = {&calls, address, packet_size, max_transfer, seed >> 1 & 1, seed >> 3 & 1}};
+        EQUAL(weft_port_open(sim.drivers[i] = &nodes[i].driver, config, &sim.ports[i]), 0);
     }
     for (int i = 0; i < NODES * NODES; i++)
-        EQUAL(weft_port_peer(sim.ports[i / NODES], &sim.addresses[i % NODES]), i % NODES);
+        EQUAL(weft_port_peer(sim.ports[i / NODES], &sim.drivers[i % NODES]->address), i % NODES);
 }
 
 void sim_stop(void)

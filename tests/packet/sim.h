@@ -12,7 +12,7 @@ enum fate { ALIVE, SILENT, ALWAYS_BUSY, RESETS };
 
 extern struct sim {
     weft_port *ports[NODES]; /* null once closed; on each, node i is peer i */
-    weft_address addresses[NODES];
+    weft_driver *drivers[NODES];
     uint64_t now;
 
     /* For tests to set: */

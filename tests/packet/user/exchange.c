@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 
     char why[WEFT_WHY];
     weft_driver *driver;
-    weft_fabric_query query = {.provider = argc > 1 ? argv[1] : NULL, .need = WEFT_CAN_PACKET};
+    weft_fabric_query query = {.provider = argc > 1 ? argv[1] : NULL};
     if (weft_fabric_open(&query, &driver, NULL, why) != 0)
         return fprintf(stderr, "%s\n", why), 1;
     weft_address address = driver->address;

@@ -1,7 +1,6 @@
 package ofi_test
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -12,78 +11,6 @@ import (
 	"github.com/weft-hpc/weft/ofi"
 )
 
-func TestEndpointMessagesMatchInOrder(t *testing.T) {
-	everyMode(t, func(s *side, mode ofi.Option) {
-		e, peer := s.endpoint(mode)
-		lengths := []int{0, 1, 300, 5000, 20000, 1 << 16, min(1<<20+3, int(min(e.Provider().MaxMessage, 1<<30))), 2}
-		var sends []*ofi.Request
-		for id, n := range lengths {
-			sends = append(sends, check.Must(e.IsendTagged(peer, uint64(id), payload(id, n))), check.Must(e.Isend(peer, payload(-id, n))))
-		}
-		for id, n := range slices.Backward(lengths) {
-			got, tag := make([]byte, n+1), []uint64{ofi.AnyTag, uint64(id)}[min(id, 1)]
-			status := check.Must(e.RecvTagged(s.ctx, peer, tag, got))
-			check.Equal(s, "tagged", []any{status, got}, []any{ofi.Status{Peer: peer, Tag: uint64(id), Len: n}, append(payload(id, n), 0)})
-		}
-		for id, n := range lengths {
-			got := make([]byte, n+1)
-			status := check.Must(e.Recv(s.ctx, ofi.AnyPeer, got))
-			check.Equal(s, "plain", []any{status, got}, []any{ofi.Status{Peer: peer, Len: n}, append(payload(-id, n), 0)})
-		}
-		for _, r := range sends {
-			check.Must(r.Wait(s.ctx))
-		}
-		s.meet()
-		check.OK(s, e.Close(), e.Close())
-	})
-}
-
-func TestEndpointTruncatesAndCancels(t *testing.T) {
-	everyProvider(t, func(s *side) {
-		e, peer := s.endpoint()
-		buf := make([]byte, 9)
-		check.Is(s, check.Err(e.Recv(brief(s), peer, buf)), context.DeadlineExceeded, "Endpoint.Recv")
-		r := check.Must(e.IrecvTagged(ofi.AnyPeer, ofi.AnyTag, buf))
-		r.Cancel()
-		check.Is(s, check.Err(r.Wait(s.ctx)), context.Canceled)
-		s.meet()
-		for _, n := range []int{20, 1 << 20} {
-			check.Must(e.IsendTagged(peer, 1, payload(1, n)))
-			check.Must(e.IsendTagged(peer, 1, payload(2, 8)))
-			check.Is(s, check.Err(e.RecvTagged(s.ctx, peer, 1, buf[:8])), ofi.ErrTruncated)
-			check.Must(e.RecvTagged(s.ctx, peer, 1, buf[:8]))
-			check.Equal(s, "the next message", buf, append(payload(2, 8), 0))
-		}
-		s.meet()
-		waiter := check.Blocks(s, func() error { return check.Err(e.Recv(s.ctx, peer, buf)) })
-		check.OK(s, e.Close())
-		check.Is(s, waiter(), ofi.ErrClosed)
-	})
-}
-
-// This fills every queue of the provider's, and the sender closes straight away.
-func TestEndpointHidesFullQueuesAndCloseLosesNothing(t *testing.T) {
-	everyProvider(t, func(s *side) {
-		const messages = 5000
-		e, peer := s.endpoint()
-		var requests []*ofi.Request
-		got := make([]byte, 8*messages)
-		for i := range messages {
-			if s.first {
-				requests = append(requests, check.Must(e.Isend(peer, payload(i, 8))))
-			} else {
-				requests = append(requests, check.Must(e.Irecv(peer, got[8*i:][:8])))
-			}
-		}
-		for i, r := range requests {
-			if check.Must(r.Wait(s.ctx)); !s.first {
-				check.Equal(s, "message", got[8*i:][:8], payload(i, 8))
-			}
-		}
-		check.OK(s, e.Close())
-	})
-}
-
 func TestRemoteReadsAndWritesInEveryMode(t *testing.T) {
 	everyMode(t, func(s *side, mode ofi.Option) {
 		const long = 5<<20 + 3
@@ -91,7 +18,7 @@ func TestRemoteReadsAndWritesInEveryMode(t *testing.T) {
 		constant, written := payload(1, long+100)[7:], make([]byte, long+100)[3:]
 		regions := []*ofi.Region{check.Must(e.Register(constant, ofi.Readable)), check.Must(e.Register(written, ofi.Writable))}
 		keys := swap(s, []ofi.Key{regions[0].Key(), regions[1].Key()})
-		if mode != nil {
+		if _, byAddress := strict(s.provider); byAddress && mode != nil {
 			check.Equal(s, "regions are named by address", keys[0].Base() != 0, true)
 		}
 		if s.first { // while the other side is in no call of Weft's
@@ -121,17 +48,24 @@ func TestWriteToAClosedRegionFailsAndChangesNothing(t *testing.T) {
 		region := check.Must(e.Register(mem, ofi.Writable))
 		check.OK(s, region.Close())
 		if key := swap(s, region.Key()); s.first {
-			check.Is(s, e.Write(s.ctx, peer, key, 0, payload(1, len(mem))), nil, "Endpoint.Write")
+			err := e.Write(s.ctx, peer, key, 0, payload(1, len(mem)))
+			if s.provider != "shm" || major() == 1 { // libfabric 2.6's reports success
+				check.Is(s, err, ofi.ErrPeerLost, "Write")
+			}
 		}
 		s.meet()
 		check.Equal(s, "memory", mem, make([]byte, len(mem)))
-		check.OK(s, e.Close())
+		_ = e.Close() // the connection may have gone
 	})
 }
 
 func TestAtomicsFromManyGoroutines(t *testing.T) {
 	everyMode(t, func(s *side, mode ofi.Option) {
 		const goroutines, each, floats = 4, 25, 20000
+		if s.provider == "udp" && major() == 1 {
+			check.Is(s, check.Err(ofi.Open(ofi.UseProvider("udp"), ofi.Need(ofi.Atomics))), errors.ErrUnsupported, "atomics", `"tcp;ofi_rxm"`)
+			s.Skip("the atomics of rxd hang in libfabric 1")
+		}
 		e, peer := s.endpoint(mode, ofi.Need(ofi.Atomics))
 		mem := make([]byte, 32+4*floats)
 		key := swap(s, check.Must(e.Register(mem, ofi.Readable|ofi.Writable)).Key())

@@ -1,0 +1,88 @@
+package ofi
+
+// #include "batch.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// has fails unless the endpoint has a capability, and then says how to get it.
+func (e *Endpoint) has(caps Caps) error {
+	own := e.provider
+	if own.Caps&caps == caps {
+		return nil
+	}
+	providers, _ := Providers() // libfabric has been loaded
+	var able []string
+	for _, p := range providers {
+		if p.Caps&caps == caps && !slices.Contains(able, p.Name) {
+			able = append(able, p.Name)
+		}
+	}
+	return fault.New(errors.ErrUnsupported, "this endpoint on %q has no %v; open one with Need, on one of: %s", own.Name, caps, strings.Join(able, ", "))
+}
+
+// allows checks an access to n bytes at an offset in a peer's region.
+func (e *Endpoint) allows(peer Peer, key *Key, access Access, offset, n int) error {
+	switch {
+	case uint64(C.weft_port_peer_address(e.port, C.int32_t(peer)).id) != key.owner:
+		return fault.Invalid("the key is not of one of this peer's regions")
+	case key.access&access != access:
+		return fault.Invalid("the region is not %s", [...]string{"", "Readable", "Writable", "Readable and Writable"}[access])
+	case offset < 0 || offset > key.Len() || n > key.Len()-offset:
+		return fault.New(ErrBounds, "%d bytes at offset %d, and the region has %d", n, offset, key.Len())
+	}
+	return nil
+}
+
+// Read fills dst from an offset in a peer's region. ctx ends it only before it has begun, and a peer that does not
+// answer ends it after the [Timeout].
+func (e *Endpoint) Read(ctx context.Context, peer Peer, key Key, offset int, dst []byte) error {
+	r, err := e.transfer(ctx, "Read", C.WEFT_OP_READ, blocking, peer, &key, offset, dst)
+	return only(await(ctx, r, err))
+}
+
+// Write copies src to an offset in a peer's region, and returns once it is there. It treats ctx as Read does.
+func (e *Endpoint) Write(ctx context.Context, peer Peer, key Key, offset int, src []byte) error {
+	r, err := e.transfer(ctx, "Write", C.WEFT_OP_WRITE, blocking, peer, &key, offset, src)
+	return only(await(ctx, r, err))
+}
+
+// Iread starts an [Endpoint.Read]. Accesses that are in progress together take effect in any order.
+func (e *Endpoint) Iread(peer Peer, key Key, offset int, dst []byte) (*Request, error) {
+	return detach(e.transfer(context.Background(), "Iread", C.WEFT_OP_READ, 0, peer, &key, offset, dst))
+}
+
+// Iwrite starts an [Endpoint.Write].
+func (e *Endpoint) Iwrite(peer Peer, key Key, offset int, src []byte) (*Request, error) {
+	return detach(e.transfer(context.Background(), "Iwrite", C.WEFT_OP_WRITE, 0, peer, &key, offset, src))
+}
+
+// transfer starts a read or a write, and leaves e locked unless it returns an error.
+func (e *Endpoint) transfer(ctx context.Context, op string, verb C.int, how manner, peer Peer, key *Key, offset int, buf []byte) (*Request, error) {
+	err := e.admit(ctx, how, peer, 0, len(buf))
+	if err != nil {
+		return nil, fault.Wrap(op, int(peer), err)
+	}
+	needs := Writable
+	if verb == C.WEFT_OP_READ {
+		needs = Readable
+	}
+	if err = e.has(RMA); err == nil {
+		err = e.allows(peer, key, needs, offset, len(buf))
+	}
+	if err != nil {
+		e.mu.Unlock()
+		return nil, fault.Wrap(op, int(peer), err)
+	}
+	r := e.newTask(op, peer, 0, len(buf), how&blocking != 0)
+	r.slot.task.access = C.weft_access{verb: verb, key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset))}
+	e.launch(r, C.WEFT_ACCESS, buf)
+	return r, nil
+}
