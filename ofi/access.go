@@ -44,31 +44,31 @@ func (e *Endpoint) allows(peer Peer, key *Key, access Access, offset, n int) err
 // Read fills dst from an offset in a peer's region. ctx ends it only before it has begun, and a peer that does not
 // answer ends it after the [Timeout].
 func (e *Endpoint) Read(ctx context.Context, peer Peer, key Key, offset int, dst []byte) error {
-	r, err := e.transfer(ctx, "Read", C.WEFT_OP_READ, blocking, peer, &key, offset, dst)
-	return only(await(ctx, r, err))
+	s, r, err := e.transfer(ctx, "Read", C.WEFT_OP_READ, blocking, peer, &key, offset, dst)
+	return only(e.await(ctx, s, r, err))
 }
 
 // Write copies src to an offset in a peer's region, and returns once it is there. It treats ctx as Read does.
 func (e *Endpoint) Write(ctx context.Context, peer Peer, key Key, offset int, src []byte) error {
-	r, err := e.transfer(ctx, "Write", C.WEFT_OP_WRITE, blocking, peer, &key, offset, src)
-	return only(await(ctx, r, err))
+	s, r, err := e.transfer(ctx, "Write", C.WEFT_OP_WRITE, blocking, peer, &key, offset, src)
+	return only(e.await(ctx, s, r, err))
 }
 
 // Iread starts an [Endpoint.Read]. Accesses that are in progress together take effect in any order.
 func (e *Endpoint) Iread(peer Peer, key Key, offset int, dst []byte) (*Request, error) {
-	return detach(e.transfer(context.Background(), "Iread", C.WEFT_OP_READ, 0, peer, &key, offset, dst))
+	return e.detach(e.transfer(context.Background(), "Iread", C.WEFT_OP_READ, 0, peer, &key, offset, dst))
 }
 
 // Iwrite starts an [Endpoint.Write].
 func (e *Endpoint) Iwrite(peer Peer, key Key, offset int, src []byte) (*Request, error) {
-	return detach(e.transfer(context.Background(), "Iwrite", C.WEFT_OP_WRITE, 0, peer, &key, offset, src))
+	return e.detach(e.transfer(context.Background(), "Iwrite", C.WEFT_OP_WRITE, 0, peer, &key, offset, src))
 }
 
 // transfer starts a read or a write, and leaves e locked unless it returns an error.
-func (e *Endpoint) transfer(ctx context.Context, op string, verb C.int, how manner, peer Peer, key *Key, offset int, buf []byte) (*Request, error) {
+func (e *Endpoint) transfer(ctx context.Context, op string, verb C.int, how manner, peer Peer, key *Key, offset int, buf []byte) (*slot, *Request, error) {
 	err := e.admit(ctx, how, peer, 0, len(buf))
 	if err != nil {
-		return nil, fault.Wrap(op, int(peer), err)
+		return nil, nil, fault.Wrap(op, int(peer), err)
 	}
 	needs := Writable
 	if verb == C.WEFT_OP_READ {
@@ -79,10 +79,9 @@ func (e *Endpoint) transfer(ctx context.Context, op string, verb C.int, how mann
 	}
 	if err != nil {
 		e.mu.Unlock()
-		return nil, fault.Wrap(op, int(peer), err)
+		return nil, nil, fault.Wrap(op, int(peer), err)
 	}
-	r := e.newTask(op, peer, 0, len(buf), how&blocking != 0)
-	r.slot.task.access = C.weft_access{verb: verb, key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset))}
-	e.launch(r, C.WEFT_ACCESS, buf)
-	return r, nil
+	s := e.takeSlot(peer, 0, len(buf))
+	s.task.access = C.weft_access{verb: verb, key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset))}
+	return s, e.launch(op, how, s, C.WEFT_ACCESS, buf), nil
 }

@@ -55,12 +55,11 @@ var datatypes = [...]C.int{
 // These operations are atomic against each other for one T, and not against the owner's use of sync/atomic.
 func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, src []T) error {
 	a, buf := atomicOf[T]("Accumulate", C.WEFT_OP_ATOMIC, op), layout.Bytes(src)
-	r, err := e.prepareAtomic(ctx, &a, peer, &key, offset, len(buf), len(buf))
+	s, err := e.prepareAtomic(ctx, &a, peer, &key, offset, len(buf), len(buf))
 	if err != nil {
 		return err
 	}
-	e.launch(r, C.WEFT_ACCESS, buf)
-	return only(r.await(ctx))
+	return only(e.await(ctx, s, e.launch(a.name, blocking, s, C.WEFT_ACCESS, buf), nil))
 }
 
 // Fetch is [Accumulate] of one number, and returns the old one.
@@ -107,9 +106,9 @@ func (a *atomic) check(e *Endpoint, offset int) (int, error) {
 	return most, nil
 }
 
-// prepareAtomic returns the request for an operation on n bytes of a region, with a buffer of the given size. It leaves
+// prepareAtomic returns the slot for an operation on n bytes of a region, with a buffer of the given size. It leaves
 // e locked unless it returns an error.
-func (e *Endpoint) prepareAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n, size int) (*Request, error) {
+func (e *Endpoint) prepareAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n, size int) (*slot, error) {
 	if err := e.admit(ctx, blocking, peer, 0, n); err != nil {
 		return nil, fault.Wrap(a.name, int(peer), err)
 	}
@@ -121,26 +120,30 @@ func (e *Endpoint) prepareAtomic(ctx context.Context, a *atomic, peer Peer, key 
 		e.mu.Unlock()
 		return nil, fault.Wrap(a.name, int(peer), err)
 	}
-	r := e.newTask(a.name, peer, 0, size, true)
-	r.slot.task.access = C.weft_access{
+	s := e.takeSlot(peer, 0, size)
+	s.task.access = C.weft_access{
 		verb: a.verb, datatype: a.datatype, operation: a.operation, element: C.uint32_t(a.size), most: C.uint32_t(most),
 		key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset)),
 	}
-	return r, nil
+	return s, nil
 }
 
 func fetch[T Number](ctx context.Context, e *Endpoint, a atomic, peer Peer, key *Key, offset int, operand, compare T) (old T, err error) {
-	r, err := e.prepareAtomic(ctx, &a, peer, key, offset, a.size, C.WEFT_ATOMIC_BYTES)
+	s, err := e.prepareAtomic(ctx, &a, peer, key, offset, a.size, C.WEFT_ATOMIC_BYTES)
 	if err != nil {
 		return old, err
 	}
-	words := layout.One(&r.slot.task.words)
+	words := layout.One(&s.task.words)
 	copy(words, layout.One(&operand))
 	copy(words[C.WEFT_COMPARE_AT:], layout.One(&compare))
-	r.fetches = true
-	e.launch(r, C.WEFT_ACCESS, words)
-	if r.complete(ctx); r.err == nil {
-		copy(layout.One(&old), r.old[:])
+	r := e.launch(a.name, blocking, s, C.WEFT_ACCESS, words)
+	fetched := s.old()
+	if r != nil {
+		r.complete(ctx)
+		fetched = r.old
 	}
-	return old, only(r.giveBack())
+	if err = only(e.await(ctx, s, r, nil)); err == nil {
+		copy(layout.One(&old), fetched[:])
+	}
+	return old, err
 }

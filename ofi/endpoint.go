@@ -60,10 +60,7 @@ func open(opts []Option) (*Endpoint, error) {
 		address: addressOf(&driver.address), provider: provider, timeout: s.timeout,
 		driver: driver, port: port, regions: map[*Region]struct{}{},
 	}
-	if err := poller.add(e); err != nil {
-		C.weft_port_close(port)
-		return nil, err
-	}
+	poller.add(e)
 	return e, nil
 }
 

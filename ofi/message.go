@@ -20,8 +20,8 @@ const plain = AnyTag - 1
 // When short messages to a peer follow each other within microseconds, those after the eighth share packets. The
 // last such packet leaves when the endpoint is next waited on or flushed, or else in the background.
 func (e *Endpoint) Send(ctx context.Context, peer Peer, buf []byte) error {
-	r, err := e.begin(ctx, "Send", blocking, peer, plain, buf)
-	return only(await(ctx, r, err))
+	s, r, err := e.begin(ctx, "Send", blocking, peer, plain, buf)
+	return only(e.await(ctx, s, r, err))
 }
 
 // Recv receives a plain message from a peer, or from [AnyPeer]. One that is longer than buf fills it, and gives
@@ -29,40 +29,40 @@ func (e *Endpoint) Send(ctx context.Context, peer Peer, buf []byte) error {
 //
 // If ctx ends before a message has matched, nothing is lost. Once one has matched, Recv completes whatever ctx does.
 func (e *Endpoint) Recv(ctx context.Context, peer Peer, buf []byte) (Status, error) {
-	r, err := e.begin(ctx, "Recv", blocking|receive, peer, plain, buf)
-	return await(ctx, r, err)
+	s, r, err := e.begin(ctx, "Recv", blocking|receive, peer, plain, buf)
+	return e.await(ctx, s, r, err)
 }
 
 // SendTagged is [Endpoint.Send] for a message that only a tagged receive matches. Any tag below 2^64-2 will do.
 func (e *Endpoint) SendTagged(ctx context.Context, peer Peer, tag uint64, buf []byte) error {
-	r, err := e.begin(ctx, "SendTagged", blocking|tagged, peer, tag, buf)
-	return only(await(ctx, r, err))
+	s, r, err := e.begin(ctx, "SendTagged", blocking|tagged, peer, tag, buf)
+	return only(e.await(ctx, s, r, err))
 }
 
 // RecvTagged is [Endpoint.Recv] for a tagged message. The tag may be [AnyTag].
 func (e *Endpoint) RecvTagged(ctx context.Context, peer Peer, tag uint64, buf []byte) (Status, error) {
-	r, err := e.begin(ctx, "RecvTagged", blocking|receive|tagged, peer, tag, buf)
-	return await(ctx, r, err)
+	s, r, err := e.begin(ctx, "RecvTagged", blocking|receive|tagged, peer, tag, buf)
+	return e.await(ctx, s, r, err)
 }
 
 // Isend starts an [Endpoint.Send].
 func (e *Endpoint) Isend(peer Peer, buf []byte) (*Request, error) {
-	return detach(e.begin(context.Background(), "Isend", 0, peer, plain, buf))
+	return e.detach(e.begin(context.Background(), "Isend", 0, peer, plain, buf))
 }
 
 // Irecv starts an [Endpoint.Recv].
 func (e *Endpoint) Irecv(peer Peer, buf []byte) (*Request, error) {
-	return detach(e.begin(context.Background(), "Irecv", receive, peer, plain, buf))
+	return e.detach(e.begin(context.Background(), "Irecv", receive, peer, plain, buf))
 }
 
 // IsendTagged starts an [Endpoint.SendTagged].
 func (e *Endpoint) IsendTagged(peer Peer, tag uint64, buf []byte) (*Request, error) {
-	return detach(e.begin(context.Background(), "IsendTagged", tagged, peer, tag, buf))
+	return e.detach(e.begin(context.Background(), "IsendTagged", tagged, peer, tag, buf))
 }
 
 // IrecvTagged starts an [Endpoint.RecvTagged].
 func (e *Endpoint) IrecvTagged(peer Peer, tag uint64, buf []byte) (*Request, error) {
-	return detach(e.begin(context.Background(), "IrecvTagged", receive|tagged, peer, tag, buf))
+	return e.detach(e.begin(context.Background(), "IrecvTagged", receive|tagged, peer, tag, buf))
 }
 
 // Flush sends the packets that are being held for more messages. They would leave within about 200 µs anyway, unless
@@ -131,16 +131,15 @@ func (e *Endpoint) admit(ctx context.Context, how manner, peer Peer, tag uint64,
 }
 
 // begin starts a send or a receive, and leaves e locked unless it returns an error.
-func (e *Endpoint) begin(ctx context.Context, op string, how manner, peer Peer, tag uint64, buf []byte) (*Request, error) {
+func (e *Endpoint) begin(ctx context.Context, op string, how manner, peer Peer, tag uint64, buf []byte) (*slot, *Request, error) {
 	if err := e.admit(ctx, how, peer, tag, len(buf)); err != nil {
-		return nil, fault.Wrap(op, int(peer), err)
+		return nil, nil, fault.Wrap(op, int(peer), err)
 	}
-	r, action := e.newTask(op, peer, tag, len(buf), how&blocking != 0), C.int(C.WEFT_RECEIVE)
+	s, action := e.takeSlot(peer, tag, len(buf)), C.int(C.WEFT_RECEIVE)
 	if how&receive == 0 {
 		action = e.streams[peer].next(e.polls)
 	}
-	e.launch(r, action, buf)
-	return r, nil
+	return s, e.launch(op, how, s, action, buf), nil
 }
 
 // stream tells a run of sends to one peer from messages that somebody is waiting on.

@@ -26,7 +26,6 @@ type queue struct {
 	orphans []runtime.Pinner // of lost peers' operations
 	watched int              // unfinished requests on which somebody may be parked
 	polls   uint64           // by others than the poller
-	backlog bool             // something waits to be sent
 	events  C.uint64_t
 	cookies [C.WEFT_BATCH]C.uint64_t
 }
@@ -51,46 +50,56 @@ func (e *Endpoint) newRequest(op string, peer Peer, size int, blocking bool) (r 
 	return r
 }
 
-// newTask returns a request that has a slot.
-func (e *Endpoint) newTask(op string, peer Peer, tag uint64, size int, blocking bool) *Request {
-	r := e.newRequest(op, peer, size, blocking)
+// takeSlot returns a slot that is filled in for an operation.
+func (e *Endpoint) takeSlot(peer Peer, tag uint64, size int) (s *slot) {
 	if last := len(e.free) - 1; last >= 0 {
-		r.slot, e.free = e.free[last], e.free[:last]
+		s, e.free = e.free[last], e.free[:last]
 	} else {
-		r.slot = &slot{task: (*C.weft_task)(C.malloc(C.sizeof_weft_task))}
-		clear(layout.One(r.slot.task))
-		r.slot.task.request.cookie = C.uint64_t(len(e.slots))
-		e.slots = append(e.slots, r.slot)
+		s = &slot{task: (*C.weft_task)(C.malloc(C.sizeof_weft_task))}
+		clear(layout.One(s.task))
+		s.task.request.cookie = C.uint64_t(len(e.slots))
+		e.slots = append(e.slots, s)
 	}
-	r.slot.request = r
-	c := &r.slot.task.request
+	c := &s.task.request
 	c.length, c.tag, c.peer = C.size_t(size), C.uint64_t(tag), C.int32_t(peer)
-	return r
+	return s
 }
 
-// launch starts r's task, and polls for a blocking call.
-func (e *Endpoint) launch(r *Request, action C.int, buf []byte) {
-	tries := 0
-	if r.wake != nil {
+// launch starts a slot's operation, and polls for a blocking call. Such a call mostly succeeds within that one trip
+// into C, and then gets no request: its result is in the slot, until e is unlocked.
+func (e *Endpoint) launch(op string, how manner, s *slot, action C.int, buf []byte) (r *Request) {
+	peer, tries := Peer(s.task.request.peer), 0
+	if how&blocking != 0 {
 		tries = e.tries()
 	}
-	// cgo pins buf during the call, which is mostly all that it takes. Nothing can move or free it before Pin.
-	if e.run(action, r.slot.task, buf, tries); !r.finished && len(buf) > 0 {
-		r.pin.Pin(&buf[0])
+	b := e.call(action, s.task, buf, tries)
+	if b.count == 1 && e.cookies[0] == s.task.request.cookie && s.task.request.error == 0 && how&blocking != 0 {
+		e.free = append(e.free, s)
+	} else {
+		r = e.newRequest(op, peer, len(buf), how&blocking != 0)
+		r.slot, s.request = s, r
+		// cgo has pinned buf during the call, and nothing can move or free it between that and this.
+		if e.reap(b); !r.finished && len(buf) > 0 {
+			r.pin.Pin(&buf[0])
+		}
 	}
-	if action >= C.WEFT_RECEIVE || !r.finished {
+	if action >= C.WEFT_RECEIVE || r != nil && !r.finished {
 		e.polls++
 	}
-	if e.backlog && action != C.WEFT_RECEIVE && !e.held {
+	if b.backlog != 0 && action != C.WEFT_RECEIVE && !e.held {
 		e.held = true
 		e.hurry(holdNap)
 	}
+	return r
 }
 
-// run makes one trip into C, finishes the requests that have completed, and reports whether anything happened.
-func (e *Endpoint) run(action C.int, task *C.weft_task, buf []byte, tries int) (moved bool) {
-	b := C.weft_port_batch(e.port, action, task, start(buf), C.int(tries), (*C.int32_t)(e.mu.Waiters()), &e.cookies[0])
-	moved, e.events, e.backlog = b.count > 0 || b.events != e.events, b.events, b.backlog != 0
+func (e *Endpoint) call(action C.int, task *C.weft_task, buf []byte, tries int) C.weft_batch {
+	port, at := C.uintptr_t(uintptr(unsafe.Pointer(e.port))), C.uintptr_t(uintptr(unsafe.Pointer(task)))
+	return C.weft_port_batch(port, action, at, start(buf), C.int(tries), (*C.int32_t)(e.mu.Waiters()), &e.cookies[0])
+}
+
+// reap finishes the requests that a call has completed, and reports whether anything has happened since the last.
+func (e *Endpoint) reap(b C.weft_batch) (moved bool) {
 	if b.count < 0 {
 		e.fail(cause(b.count))
 		return false
@@ -98,15 +107,17 @@ func (e *Endpoint) run(action C.int, task *C.weft_task, buf []byte, tries int) (
 	for _, cookie := range e.cookies[:b.count] {
 		s := e.slots[cookie]
 		if r := s.request; r != nil {
-			if r.fetches {
-				r.old = [8]byte(layout.One(&s.task.words)[C.WEFT_RESULT_AT:])
-			}
+			r.old = s.old()
 			r.conclude(&s.task.request)
 		}
 		s.request, e.free = nil, append(e.free, s)
 	}
+	moved, e.events = b.count > 0 || b.events != e.events, b.events
 	return moved
 }
+
+// old returns what an atomic operation has fetched.
+func (s *slot) old() [8]byte { return [8]byte(layout.One(&s.task.words)[C.WEFT_RESULT_AT:]) }
 
 // tries returns how many times in a row a waiter may poll.
 func (e *Endpoint) tries() int {
@@ -121,7 +132,7 @@ func (e *Endpoint) poll(tries int) bool {
 	if e.port == nil {
 		return false
 	}
-	moved := e.run(C.WEFT_JUST_POLL, nil, nil, tries)
+	moved := e.reap(e.call(C.WEFT_JUST_POLL, nil, nil, tries))
 	if len(e.probes) > 0 {
 		e.probes = slices.DeleteFunc(e.probes, func(r *Request) bool {
 			if !r.finished && r.probe(r) {

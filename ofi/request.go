@@ -36,7 +36,6 @@ type state struct {
 	size     int
 	probe    func(*Request) bool
 	slot     *slot
-	fetches  bool // into old
 	finished bool
 	watched  bool
 	cause    error // why it is being withdrawn
@@ -46,11 +45,15 @@ type state struct {
 	old      [8]byte // what an atomic operation has fetched
 }
 
-func (r *Request) conclude(c *C.weft_request) {
-	r.status = Status{Peer(c.peer), uint64(c.tag), int(c.length)}
+func statusOf(c *C.weft_request) Status {
 	if c.tag == C.WEFT_PLAIN {
-		r.status.Tag = 0
+		return Status{Peer(c.peer), 0, int(c.length)}
 	}
+	return Status{Peer(c.peer), uint64(c.tag), int(c.length)}
+}
+
+func (r *Request) conclude(c *C.weft_request) {
+	r.status = statusOf(c)
 	switch errno := syscall.Errno(-c.error); {
 	case errno == 0:
 		r.finish(nil)
@@ -161,24 +164,25 @@ func (r *Request) await(ctx context.Context) (Status, error) {
 	return r.giveBack()
 }
 
-// detach returns r to a caller that will not wait at once, and unlocks the endpoint.
-func detach(r *Request, err error) (*Request, error) {
-	if err != nil {
-		return nil, err
-	}
-	if !r.finished && r.e.nap > maxNap {
-		r.e.hurry(maxNap)
-	}
-	r.e.mu.Unlock()
-	return r, nil
-}
-
-// await is detach for a caller that waits.
-func await(ctx context.Context, r *Request, err error) (Status, error) {
+// await finishes a blocking call that launch has begun, and unlocks e unless it has failed to begin.
+func (e *Endpoint) await(ctx context.Context, s *slot, r *Request, err error) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return r.await(ctx)
+	if r != nil {
+		return r.await(ctx)
+	}
+	status := statusOf(&s.task.request)
+	e.mu.Unlock()
+	return status, nil
+}
+
+// detach returns what a non-blocking call has begun, and unlocks e likewise.
+func (e *Endpoint) detach(_ *slot, r *Request, err error) (*Request, error) {
+	if err == nil {
+		e.mu.Unlock()
+	}
+	return r, err
 }
 
 func only(_ Status, err error) error { return err }

@@ -22,9 +22,12 @@ typedef struct {
     uint64_t events;
 } weft_batch;
 
-static inline weft_batch weft_port_batch(weft_port *port, int action, weft_task *task, char *buf, int tries,
-                                         const int32_t *stop, uint64_t *cookies)
+/* The port and the task come as integers, or cgo would search Go's heap for them in each call. */
+static inline weft_batch weft_port_batch(uintptr_t port_at, int action, uintptr_t task_at, char *buf,
+                                         int tries, const int32_t *stop, uint64_t *cookies)
 {
+    weft_port *port = (weft_port *)port_at;
+    weft_task *task = (weft_task *)task_at;
     weft_request *done[WEFT_BATCH];
     int n = 0;
     if (action != WEFT_JUST_POLL) {

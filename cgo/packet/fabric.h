@@ -36,7 +36,7 @@ typedef struct {
     struct fid_av *av;
     struct fid_cq *cq;
     struct fid_ep *ep;
-    int wait_fd, shm_fd;  /* or -1 */
+    int shm_fd;           /* or -1 */
     int mr_mode, old_shm; /* old_shm is that provider before 1.18 */
     size_t inject_size;
     size_t sending; /* operations in flight, which must not overrun the queue */

@@ -187,11 +187,3 @@ size_t weft_fabric_atomic_limit(weft_driver *d, int verb, int datatype, int oper
                                       : fi_compare_atomicvalid(ep, datatype, operation, &count);
     return err ? 0 : ((Endpoint *)d)->old_shm && count > OLD_SHM_ATOMIC / 8 ? OLD_SHM_ATOMIC / 8 : count;
 }
-
-int weft_fabric_arm(weft_driver *d)
-{
-    Endpoint *e = (Endpoint *)d;
-    struct fid *queue = &e->cq->fid;
-    int err = e->wait_fd < 0 ? -ENOTSUP : fi_trywait(e->fabric, &queue, 1);
-    return !err ? e->wait_fd : err == -FI_EAGAIN ? -EAGAIN : -ENOTSUP;
-}

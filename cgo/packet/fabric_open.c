@@ -49,6 +49,7 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
              (q->force & WEFT_FORCE_ADDRESSES ? FI_MR_VIRT_ADDR | FI_MR_ALLOCATED : 0);
     e->mr_mode = *mode;
     e->inject_size = info->tx_attr->inject_size;
+    d->needs_polling = info->domain_attr->data_progress != FI_PROGRESS_AUTO;
     d->needs_local = (*mode & FI_MR_LOCAL) != 0;
     d->max_transfer = info->ep_attr->max_msg_size;
     if (q->max_transfer && q->max_transfer < d->max_transfer)
@@ -72,19 +73,11 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
     return 0;
 }
 
-/* A descriptor to wait on is taken where the provider has one. */
+/* The queue has no descriptor to wait on, which would add a fifth to the latency of tcp. */
 static int open_queue(Endpoint *e)
 {
-    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
-    attr.size = e->info->tx_attr->size + e->info->rx_attr->size;
-    attr.size = attr.size < 8192 ? 8192 : attr.size;
-    if (fi_cq_open(e->domain, &attr, &e->cq, NULL) == 0) {
-        if (fi_control(&e->cq->fid, FI_GETWAIT, &e->wait_fd))
-            e->wait_fd = -1;
-        return 0;
-    }
-    e->cq = NULL;
-    attr.wait_obj = FI_WAIT_NONE;
+    size_t size = e->info->tx_attr->size + e->info->rx_attr->size;
+    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_DATA, .size = size < 8192 ? 8192 : size};
     return fi_cq_open(e->domain, &attr, &e->cq, NULL);
 }
 
@@ -119,7 +112,6 @@ static int build(Endpoint *e, char *why)
     STEP("fi_getname", fi_getname(&e->ep->fid, a->name, &length));
 #undef STEP
     a->length = length;
-    e->driver.needs_polling = e->wait_fd < 0;
     if (shm)
         weft_shm_claim(e);
     return 0;
@@ -139,8 +131,7 @@ int weft_fabric_open(const weft_fabric_query *q, weft_driver **driver, weft_prov
         strcpy(why, "out of memory");
         return -ENOMEM;
     }
-    *e = (Endpoint){
-        .driver.calls = &weft_fabric_calls, .library = lib, .info = info, .wait_fd = -1, .shm_fd = -1};
+    *e = (Endpoint){.driver.calls = &weft_fabric_calls, .library = lib, .info = info, .shm_fd = -1};
     list_init(&e->regions);
 
     struct weft_signals signals; /* shm installs handlers with its first endpoint */

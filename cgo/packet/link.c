@@ -41,6 +41,7 @@ int weft_link_open(Link *link, weft_driver *driver, const weft_port_config *conf
             return err;
         inbox->op.local = inbox->region.local;
     }
+    link->next_tick = now(link) + 1;
     link->unposted = INBOXES;
     return weft_link_post_inboxes(link);
 }
@@ -104,7 +105,8 @@ int weft_link_poll(Link *link)
             weft_link_chunk_done(link, c);
     }
     link->events += n;
-    uint64_t time = now(link);
+    uint64_t time =
+        n == 0 || link->events % 64 < (uint64_t)n ? now(link) : 0; /* a lone packet does not wait for it */
     if (time >= link->next_tick) {
         link->next_tick = time + (link->config.timeout_ms + TICKS - 1) / TICKS;
         tick(link);

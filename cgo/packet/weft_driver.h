@@ -90,7 +90,7 @@ struct weft_driver {
     size_t packet_size;  /* the longest packet */
     size_t max_transfer; /* the longest message or remote access */
     int needs_local;     /* every buffer must lie in a region */
-    int needs_polling;   /* a target answers remote accesses only when it polls, and nothing wakes it */
+    int needs_polling;   /* a target answers remote accesses only when it polls */
 };
 
 /* Describes an error from any of Weft's calls. */

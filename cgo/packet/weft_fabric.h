@@ -45,14 +45,8 @@ int weft_fabric_list(weft_provider *providers, int most, char *why);
  */
 int weft_fabric_open(const weft_fabric_query *, weft_driver **, weft_provider *chosen, char *why);
 
-/* These take a driver from weft_fabric_open. */
-
 /* The most elements that one atomic operation of this kind takes, or 0 if the provider has none. */
 size_t weft_fabric_atomic_limit(weft_driver *, int verb, int datatype, int operation);
-
-/* Returns a descriptor that will be readable when polling has something to do, -EAGAIN if it has already, or
- * -ENOTSUP if the provider has none. It is good for one wait. */
-int weft_fabric_arm(weft_driver *);
 
 #ifdef __cplusplus
 }

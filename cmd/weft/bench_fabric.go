@@ -35,7 +35,8 @@ func (b *bench) fabricCases() (cases []trafficCase) {
 		}
 		cases = append(cases,
 			trafficCase{"FabricPingPong/" + provider, bounce, lanes(b.fabricPingPong)},
-			trafficCase{"FabricStream/" + provider, oneWay, lanes(b.fabricStream)})
+			trafficCase{"FabricStream/" + provider, oneWay, lanes(b.fabricStream)},
+			trafficCase{"FabricRequests/" + provider, oneWay, lanes(b.fabricRequests)})
 	}
 	return cases
 }
@@ -71,6 +72,32 @@ func (b *bench) fabricStream(f fabric, tag uint64, ints int) func(int) error {
 			_, err := f.RecvTagged(b.ctx, f.peer, tag, layout.Bytes(msg))
 			return err
 		})
+}
+
+// fabricRequests is a stream with four messages in flight.
+func (b *bench) fabricRequests(f fabric, tag uint64, ints int) func(int) error {
+	const depth = 4
+	var requests [depth]*ofi.Request
+	msgs := [depth][]int32{payload(ints), payload(ints), payload(ints), payload(ints)}
+	return func(rounds int) (err error) {
+		for round := 0; round < rounds+depth && err == nil; round++ {
+			r, msg := &requests[round%depth], msgs[round%depth]
+			if round >= depth {
+				if _, err = (*r).Wait(b.ctx); err == nil {
+					err = verify(msg, round-depth)
+				}
+			}
+			switch {
+			case err != nil || round >= rounds:
+			case b.first:
+				stamp(msg, round)
+				*r, err = f.IsendTagged(f.peer, tag, layout.Bytes(msg))
+			default:
+				*r, err = f.IrecvTagged(f.peer, tag, layout.Bytes(msg))
+			}
+		}
+		return err
+	}
 }
 
 // measureIdlePeers finds how much the process grows for each address that it adds. They differ in their id and TCP

@@ -93,10 +93,11 @@ func fabricRows() []row {
 	c := func(provider, kind string, bytes int) timer {
 		return baseline("fabric", "SECONDS %s %s %d", provider, kind, bytes)
 	}
-	// C's stream takes the best of several numbers of messages in flight, and so does this.
+	// C's stream takes the best of several numbers of messages in flight, and this the better of one and four.
 	bandwidth := func(provider string) row {
 		return faster("libfabric: 1 MiB stream, "+provider+", against (e)", c(provider, "stream", 1<<20), func(r *round) float64 {
-			return min(r.traffic("FabricStream/"+provider, 1<<20, 1), r.traffic("FabricStream/"+provider, 1<<20, 2), r.traffic("FabricStream/"+provider, 1<<20, 4))
+			several := r.bench("FabricRequests/"+provider, "-sizes=1048576", "-goroutines=1")
+			return min(r.traffic("FabricStream/"+provider, 1<<20, 1), r.best(several, "Requests", "ns/op"))
 		}, 0.95)
 	}
 	return []row{
