@@ -15,6 +15,10 @@ linters:
     - revive
     - unconvert
     - unparam
+  exclusions:
+    rules:
+      - path: ofi/ # cgo writes 0 == 0 into the calls whose pointers it checks
+        text: dupSubExpr
   settings:
     nolintlint:
       require-explanation: true

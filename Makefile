@@ -2,7 +2,7 @@
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
 BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric))
-C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] examples/*/*.[ch])
+C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
 C_WARNINGS := -Wall -Wextra -Werror
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 LINT_VERSION := v2.15.0
@@ -13,9 +13,9 @@ GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 # This leaves out the whole jobs that no library affects, and those that need a Fortran compiler or an mpi4py of
 # the library's own. Open MPI 5 runs without its ofi transport, which adds a second to each start and goes unused.
 CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests \
-	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|Example[FH]a|Fortran|.*Mpi4py)'
+	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|ExampleFarm|ExampleHash|CProgram|Fortran|.*Mpi4py)'
 
-.PHONY: help demo test test-checked test-conda bench lint setup clean build/weft
+.PHONY: help demo test test-c test-checked test-conda bench lint setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -27,13 +27,20 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 
 test: setup ## Run the tests under MPICH and Open MPI
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
-	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./...
+	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./mpi/... ./rma ./tests
+
+test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
+	@tests/bin/install-packages cmake pkgconf
+	for sanitize in OFF ON; do dir=build/c-sanitize-$$sanitize; \
+		cmake -S . -B $$dir -DWEFT_SANITIZE=$$sanitize -DCMAKE_C_FLAGS=-Werror --log-level=WARNING && \
+		cmake --build $$dir -j 2 && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector, and with cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) -short -race ./internal/... ./mpi ./rma
-	WEFT_MPIRUN=mpirun.openmpi GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) -short -race ./internal/... ./mpi ./rma ./ofi
+	WEFT_MPIRUN=mpirun.mpich GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma ./ofi
 
-test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACHE)/mpi4py/bin/python ## Run the tests under MPICH 5, its standard ABI, and Open MPI 5 (needs micromamba)
+test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACHE)/mpi4py/bin/python $(CACHE)/libfabric2/lib/libfabric.so.1 ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
+	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=libmpich.so.12 $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
@@ -50,8 +57,8 @@ lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	CC=mpicc.mpich go vet -tags mpicc ./...
 	CC=mpicc.mpich $(LINT) run
 
-setup: ## Install the compilers, both MPIs, mpi4py and the Go modules, where they are missing
-	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py
+setup: ## Install the compilers, both MPIs, mpi4py, libfabric and the Go modules, where they are missing
+	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev
 	@go mod download
 
 clean: ## Remove what was built
@@ -71,6 +78,9 @@ $(CACHE)/%5/bin/mpirun:
 # Debian builds mpi4py for Open MPI alone. This one works with any MPICH.
 $(CACHE)/mpi4py/bin/python:
 	micromamba create --yes --quiet --prefix $(CACHE)/mpi4py --channel conda-forge mpi4py mpich=5
+
+$(CACHE)/libfabric2/lib/libfabric.so.1:
+	micromamba create --yes --quiet --prefix $(CACHE)/libfabric2 --channel conda-forge libfabric1=2
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -16,8 +16,8 @@ import (
 func TestEndpointCarriesEverySizeBothWays(t *testing.T) {
 	everyMode(t, func(s *side, mode ofi.Option) {
 		e, peer := s.endpoint(mode)
-		lengths := []int{0, 1, 3<<20 + 5}
-		for limit := 1 << 12; limit <= 1<<20; limit *= 2 { // every eager limit and chunk size is among these
+		lengths := []int{0, 1, 1247, 1248, 1249, 3<<20 + 5}
+		for limit := 1 << 12; limit <= 1<<20; limit *= 2 { // the other eager limits, and the chunk sizes, are among these
 			lengths = append(lengths, limit-33, limit-32, limit-31, limit, limit+1)
 		}
 		for tag, n := range lengths {

@@ -83,6 +83,9 @@ func pair(t *testing.T, provider string, body func(*side)) {
 
 func everyProvider(t *testing.T, body func(*side)) {
 	for _, provider := range providers {
+		if testing.Short() && provider != "tcp" {
+			continue
+		}
 		t.Run(provider, func(t *testing.T) { pair(t, provider, body) })
 	}
 }

@@ -61,3 +61,10 @@ func TestExampleHashTableLosesNoUpdate(t *testing.T) {
 	example(t, 2, "hashtable", "-keys=300", "-slots=160").succeeds(t, "all 300 keys have the counts of 32 goroutines")
 	example(t, 2, "hashtable", "-keys=9", "-slots=4").fails(t, "the table is full")
 }
+
+func TestExampleFabricSwapsAddressesOverMPI(t *testing.T) {
+	for _, provider := range []string{"tcp", "shm"} {
+		t.Setenv("WEFT_OFI_PROVIDER", provider)
+		example(t, 3, "fabric").succeeds(t, "over "+provider, "through ranks 0 1 2")
+	}
+}

@@ -18,7 +18,10 @@ static size_t eager_limit(const char *provider)
         const char *provider;
         size_t limit;
     } measured[] = {
-        {"tcp;ofi_rxm", 16352}, {"tcp", 16352}, {"shm", 4064}, {"sockets", 16352}, {"udp;ofi_rxd", 1248}};
+        {"tcp;ofi_rxm", 16352}, {"tcp", 65504},        {"sockets", 65504},
+        {"shm", 4064},          {"udp;ofi_rxd", 1248}, /* one datagram: rxd loses track of a longer packet
+                                                          that finds no inbox */
+    };
     for (size_t i = 0; i < sizeof measured / sizeof *measured; i++) {
         if (strcmp(measured[i].provider, provider) == 0)
             return measured[i].limit;
@@ -43,6 +46,8 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
     if (shm && q->need & (WEFT_CAN_RMA |
                           WEFT_CAN_ATOMIC)) /* without an order, it goes round the target's check of keys */
         info->tx_attr->msg_order |= FI_ORDER_RAW;
+    if (strcmp(p->name, "sockets") == 0) /* whose own thread would spin against the caller */
+        info->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     e->old_shm = shm && e->library->version() < FI_VERSION(1, 18);
     *mode |= (q->force & WEFT_FORCE_LOCAL ? FI_MR_LOCAL : 0) |
              (q->force & WEFT_FORCE_KEYS ? FI_MR_PROV_KEY : 0) |
