@@ -14,6 +14,8 @@ GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 # the library's own. Open MPI 5 runs without its ofi transport, which adds a second to each start and goes unused.
 CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests \
 	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|ExampleFarm|ExampleHash|CProgram|Fortran|.*Mpi4py)'
+# Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
+SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
 .PHONY: help demo test test-c test-checked test-conda bench lint setup clean build/weft
 .NOTPARALLEL:
@@ -36,12 +38,12 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 		cmake --build $$dir -j 2 && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector, and with cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) -short -race ./internal/... ./mpi ./rma ./ofi
+	WEFT_MPIRUN=mpirun.mpich GORACE=atexit_sleep_ms=0 $(GO_TEST) -short -race ./internal/... ./mpi ./rma ./ofi
 	WEFT_MPIRUN=mpirun.mpich GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma ./ofi
 
 test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACHE)/mpi4py/bin/python $(CACHE)/libfabric2/lib/libfabric.so.1 ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
-	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=libmpich.so.12 $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
+	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
 	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
 	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi $(CONDA_TEST)

@@ -45,6 +45,10 @@ func (l Launcher) Load(path string) error {
 		settings["OMPI_MCA_btl_vader_single_copy_mechanism"] = "emulated" // Open MPI 4
 		settings["MPIR_CVAR_CH4_CMA_ENABLE"] = "0"                        // MPICH 5
 		settings["OMPI_MCA_smsc"] = "^cma"                                // Open MPI 5
+		// UCX would move long messages over TCP instead, after which MPICH 4.0 often hangs in MPI_Finalize.
+		if _, local, err := Host(0); err == nil && l.family == mpich && local == l.size {
+			settings["UCX_TLS"] = "^tcp"
+		}
 	}
 	for name, value := range settings {
 		if _, set := os.LookupEnv(name); !set {
