@@ -15,7 +15,8 @@ import (
 const plain = AnyTag - 1
 
 // Send sends a plain message, and returns when buf may be used again: for a short one once it is in a packet, and for
-// a long one once it has been received. If ctx ends before a receive has matched, nothing is delivered.
+// a long one once it has been received. If ctx ends before a receive has matched, nothing is delivered; for a
+// long message, Send then returns once the peer has confirmed that, or has been lost.
 //
 // When short messages to a peer follow each other within microseconds, those after the eighth share packets. The
 // last such packet leaves when the endpoint is next waited on or flushed, or else in the background.

@@ -24,7 +24,7 @@ const (
 type pace struct {
 	event time.Duration // when a waiter last parked, or the poller last achieved something
 	nap   time.Duration // that the poller may be taking
-	seen  uint64        // the queue's polls, at the last turn
+	seen  uint64        // the endpoint's polls, at the last turn
 	held  bool          // a call has left something to be sent
 }
 
@@ -87,11 +87,12 @@ func (p *fallback) run() {
 	}
 }
 
-// turn polls e unless waiters are doing so, and returns the nap that it allows.
+// turn polls e, and returns the nap that it allows, which is longer while the program is polling by itself.
 func (e *Endpoint) turn() time.Duration {
 	attended, held := e.polls != e.seen, e.held
 	e.seen, e.held = e.polls, false
-	moved := (!attended || held || e.watched > 0 && !wait.Leading()) && e.poll(1)
+	needed := !attended || e.watched > 0
+	moved := e.poll(1) && needed
 	now := wait.Now()
 	if held {
 		e.event = now

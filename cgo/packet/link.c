@@ -134,6 +134,7 @@ void weft_link_fail(Link *link, Peer *peer, int error)
         !link->first_loss)
         link->first_loss = error;
     peer->error = error;
+    link->senders -= (peer->heard & (BIT(HELLO) | BIT(BYE))) == BIT(HELLO);
     weft_link_end_sends(link, peer, error);
     weft_link_drop_fetches(link, peer);
     EACH (node, &peer->answers)

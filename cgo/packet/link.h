@@ -90,7 +90,8 @@ struct Link {
     weft_port_config config;
     Pool pool;
     Peer **peers, **by_id; /* by_id is a hash table of twice the room */
-    int32_t count, room, greeted;
+    int32_t count, room;
+    int32_t senders; /* the peers that share the budget */
     Node busy, spare_packets;
     void *packets; /* all that were made */
     Inbox inboxes[INBOXES];

@@ -4,8 +4,8 @@
 uint32_t weft_link_window(const Link *link)
 {
     uint64_t window = link->config.window, least = 2 * cost_of(link->driver->packet_size);
-    if (window * link->greeted > link->config.budget)
-        window = link->config.budget / link->greeted;
+    if (window * link->senders > link->config.budget)
+        window = link->config.budget / link->senders;
     return window < least ? least : window;
 }
 

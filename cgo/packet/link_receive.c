@@ -54,7 +54,6 @@ static int take_hello(Link *link, Peer *peer, const char *body)
         return -EPROTO;
     peer->packet_size =
         hello.packet_size < link->driver->packet_size ? hello.packet_size : link->driver->packet_size;
-    link->greeted++;
     return 0;
 }
 
@@ -77,6 +76,7 @@ static int take_frame(Link *link, Peer *peer, const Frame *frame, const char *bo
     wake(link, peer);
     switch (kind) {
     case HELLO:
+        link->senders++;
         return take_hello(link, peer, body);
     case ANSWER:
         return take_answer(link, peer, body);
@@ -92,6 +92,7 @@ static int take_frame(Link *link, Peer *peer, const Frame *frame, const char *bo
         weft_link_end_sends(link, peer, -EPIPE);
         return 0;
     case BYE:
+        link->senders--;
         peer->owed |= BIT(FAREWELL);
         link->user->ended(link, peer, -EPIPE);
         return 0;

@@ -142,6 +142,30 @@ static void a_flood_meets_back_pressure(void)
     CHECK(sim.packets[0] < N * 2 / 3); /* a backlog shares packets */
 }
 
+static int sends_that_fit(int from)
+{
+    static weft_request sends[NODES][100];
+    int done = 0;
+    for (int i = 0; i < 100; i++)
+        sim_send(from, &sends[from][i], 0, 0, out, 72);
+    steps(300);
+    for (int i = 0; i < 100; i++)
+        done += sends[from][i].cookie;
+    return done;
+}
+
+static void peers_share_a_budget_until_they_close(void)
+{
+    for (int closed = 0; closed < 2; closed++) {
+        sim_stop();
+        sim_start(check_seed, PACKET, CHUNK, &(weft_port_config){.window = 8000, .budget = 8000});
+        carry(1, 0, 8, 8);
+        if (closed)
+            EQUAL(sim_close(2), 0);
+        EQUAL(sends_that_fit(2), closed ? 40 : 20);
+    }
+}
+
 static void strays_leave_the_rest_of_the_window_usable(void)
 {
     weft_request strays[18], r[2];
@@ -224,7 +248,7 @@ static void failed_completions_end_every_request(void)
     enum { N = 60 };
     weft_request r[2 * N];
     int failures = 0;
-    sim.fail_one_in = 10 + check_seed;
+    sim.fail_one_in = 10 + check_seed % 10;
     for (int i = 0; i < N; i++) {
         size_t length = sim_random(2) ? sim_random(EAGER) : sim_random(LONG);
         sim_send(i % 3, &r[i], (i + 1) % 3, i, fill(out + i * LONG, length, i), length);
@@ -312,6 +336,7 @@ int main(void)
                  TEST(messages_match_in_order_and_once),
                  TEST(a_cancelled_send_delivers_nothing),
                  TEST(a_flood_meets_back_pressure),
+                 TEST(peers_share_a_budget_until_they_close),
                  TEST(strays_leave_the_rest_of_the_window_usable),
                  TEST(a_steady_stream_calls_no_malloc),
                  TEST(a_long_message_holds_up_no_other),
