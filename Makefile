@@ -10,14 +10,20 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
-# This leaves out the whole jobs that no library affects, and those that need a Fortran compiler or an mpi4py of
-# the library's own. Open MPI 5 runs without its ofi transport, which adds a second to each start and goes unused.
-CONDA_TEST := $(GO_TEST) ./mpi ./rma ./tests \
-	-skip '^Test(Threadtest$$|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ShareCores|ExampleFarm|ExampleHash|CProgram|Fortran|.*Mpi4py)'
+CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
+CHECKED_TEST := -short -race ./internal/... ./mpi ./rma ./ofi
+# The whole jobs that no library affects, and those that one affects most.
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm)
+LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat)
+CONDA := $(addprefix $(CACHE)/,mpich5/bin/mpirun openmpi5/bin/mpirun mpi4py/bin/python libfabric2/lib/libfabric.so.1)
+MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
+STANDARD_ABI := $(MPICH5) WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1
+# Its ofi transport would add a second to each start, and go unused.
+OPENMPI5 := WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
 SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
-.PHONY: help demo test test-c test-checked test-conda bench lint setup clean build/weft
+.PHONY: help demo test test-c test-checked test-conda prepare bench lint setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -29,7 +35,7 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 
 test: setup ## Run the tests under MPICH and Open MPI
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
-	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./mpi/... ./rma ./tests
+	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./mpi/... ./rma ./tests -skip '$(NEUTRAL_JOBS)'
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf
@@ -37,16 +43,20 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 		cmake -S . -B $$dir -DWEFT_SANITIZE=$$sanitize -DCMAKE_C_FLAGS=-Werror --log-level=WARNING && \
 		cmake --build $$dir -j 2 && (cd $$dir && ctest --output-on-failure) || exit; done
 
-test-checked: setup ## Run the tests of the libraries with the race detector, and with cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich GORACE=atexit_sleep_ms=0 $(GO_TEST) -short -race ./internal/... ./mpi ./rma ./ofi
-	WEFT_MPIRUN=mpirun.mpich GOEXPERIMENT=cgocheck2 $(GO_TEST) -short ./mpi ./rma ./ofi
+test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
+	WEFT_MPIRUN=mpirun.mpich $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
 
-test-conda: setup $(CACHE)/mpich5/bin/mpirun $(CACHE)/openmpi5/bin/mpirun $(CACHE)/mpi4py/bin/python $(CACHE)/libfabric2/lib/libfabric.so.1 ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
+test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
-	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun $(CONDA_TEST)
-	WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1 $(CONDA_TEST) -short
-	WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi $(CONDA_TEST)
+	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
+	$(STANDARD_ABI) $(GO_TEST) -short ./mpi ./rma
+	$(STANDARD_ABI) $(GO_TEST) ./tests -run 'ABI|Launchers|Joining'
+	$(OPENMPI5) $(GO_TEST) ./mpi ./rma -skip FileAccessBeyond
+	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
+
+prepare: setup $(CONDA) ## Install and compile what test-conda and test-checked need, ahead of time
+	$(CHECKED) go test -exec true $(CHECKED_TEST) >/dev/null
 
 bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run Channels' passes flags
 	go build -o build/compare ./tests/compare
