@@ -108,6 +108,10 @@ func (r *Request) cancel(cause error) {
 	}
 }
 
+// network is added to the size of what is waited for, as the bytes that take as long as a round trip over TCP. A
+// waiter that entered the scheduler within that time would wake a thread for each message.
+const network = 128 << 10
+
 // step is one turn of a spin. It stands back for goroutines that have work to start.
 func (r *Request) step() bool {
 	e := r.e
@@ -129,7 +133,7 @@ func (r *Request) complete(ctx context.Context) {
 	e, size := r.e, r.size
 	if !r.finished {
 		e.mu.Unlock()
-		wait.Spin(size, r.step)
+		wait.Spin(size+network, r.step)
 		e.mu.Lock()
 	}
 	if !r.finished {
@@ -219,7 +223,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
-	if ctx.Err() != nil || !wait.Spin(r.size, r.step) {
+	if ctx.Err() != nil || !wait.Spin(r.size+network, r.step) {
 		select {
 		case <-r.Done():
 		case <-ctx.Done():
