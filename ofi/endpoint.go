@@ -122,14 +122,10 @@ func (e *Endpoint) checkPeer(peer Peer) error {
 		return nil
 	}
 	if peer != Peer(int32(peer)) || C.weft_port_peer_address(e.port, C.int32_t(peer)) == nil {
-		return errNoPeer(peer)
+		return fault.Invalid("there is no peer %d; AddPeer gives the numbers", peer)
 	}
 	e.streams = append(e.streams, make([]stream, int(peer)+1-len(e.streams))...)
 	return nil
-}
-
-func errNoPeer(peer Peer) error {
-	return fault.Invalid("there is no peer %d; AddPeer gives the numbers", peer)
 }
 
 // Close is [Endpoint.Shutdown] that waits for at most the [Timeout], and a little more.

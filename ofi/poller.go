@@ -9,16 +9,9 @@ import (
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
-const (
-	// eager is how long the poller goes without a nap after a waiter parks or something happens.
-	eager = 100 * time.Microsecond
-	// A nap lasts an eighth of the time since then, within these bounds.
-	minNap = 20 * time.Microsecond
-	maxNap = 2 * time.Millisecond
-	// holdNap is the nap while a stream's packets are being held for more messages, and the shortest while a waiter
-	// is polling for everybody.
-	holdNap = 200 * time.Microsecond
-)
+// holdNap is the nap while a stream's packets are being held for more messages, and the shortest while a waiter
+// is polling for everybody.
+const holdNap = 200 * time.Microsecond
 
 // pace is how the poller treats one endpoint, which guards it.
 type pace struct {
@@ -65,7 +58,7 @@ func (p *fallback) run() {
 		if len(endpoints) == 0 {
 			return
 		}
-		nap, woke := maxNap, false
+		nap, woke := wait.MaxNap, false
 		for _, e := range endpoints {
 			e.mu.Lock()
 			watched := e.watched
@@ -103,17 +96,17 @@ func (e *Endpoint) turn() time.Duration {
 	}
 	idle := now - e.event
 	if attended && (e.watched == 0 || wait.Leading()) {
-		return min(max(idle/8, holdNap), maxNap)
+		return min(max(idle/8, holdNap), wait.MaxNap)
 	}
-	if idle < eager && !wait.Leading() {
+	if idle < wait.Eager && !wait.Leading() {
 		return 0
 	}
-	return min(max(idle/8, minNap), maxNap)
+	return min(max(idle/8, wait.MinNap), wait.MaxNap)
 }
 
 // hurry has the poller come within the given time. mu is held.
 func (e *Endpoint) hurry(within time.Duration) {
-	if within == minNap {
+	if within == wait.MinNap {
 		if e.event = wait.Now(); wait.Leading() {
 			within = holdNap
 		}

@@ -93,7 +93,7 @@ func (r *Request) watch() {
 		r.watched = true
 		r.e.watched++
 	}
-	r.e.hurry(minNap)
+	r.e.hurry(wait.MinNap)
 }
 
 func (r *Request) cancel(cause error) {
@@ -104,7 +104,7 @@ func (r *Request) cancel(cause error) {
 	default:
 		r.cause = cause
 		C.weft_port_cancel(r.e.port, &r.slot.task.request)
-		r.e.hurry(minNap)
+		r.e.hurry(wait.MinNap)
 	}
 }
 
@@ -233,21 +233,15 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	return r.status, r.err
 }
 
-var closedChannel = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
 // Done returns a channel that is closed when the operation has completed.
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
-		return closedChannel
+		return wait.Closed
 	}
 	r.e.mu.Lock()
 	defer r.e.mu.Unlock()
 	if r.finished {
-		return closedChannel
+		return wait.Closed
 	}
 	if r.done == nil {
 		r.done = make(chan struct{})

@@ -91,13 +91,13 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 			return err
 		}
 		p.open = 1 + len(p.rest)
-		parts := append(make([]*Request, 0, 1), c.beginPart(op, p, &p.first))
+		r = c.beginPart(op, p, &p.first)
 		for i := range p.rest {
-			parts = append(parts, c.beginPart(op, p, &p.rest[i]))
+			c.beginPart(op, p, &p.rest[i])
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if r = parts[0]; len(p.rest) > 0 {
+		if len(p.rest) > 0 {
 			r = newRequest(op, fault.None)
 			r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
 			r.enlist()

@@ -34,12 +34,12 @@ func (r *Request) valid() error {
 // Done returns a channel that is closed when r finishes.
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
-		return closedChannel
+		return wait.Closed
 	}
 	mu.Lock()
 	defer mu.Unlock()
 	if r.stage == finished {
-		return closedChannel
+		return wait.Closed
 	}
 	if r.done == nil {
 		r.done = make(chan struct{})
@@ -47,12 +47,6 @@ func (r *Request) Done() <-chan struct{} {
 	r.watch()
 	return r.done
 }
-
-var closedChannel = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
 
 // Test advances r, and returns its result if it has finished.
 func (r *Request) Test() (Status, bool, error) {

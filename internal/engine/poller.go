@@ -8,16 +8,8 @@ import (
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
-const (
-	// eager is how long the poller goes without a nap after a waiter parks or a request ends.
-	eager = 100 * time.Microsecond
-	// A nap lasts an eighth of the time since then, within these bounds. maxNap is the most that polling
-	// adds to a wait, and is documented.
-	minNap = 20 * time.Microsecond
-	maxNap = 2 * time.Millisecond
-	// linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
-	linger = 100 * time.Millisecond
-)
+// linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
+const linger = 100 * time.Millisecond
 
 // fallback is the goroutine that polls when no waiter does.
 type fallback struct {
@@ -52,7 +44,7 @@ func (p *fallback) rouse() {
 // hurry tells the poller that a waiter depends on it.
 func (p *fallback) hurry() {
 	p.event = wait.Now()
-	if p.dormant || p.nap > minNap {
+	if p.dormant || p.nap > wait.MinNap {
 		p.dormant, p.nap = false, 0
 		p.bell.Ring()
 	}
@@ -102,22 +94,22 @@ func (p *fallback) turn() bool {
 	start := wait.Now()
 	moved, work := p.poll()
 	now := wait.Now()
-	p.earned = min(max(p.earned, now)+credit*work, now+maxNap)
+	p.earned = min(max(p.earned, now)+credit*work, now+wait.MaxNap)
 	if moved {
 		p.event = now
 	}
 	idle := now - p.event
 	switch {
 	case pending() == 0 && serving.windows == 0:
-		if p.nap, p.dormant = maxNap, idle > linger; p.dormant {
+		if p.nap, p.dormant = wait.MaxNap, idle > linger; p.dormant {
 			trimSpares()
 		}
-	case p.earned > now, watched > 0 && idle < eager && !wait.Leading():
+	case p.earned > now, watched > 0 && idle < wait.Eager && !wait.Leading():
 		p.nap = 0
 	case watched == 0 && serving.windows == 0:
-		p.nap = min(max(2*p.nap, minNap), maxNap)
+		p.nap = min(max(2*p.nap, wait.MinNap), wait.MaxNap)
 	default:
-		p.nap = min(max(min(2*p.nap, idle/8), minNap), maxNap)
+		p.nap = min(max(min(2*p.nap, idle/8), wait.MinNap), wait.MaxNap)
 		if !moved && pending() >= manyPending {
 			p.nap = max(p.nap, 32*(now-start)) // keeps an idle process near 3% of a core
 		}

@@ -84,7 +84,7 @@ func poll() (bool, error) {
 
 // park waits for c or for the end of ctx. Without a poller, the waiter does its work.
 func park(ctx context.Context, c <-chan struct{}) error {
-	for nap := minNap; !Threaded(); nap = min(2*nap, maxNap) {
+	for nap := wait.MinNap; !Threaded(); nap = min(2*nap, wait.MaxNap) {
 		mu.Lock()
 		moved, err := poll()
 		mu.Unlock()
@@ -92,7 +92,7 @@ func park(ctx context.Context, c <-chan struct{}) error {
 			return err
 		}
 		if moved {
-			nap = minNap
+			nap = wait.MinNap
 		}
 		select {
 		case <-c:

@@ -76,3 +76,10 @@ func (s Signal) Wake() {
 	default:
 	}
 }
+
+// Closed is a channel that has been closed, for waiting on what has happened already.
+var Closed = func() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
