@@ -32,13 +32,16 @@ type Endpoint struct {
 	stopped chan struct{} // made when closing begins, and closed when it has ended
 	streams []stream      // by peer
 	regions map[*Region]struct{}
+	pace    wait.Pace
 	queue
-	pace
 }
 
 // Open opens an endpoint.
 func Open(opts ...Option) (*Endpoint, error) {
 	e, err := open(opts)
+	if err == nil {
+		wait.StartPolling((*polled)(e))
+	}
 	return e, fault.Wrap("Open", fault.None, err)
 }
 
@@ -60,7 +63,6 @@ func open(opts []Option) (*Endpoint, error) {
 		address: addressOf(&driver.address), provider: provider, timeout: s.timeout,
 		driver: driver, port: port, regions: map[*Region]struct{}{},
 	}
-	poller.add(e)
 	return e, nil
 }
 
@@ -181,6 +183,6 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 		region.pin.Unpin()
 	}
 	e.driver, e.port, e.regions = nil, nil, nil
-	poller.remove(e)
+	wait.StopPolling((*polled)(e))
 	return err
 }

@@ -30,7 +30,7 @@ var (
 	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it
 	// broke the protocol. Every later operation with it fails too. The network may yet touch the buffer of one that
 	// was under way, so do not use that buffer again before Close.
-	ErrPeerLost = errors.New("the peer is lost")
+	ErrPeerLost = fault.ErrPeerLost
 )
 
 // cause returns the cause for one of C's errors, or nil.

@@ -70,7 +70,7 @@ func (e *Endpoint) IrecvTagged(peer Peer, tag uint64, buf []byte) (*Request, err
 // goroutines that compute keep every processor, so call it between a burst of sends and such work.
 func (e *Endpoint) Flush() {
 	if e.enter(0) == nil {
-		e.polls++
+		e.pace.Polls++
 		e.poll(1)
 		e.mu.Unlock()
 	}
@@ -138,7 +138,7 @@ func (e *Endpoint) begin(ctx context.Context, op string, how manner, peer Peer, 
 	}
 	s, action := e.takeSlot(peer, tag, len(buf)), C.int(C.WEFT_RECEIVE)
 	if how&receive == 0 {
-		action = e.streams[peer].next(e.polls)
+		action = e.streams[peer].next(e.pace.Polls)
 	}
 	return s, e.launch(op, how, s, action, buf), nil
 }

@@ -11,9 +11,11 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -24,8 +26,6 @@ type queue struct {
 	spares  []*Request // that blocking calls have finished with
 	probes  []*Request
 	orphans []runtime.Pinner // of lost peers' operations
-	watched int              // unfinished requests on which somebody may be parked
-	polls   uint64           // by others than the poller
 	events  C.uint64_t
 	cookies [C.WEFT_BATCH]C.uint64_t
 }
@@ -34,6 +34,7 @@ type queue struct {
 type slot struct {
 	task    *C.weft_task
 	request *Request
+	op      *link.Op // in its place, on a wire
 }
 
 // newRequest returns a request, which await gives back if it is for a blocking call.
@@ -84,11 +85,10 @@ func (e *Endpoint) launch(op string, how manner, s *slot, action C.int, buf []by
 		}
 	}
 	if action >= C.WEFT_RECEIVE || r != nil && !r.finished {
-		e.polls++
+		e.pace.Polls++
 	}
-	if b.backlog != 0 && action != C.WEFT_RECEIVE && !e.held {
-		e.held = true
-		e.hurry(holdNap)
+	if b.backlog != 0 && action != C.WEFT_RECEIVE {
+		e.pace.Hold()
 	}
 	return r
 }
@@ -121,7 +121,7 @@ func (s *slot) old() [8]byte { return [8]byte(layout.One(&s.task.words)[C.WEFT_R
 
 // tries returns how many times in a row a waiter may poll.
 func (e *Endpoint) tries() int {
-	if e.watched == 0 && len(e.probes) == 0 && wait.Alone() {
+	if e.pace.Watched == 0 && len(e.probes) == 0 && wait.Alone() {
 		return 32
 	}
 	return 1
@@ -144,6 +144,17 @@ func (e *Endpoint) poll(tries int) bool {
 	return moved
 }
 
+// polled is an endpoint as the poller sees it.
+type polled Endpoint
+
+func (p *polled) Turn() (nap time.Duration, woke bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	watched := p.pace.Watched
+	moved := (*Endpoint)(p).poll(1)
+	return p.pace.After(moved), p.pace.Watched < watched
+}
+
 // until waits for probe to finish its request, which it reports, and unlocks e.
 func (e *Endpoint) until(ctx context.Context, op string, peer Peer, probe func(*Request) bool) (Status, error) {
 	r := e.newRequest(op, peer, 0, true)
@@ -159,7 +170,7 @@ func (e *Endpoint) fail(cause error) {
 	for _, s := range e.slots {
 		if r := s.request; r != nil {
 			s.request = nil
-			r.orphan()
+			e.orphan(&r.pin)
 			r.finish(cause)
 		}
 	}
@@ -168,6 +179,11 @@ func (e *Endpoint) fail(cause error) {
 			r.finish(cause)
 		}
 	}
+}
+
+// orphan keeps a buffer pinned until the driver has closed.
+func (e *Endpoint) orphan(pin *runtime.Pinner) {
+	e.orphans, *pin = append(e.orphans, *pin), runtime.Pinner{}
 }
 
 // freeSlots frees what C was using, once it has closed.

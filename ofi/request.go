@@ -59,7 +59,7 @@ func (r *Request) conclude(c *C.weft_request) {
 		r.finish(nil)
 	case c.lost != 0:
 		r.status = Status{Peer: Peer(c.peer)}
-		r.orphan()
+		r.e.orphan(&r.pin)
 		r.finish(lost(c.error))
 	case errno == syscall.EMSGSIZE:
 		r.finish(fault.New(ErrTruncated, "the message has %d bytes, and the buffer %d", c.length, r.size))
@@ -72,16 +72,13 @@ func (r *Request) conclude(c *C.weft_request) {
 	}
 }
 
-// orphan keeps r's buffer pinned until the driver has closed.
-func (r *Request) orphan() { r.e.orphans, r.pin = append(r.e.orphans, r.pin), runtime.Pinner{} }
-
 func (r *Request) finish(cause error) {
 	r.finished, r.err = true, fault.Wrap(r.op, int(r.peer), cause)
 	r.pin.Unpin()
 	if !r.watched {
 		return
 	}
-	if r.e.watched--; r.wake != nil {
+	if r.e.pace.Watched--; r.wake != nil {
 		r.wake.Wake()
 	} else {
 		close(r.done)
@@ -91,9 +88,9 @@ func (r *Request) finish(cause error) {
 func (r *Request) watch() {
 	if !r.watched {
 		r.watched = true
-		r.e.watched++
+		r.e.pace.Watched++
 	}
-	r.e.hurry(wait.MinNap)
+	r.e.pace.Hurry()
 }
 
 func (r *Request) cancel(cause error) {
@@ -104,13 +101,9 @@ func (r *Request) cancel(cause error) {
 	default:
 		r.cause = cause
 		C.weft_port_cancel(r.e.port, &r.slot.task.request)
-		r.e.hurry(wait.MinNap)
+		r.e.pace.Hurry()
 	}
 }
-
-// network is added to the size of what is waited for, as the bytes that take as long as a round trip over TCP. A
-// waiter that entered the scheduler within that time would wake a thread for each message.
-const network = 128 << 10
 
 // step is one turn of a spin. It stands back for goroutines that have work to start.
 func (r *Request) step() bool {
@@ -120,7 +113,7 @@ func (r *Request) step() bool {
 		return false
 	}
 	if !r.finished {
-		e.polls++
+		e.pace.Polls++
 		e.poll(e.tries())
 	}
 	finished := r.finished
@@ -133,7 +126,7 @@ func (r *Request) complete(ctx context.Context) {
 	e, size := r.e, r.size
 	if !r.finished {
 		e.mu.Unlock()
-		wait.Spin(size+network, r.step)
+		wait.Spin(size+wait.Network, r.step)
 		e.mu.Lock()
 	}
 	if !r.finished {
@@ -206,9 +199,9 @@ func (r *Request) Test() (status Status, done bool, err error) {
 	e := r.e
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !r.finished || e.held {
-		e.polls++
-		e.held = false
+	if !r.finished || e.pace.Held {
+		e.pace.Polls++
+		e.pace.Held = false
 		e.poll(1)
 	}
 	if !r.finished {
@@ -223,7 +216,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
-	if ctx.Err() != nil || !wait.Spin(r.size+network, r.step) {
+	if ctx.Err() != nil || !wait.Spin(r.size+wait.Network, r.step) {
 		select {
 		case <-r.Done():
 		case <-ctx.Done():

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/rma"
 )
 
@@ -21,6 +21,11 @@ type link struct {
 	world *mpi.Comm
 	mesh  *rma.Mesh
 	peer  int
+	way
+}
+
+func newLink(t *testing.T, world *mpi.Comm, w way) link {
+	return link{world, w.open(t, world), world.Size() - 1 - world.Rank(), w}
 }
 
 func (l link) sender(id int, opts ...rma.ChanOption) *rma.Sender[int32] {
@@ -37,20 +42,22 @@ func (l link) meet() {
 	check.Must(mpi.Recv(context.Background(), l.world, []int{}, l.peer, 0))
 }
 
-// everyLink runs each case on a new mesh: between two ranks, and from a rank to itself, where the race
+// everyLink runs each case on a new mesh: between two ranks in every way, and from a rank to itself, where the race
 // detector sees the rings.
 func everyLink(t *testing.T, cases map[string]func(t *testing.T, l link)) {
 	t.Helper()
 	for _, ranks := range []int{2, 1} {
 		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
-			for _, name := range slices.Sorted(maps.Keys(cases)) {
-				t.Run(name, func(t *testing.T) {
-					l := link{world, check.Must(rma.NewMesh(world)), ranks - 1 - world.Rank()}
-					cases[name](t, l)
-					l.meet()
-					check.OK(t, l.mesh.Close())
-				})
-			}
+			everyWay(t, world, func(t *testing.T, w way) {
+				for _, name := range slices.Sorted(maps.Keys(cases)) {
+					t.Run(name, func(t *testing.T) {
+						l := newLink(t, world, w)
+						cases[name](t, l)
+						l.meet()
+						check.OK(t, l.mesh.Close())
+					})
+				}
+			})
 		})
 	}
 }
@@ -123,7 +130,9 @@ func TestChannels(t *testing.T) {
 				l.meet()
 				check.Must(r.Recv(t.Context(), nil))
 				l.meet()
-				check.Equal(t, "sends after one receive", accepted(), 1)
+				more := 0
+				l.eventually(func() bool { more += accepted(); return more > 0 })
+				check.Equal(t, "sends after one receive", more, 1)
 			}
 		},
 		"TrySend does not fail for contention": func(t *testing.T, l link) {
@@ -151,11 +160,11 @@ func TestChannels(t *testing.T) {
 		},
 		"chunks that were never read come back": func(t *testing.T, l link) {
 			long := make([]int32, 1<<18)
-			for range 20 { // more than the pool holds
-				s := l.sender(1)
-				check.Equal(t, "TrySend", check.Must(s.TrySend(long)), true)
+			for id := range 20 { // more than the pool holds
+				s := l.sender(id)
+				check.Equal(t, "TrySend", l.eventually(func() bool { return check.Must(s.TrySend(long)) }), true)
 				l.meet()
-				check.OK(t, s.Close(), l.receiver(1).Close())
+				check.OK(t, s.Close(), l.receiver(id).Close())
 				l.meet()
 			}
 		},
@@ -202,6 +211,7 @@ func TestChannels(t *testing.T) {
 				check.Is(t, check.Err(r.Recv(t.Context(), nil)), mpi.ErrType, "int32", "float32")
 			}
 			l.meet()
+			l.eventually(func() bool { return s.Send(t.Context(), nil) != nil })
 			check.Is(t, s.Send(t.Context(), nil), mpi.ErrType, "int32")
 		},
 		"goroutines share both ends": func(t *testing.T, l link) {
@@ -319,39 +329,52 @@ func TestInboxTakesTurnsAndEndsWhenAllHaveClosed(t *testing.T) {
 
 func TestClosingAMeshDeliversWhatWasSentAndFailsTheRest(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		l := link{world, check.Must(rma.NewMesh(world)), 1 - world.Rank()}
-		if world.Rank() == 1 {
-			s, r := l.sender(1), l.receiver(1)
-			waiting := check.Blocks(t, func() error { return check.Err(r.Recv(t.Context(), nil)) })
-			check.OK(t, s.Send(t.Context(), check.Sequence[int32](4, 100000)))
-			l.meet()
-			check.OK(t, l.mesh.Close(), l.mesh.Close())
-			for _, err := range []error{waiting(), s.Send(t.Context(), nil), check.Err(rma.NewSender[int](l.mesh, 0, 2))} {
-				check.Is(t, err, mpi.ErrClosed)
+		everyWay(t, world, func(t *testing.T, w way) {
+			l, unused := newLink(t, world, w), newLink(t, world, w)
+			if world.Rank() == 1 {
+				s, r := l.sender(1), l.receiver(1)
+				waiting := check.Blocks(t, func() error { return check.Err(r.Recv(t.Context(), nil)) })
+				check.OK(t, unused.mesh.Close(), s.Send(t.Context(), check.Sequence[int32](4, 100000)))
+				l.meet()
+				check.OK(t, l.mesh.Close(), l.mesh.Close())
+				for _, err := range []error{waiting(), s.Send(t.Context(), nil), check.Err(rma.NewSender[int](l.mesh, 0, 2))} {
+					check.Is(t, err, mpi.ErrClosed)
+				}
+				return
 			}
-			return
-		}
-		s, r := l.sender(2), l.receiver(2)
-		sending := check.Blocks(t, func() error { return s.Send(t.Context(), make([]int32, 1<<20)) })
-		receiving := check.Blocks(t, func() error { return check.Err(r.Recv(t.Context(), nil)) })
-		l.meet()
-		for _, err := range []error{sending(), receiving(), l.sender(3).Send(t.Context(), nil), check.Err(l.receiver(3).Recv(t.Context(), nil))} {
-			check.Is(t, err, rma.ErrPeerClosed)
-		}
-		check.Equal(t, "messages", drain(t, l.receiver(1)), []int32{4})
+			s, r := l.sender(2), l.receiver(2)
+			sending := check.Blocks(t, func() error { return s.Send(t.Context(), make([]int32, 1<<20)) })
+			receiving := check.Blocks(t, func() error { return check.Err(r.Recv(t.Context(), nil)) })
+			l.meet()
+			for _, err := range []error{
+				sending(), receiving(), l.sender(3).Send(t.Context(), nil), check.Err(l.receiver(3).Recv(t.Context(), nil)),
+				check.Err(unused.receiver(1).Recv(t.Context(), nil)), // it closed before the two had met
+			} {
+				check.Is(t, err, rma.ErrPeerClosed)
+			}
+			check.Equal(t, "messages", drain(t, l.receiver(1)), []int32{4})
+		})
 	})
 }
 
-func TestPeerWithoutSharedMemoryIsAnError(t *testing.T) {
+func TestMeshesCheckTheirSettings(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		if native.IsOpenMPI() {
-			t.Skip(native.Version(), "has no setting that puts one host's ranks on two")
+		refused := func(opt rma.MeshOption, cause error, phrases ...string) {
+			t.Helper()
+			check.Is(t, check.Err(rma.NewMesh(world, opt)), cause, phrases...)
+			check.Is(t, check.Err(rma.Allocate[int](world, 1, rma.Software(opt))), cause, phrases...)
 		}
-		mesh := check.Must(rma.NewMesh(world))
-		check.Is(t, check.Err(rma.NewSender[int](mesh, 1-world.Rank(), 0)), errors.ErrUnsupported, "another host")
-		check.Is(t, check.Err(rma.NewReceiver[int](mesh, 1-world.Rank(), 0)), errors.ErrUnsupported, "another host")
-		check.OK(t, check.Must(rma.NewSender[int](mesh, world.Rank(), 0)).Send(t.Context(), nil))
-	}, mpitest.Env("MPIR_CVAR_NOLOCAL=1"))
+		mine := func(first, second string) string { return []string{first, second}[world.Rank()] }
+		if t.Setenv("WEFT_SHARED_MEMORY", mine("on", "no")); oneHost(world) {
+			check.Is(t, check.Err(rma.NewMesh(world)), mpi.ErrInvalid, "WEFT_SHARED_MEMORY")
+		}
+		t.Setenv("WEFT_SHARED_MEMORY", mine("on", "off"))
+		refused(rma.Over(transports[mine("mpi", "ofi")]), mpi.ErrInvalid, "different transports")
+		refused(rma.Over(ofi.Transport(ofi.UseProvider(mine("tcp", "none")))), nil, "none")
+		refused(rma.Over(ofi.Transport(ofi.UseProvider(mine("tcp", "sockets")))), mpi.ErrInvalid, "WEFT_OFI_PROVIDER")
+		t.Setenv("WEFT_PEER_TIMEOUT", mine("1s", "soon"))
+		refused(nil, mpi.ErrInvalid, "WEFT_PEER_TIMEOUT")
+	})
 }
 
 func TestFiveSecondWaitTakesAlmostNoCPU(t *testing.T) {
@@ -359,13 +382,16 @@ func TestFiveSecondWaitTakesAlmostNoCPU(t *testing.T) {
 		t.Skip("takes five seconds")
 	}
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		l, w := link{world, check.Must(rma.NewMesh(world)), 1 - world.Rank()}, check.Must(rma.Allocate[int](world, 1))
+		l, w := newLink(t, world, way{}), check.Must(rma.Allocate[int](world, 1))
+		far, soft := newLink(t, world, way{far: true}), check.Must(rma.Allocate[int](world, 1, rma.Software()))
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		waits := []func() error{
 			func() error { return check.Err(l.receiver(1).Recv(ctx, nil)) },
 			func() error { return check.Err(mpi.Recv(ctx, world, make([]int, 1<<20), l.peer, 1)) },
 			func() error { return errors.Join(w.Post([]int{l.peer}), w.Wait(ctx)) },
+			func() error { return check.Err(far.receiver(1).Recv(ctx, nil)) },
+			func() error { return errors.Join(soft.Post([]int{l.peer}), soft.Wait(ctx)) },
 		}
 		before := check.CPU()
 		check.Go(t, len(waits), func(i int) error {

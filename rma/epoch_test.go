@@ -120,7 +120,7 @@ func TestEightPairsWithAWindowEach(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		var windows []fixture[int]
 		for i := range 8 {
-			windows = append(windows, newFixture[int](world, []string{"Allocate", "Create"}[i%2], 2))
+			windows = append(windows, newFixture[int](world, []string{"Allocate", "Create", "Allocate-mpi", "Create-ofi"}[i%4], 2))
 		}
 		check.Go(t, len(windows), func(g int) (err error) {
 			f, peer := windows[g], []int{1 - world.Rank()}
@@ -141,13 +141,17 @@ func TestEightPairsWithAWindowEach(t *testing.T) {
 func TestFinalizeClosesLeakedWindowsInAnyState(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		var leaked []fixture[int]
-		for _, flavor := range flavors {
-			leaked = append(leaked, newFixture[int](world, flavor, 1))
+		for _, flavor := range flavorsOf(world) {
+			var f [4]fixture[int]
+			for i := range f {
+				f[i] = newFixture[int](world, flavor, 1)
+			}
+			next, prev := f[0].next, f[0].prev
+			check.OK(t, f[0].Fence(), f[0].Put([]int{1}, next, f[0].at(next, 0)), f[1].LockAll(), f[2].Post([]int{prev}), f[3].Lock(t.Context(), next))
+			leaked = append(leaked, f[:]...)
 		}
-		next, prev := leaked[0].next, leaked[0].prev
-		check.OK(t, leaked[0].Fence(), leaked[0].Put([]int{1}, next, 0), leaked[1].LockAll(), leaked[2].Post([]int{prev}), leaked[3].Lock(t.Context(), next))
-		if world.Rank() == 0 { // while the others are in Finalize
-			check.OK(t, leaked[2].Close(), leaked[0].Close())
+		for i := 0; i < len(leaked) && world.Rank() == 0; i += 12 { // while the others are in Finalize
+			check.OK(t, leaked[i+2].Close(), leaked[i].Close())
 		}
 		check.OK(t, mpi.Finalize())
 		for _, f := range leaked {

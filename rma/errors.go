@@ -12,6 +12,10 @@ var (
 	ErrNoMemory = fault.ErrNoMemory
 	// ErrPeerClosed means that the receiver has closed, or that the peer has closed its mesh.
 	ErrPeerClosed = fault.ErrPeerClosed
+	// ErrPeerLost means that a rank which is reached through a [Transport] has been silent for 30 s, or for
+	// WEFT_PEER_TIMEOUT, or that the transport has lost it. The network may yet touch the buffer of a call that fails
+	// with it, so do not use that buffer again. Finalize will fail too.
+	ErrPeerLost = fault.ErrPeerLost
 	// ErrInUse means that an end with that id is open already.
 	ErrInUse = fault.ErrInUse
 )

@@ -2,27 +2,48 @@ package rma
 
 import (
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Meshes go first: that waits for nobody, and other ranks may need their io.EOF before they close a window.
-func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll) }
+func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll, link.FinishAll) }
 
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
-// Channels run through shared memory, and reach the ranks on the same host. Goroutines may share a Mesh.
+// Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
+// Goroutines may share a Mesh.
 type Mesh mesh.Mesh
 
-// A MeshOption adjusts [NewMesh]. None is defined.
+// A Transport carries channels between hosts, and software windows. The default, for which nil stands, is MPI's
+// point-to-point messages. Package ofi has another. Programs cannot write their own.
+type Transport = link.Transport
+
+// A MeshOption adjusts [NewMesh], or [Software].
 type MeshOption func(*meshSettings)
 
-type meshSettings struct{}
+type meshSettings struct{ transport Transport }
+
+// Over chooses the transport. All ranks must choose the same.
+//
+//	mesh, err := rma.NewMesh(world, rma.Over(ofi.Transport()))
+func Over(t Transport) MeshOption { return func(s *meshSettings) { s.transport = t } }
+
+// settingsOf applies options, of which any may be nil.
+func settingsOf[S any, O ~func(*S)](opts []O) (settings S) {
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&settings)
+		}
+	}
+	return settings
+}
 
 // NewMesh makes a mesh. It is collective over c, which the mesh does not use afterwards. One is enough for
 // any number of channels. It holds one OS thread, asleep, for waking its goroutines.
-func NewMesh(c *mpi.Comm, _ ...MeshOption) (*Mesh, error) {
-	m, err := mesh.New((*engine.Comm)(c))
+func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
+	m, err := mesh.New((*engine.Comm)(c), settingsOf(opts).transport)
 	return (*Mesh)(m), err
 }
 

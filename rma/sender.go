@@ -35,16 +35,10 @@ func Buffer(bytes int) ChanOption { return func(s *chanSettings) { s.Buffer = &b
 // An id is any int, and is apart for each pair of ranks and direction. It may be used again once closed: the
 // next sender is then for the next receiver.
 func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], error) {
-	var settings chanSettings
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&settings)
-		}
-	}
 	var s *mesh.Sender
 	l, err := layout.Of[T]()
 	if err == nil {
-		s, err = (*mesh.Mesh)(m).NewSender(l, peer, id, mesh.Limits(settings))
+		s, err = (*mesh.Mesh)(m).NewSender(l, peer, id, mesh.Limits(settingsOf(opts)))
 	}
 	return (*Sender[T])(s), fault.Wrap("NewSender", peer, err)
 }

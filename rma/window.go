@@ -14,7 +14,7 @@ import (
 //
 // Goroutines may share a Window. Epochs belong to the rank and not to a goroutine, except that goroutines
 // contend for a lock as ranks do. Making a window, and Fence, Start, Complete, the locks and flushes, and
-// Close, hold an OS thread and spin as MPI does while they wait for another rank.
+// Close, hold an OS thread and spin as MPI does while they wait for another rank; but see [Software].
 type Window[T any] window.Window
 
 func (w *Window[T]) core() *window.Window { return (*window.Window)(w) }
@@ -23,13 +23,24 @@ func (w *Window[T]) core() *window.Window { return (*window.Window)(w) }
 type WindowOption func(*windowSettings)
 
 type windowSettings struct {
-	foreign []int
-	hints   map[string]string
+	foreign  []int
+	hints    map[string]string
+	software bool
+	meshSettings
 }
 
 // Hints passes MPI's info hints, such as "accumulate_ordering", to the library, which may ignore them.
 func Hints(hints map[string]string) WindowOption {
 	return func(s *windowSettings) { s.hints = hints }
+}
+
+// Software asks for a window that Weft implements itself, over a [Transport] that opts may choose. It behaves
+// as MPI's do, batches short accesses, and holds no OS thread while it waits. All ranks must ask alike.
+//
+// Without this option, the ranks make such a window only if MPI refuses its own, as Open MPI 4.1 does across hosts
+// over TCP. It can be neither shared nor foreign.
+func Software(opts ...MeshOption) WindowOption {
+	return func(s *windowSettings) { s.software, s.meshSettings = true, settingsOf(opts) }
 }
 
 // Foreign is for a window that some ranks make from another language. Weft then makes only the MPI calls
@@ -44,13 +55,8 @@ func Foreign(lengths ...int) WindowOption {
 }
 
 func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOption) (*Window[T], error) {
-	var settings windowSettings
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&settings)
-		}
-	}
-	spec.Foreign, spec.Hints = settings.foreign, settings.hints
+	settings := settingsOf(opts)
+	spec.Foreign, spec.Hints, spec.Software, spec.Transport = settings.foreign, settings.hints, settings.software, settings.transport
 	spec.Layout, spec.Err = layout.Of[T]()
 	w, err := window.New(op, (*engine.Comm)(c), spec)
 	return (*Window[T])(w), err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,20 +31,35 @@ type fixture[T any] struct {
 
 func (f fixture[T]) at(rank, index int) int { return f.bases[rank] + index }
 
-var flavors = []string{"Allocate", "AllocateShared", "Create", "CreateDynamic"}
+// flavorsOf returns the kinds of window that c can have. One that names a transport is a software window.
+func flavorsOf(c *mpi.Comm) []string {
+	flavors := []string{"Allocate", "Create", "CreateDynamic"}
+	if c.Size() > 1 {
+		flavors = append(flavors, "Allocate-mpi", "Create-ofi", "CreateDynamic-mpi")
+	}
+	if oneHost(c) {
+		flavors = append(flavors, "AllocateShared")
+	}
+	return flavors
+}
 
 func newFixture[T any](c *mpi.Comm, flavor string, n int) fixture[T] {
 	f := fixture[T]{comm: c, bases: make([]int, c.Size()), next: (c.Rank() + 1) % c.Size(), prev: (c.Rank() + c.Size() - 1) % c.Size()}
 	mem := make([]T, n+1)[1:] // as badly aligned as a T can be
+	var software rma.WindowOption
+	flavor, transport, _ := strings.Cut(flavor, "-")
+	if transport != "" {
+		software = rma.Software(rma.Over(transports[transport]))
+	}
 	switch flavor {
 	case "Allocate":
-		f.Window = check.Must(rma.Allocate[T](c, n))
+		f.Window = check.Must(rma.Allocate[T](c, n, software))
 	case "AllocateShared":
 		f.Window = check.Must(rma.AllocateShared[T](c, n))
 	case "Create":
-		f.Window = check.Must(rma.Create(c, mem))
+		f.Window = check.Must(rma.Create(c, mem, software))
 	default:
-		f.Window, f.local = check.Must(rma.CreateDynamic[T](c)), mem
+		f.Window, f.local = check.Must(rma.CreateDynamic[T](c, software)), mem
 		f.bases[c.Rank()] = check.Must(f.Attach(mem))
 		check.Must(0, mpi.Allreduce(c, f.bases, f.bases, mpi.Sum))
 		return f
@@ -57,6 +73,7 @@ func everyWindow[T any](t *testing.T, n int, cases map[string]func(t *testing.T,
 	t.Helper()
 	for _, ranks := range []int{3, 1} {
 		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+			flavors := flavorsOf(world)
 			for _, name := range slices.Sorted(maps.Keys(cases)) {
 				for _, flavor := range flavors {
 					t.Run(name+"/"+flavor, func(t *testing.T) {
@@ -178,7 +195,7 @@ func TestAccesses(t *testing.T) {
 func TestTemporaryBufferOutlivesACollection(t *testing.T) {
 	const n, puts = 1 << 16, 6
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, flavor := range flavors {
+		for _, flavor := range flavorsOf(world) {
 			f := newFixture[int32](world, flavor, n*puts)
 			check.OK(t, f.Fence())
 			var buffers []weak.Pointer[int32]
@@ -282,7 +299,7 @@ func TestDetachedMemoryIsOutOfBounds(t *testing.T) {
 
 func TestTargetNeedNotCallWeft(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for _, flavor := range flavors {
+		for _, flavor := range flavorsOf(world) {
 			f := newFixture[int64](world, flavor, 2)
 			if world.Rank() == 0 {
 				time.Sleep(20 * time.Millisecond) // so that the target is in its loop
@@ -299,6 +316,7 @@ func TestTargetNeedNotCallWeft(t *testing.T) {
 func TestDisjointPairsMakeWindowsAtOnce(t *testing.T) {
 	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		pair := check.Must(world.Split(world.Rank()/2, 0))
+		flavors := flavorsOf(pair)
 		for round := range 20 {
 			check.OK(t, world.Barrier())
 			f := newFixture[int](pair, flavors[round%len(flavors)], 1)

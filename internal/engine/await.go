@@ -46,6 +46,9 @@ func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) 
 
 // step is one turn of a spin. It stands back for goroutines that have work to start.
 func (r *Request) step() bool {
+	if r.drive != nil {
+		r.drive()
+	}
 	if !mu.TryLock() {
 		runtime.Gosched()
 		return false

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -19,7 +20,8 @@ type Comm struct {
 	private    bool  // it belongs to a window or a mesh, which closes it
 	lender     *Comm // an older Comm with the same handle, which this one keeps in use
 
-	lists [2][]int32 // for the blocking collective in progress
+	interrupt context.Context // if set, its end fails the exchanges
+	lists     [2][]int32      // for the blocking collective in progress
 
 	// Guarded by mu:
 	closed   bool

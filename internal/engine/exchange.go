@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -24,11 +26,19 @@ func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) er
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)
 	r.started(k.Call(c.handle, true))
-	if _, err := r.await(context.Background()); err != nil {
-		return err.(*fault.Error).Err //nolint:errorlint // await made it
+	if c.interrupt != nil && r.stage != finished {
+		r.wake = nil // it may outlive this call, so it is not given back
+		r.enlist()
+		mu.Unlock()
+		_, err := r.Wait(c.interrupt)
+		return cmp.Or(context.Cause(c.interrupt), errors.Unwrap(err))
 	}
-	return nil
+	_, err := r.await(context.Background())
+	return errors.Unwrap(err) // the caller names the operation
 }
+
+// Interrupt makes a private communicator's exchanges fail once ctx ends, as when a rank has been lost.
+func (c *Comm) Interrupt(ctx context.Context) { c.interrupt = ctx }
 
 // Allgather returns every rank's value.
 func Allgather[T any](c *Comm, mine T) ([]T, error) {

@@ -24,6 +24,17 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 	return r.detach()
 }
 
+// Driven returns a request that MPI does not have, and the function that finishes it. Its waiters call drive.
+func Driven(op string, peer int, drive func()) (r *Request, finish func(cause error)) {
+	r = newRequest(op, peer)
+	r.stage, r.drive, r.buf.Size = driven, drive, wait.Network
+	return r, func(cause error) {
+		mu.Lock()
+		defer mu.Unlock()
+		r.finish(cause)
+	}
+}
+
 func (r *Request) valid() error {
 	if r == nil || r.op == "" {
 		return fault.Wrap("Request", fault.None, fault.Invalid("the request is nil"))
@@ -52,6 +63,9 @@ func (r *Request) Done() <-chan struct{} {
 func (r *Request) Test() (Status, bool, error) {
 	if err := r.valid(); err != nil {
 		return Status{}, true, err
+	}
+	if r.drive != nil && !r.Finished() {
+		r.drive()
 	}
 	mu.Lock()
 	defer mu.Unlock()

@@ -40,7 +40,7 @@ type arrival struct {
 	handle native.Handle
 	size   int
 	pattern
-	links [4]link[*arrival]
+	links [4]place[*arrival]
 }
 
 // matching holds the communicators that have deferred receives. Guarded by mu.
@@ -166,7 +166,7 @@ func (c *Comm) pullOne(p pattern) (found bool, err error) {
 
 // claimant returns the oldest deferred receive that fits a message, or nil.
 func (c *Comm) claimant(envelope pattern) *Request {
-	var first *link[*Request]
+	var first *place[*Request]
 	for _, p := range envelope.fits() {
 		if l := c.deferred.oldest[p]; l != nil && (first == nil || l.order < first.order) {
 			first = l

@@ -218,9 +218,9 @@ func (p *plan) movement(c *Comm, k *Call, dst, src *side) (err error) {
 	return nil
 }
 
-// ReduceStep is how many bytes go into each call of a reduction that has over 2^31-1 elements. MPI's
+// reduceStep is how many bytes go into each call of a reduction that has over 2^31-1 elements. MPI's
 // reductions take an int, and the predefined ones refuse the derived datatypes that get other calls round that.
-const ReduceStep = 1 << 30
+const reduceStep = 1 << 30
 
 // reduction chooses the operation of a reduction, and cuts a long one into several calls.
 func (p *plan) reduction(c *Comm, k *Call, dst, src *side) (err error) {
@@ -251,7 +251,7 @@ func (p *plan) reduction(c *Comm, k *Call, dst, src *side) (err error) {
 
 // cut adds the calls that make up a long reduction.
 func (p *plan) cut(long native.Collective, elemSize int) {
-	step := max(ReduceStep/elemSize, 1) * elemSize
+	step := max(reduceStep/elemSize, 1) * elemSize
 	dst, src := long.Dst.Mem, long.Src.Mem
 	for len(dst) > 0 || len(src) > 0 {
 		long.Dst.Mem, dst = dst[:min(step, len(dst))], dst[min(step, len(dst)):]

@@ -1,24 +1,24 @@
 package engine
 
-// link is a value's place in one queue. It lives inside the value, so queueing allocates nothing.
-type link[V any] struct {
-	prev, next *link[V]
+// place is where a value stands in one queue. It lives inside the value, so queueing allocates nothing.
+type place[V any] struct {
+	prev, next *place[V]
 	value      V
 	order      uint64 // for telling which of several queues has the oldest
 }
 
 // queues holds a circular first-in, first-out list for each pattern. The map points at the oldest.
 type queues[V any] struct {
-	oldest map[pattern]*link[V]
+	oldest map[pattern]*place[V]
 	pushed uint64
 }
 
-func (q *queues[V]) push(p pattern, l *link[V], value V) {
+func (q *queues[V]) push(p pattern, l *place[V], value V) {
 	if q.oldest == nil {
-		q.oldest = map[pattern]*link[V]{}
+		q.oldest = map[pattern]*place[V]{}
 	}
 	q.pushed++
-	*l = link[V]{prev: l, next: l, value: value, order: q.pushed}
+	*l = place[V]{prev: l, next: l, value: value, order: q.pushed}
 	if head := q.oldest[p]; head != nil {
 		l.prev, l.next = head.prev, head
 		l.prev.next, head.prev = l, l
@@ -27,14 +27,14 @@ func (q *queues[V]) push(p pattern, l *link[V], value V) {
 	}
 }
 
-func (q *queues[V]) remove(p pattern, l *link[V]) {
+func (q *queues[V]) remove(p pattern, l *place[V]) {
 	l.prev.next, l.next.prev = l.next, l.prev
 	if l.next == l {
 		delete(q.oldest, p)
 	} else if q.oldest[p] == l {
 		q.oldest[p] = l.next
 	}
-	*l = link[V]{}
+	*l = place[V]{}
 }
 
 func (q *queues[V]) empty() bool { return len(q.oldest) == 0 }

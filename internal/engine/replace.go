@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"reflect"
 
-	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/combine"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -23,21 +23,18 @@ func Miscomputes(op native.Op, kind reflect.Kind) bool { return replacements[op]
 
 // findReplacements tries the suspect reductions on values that overflow and that set the top bit.
 func findReplacements() error {
-	suspects := map[reduction]func(dst, src []byte){
-		{native.Sum, reflect.Int8}: add[uint8], {native.Sum, reflect.Uint8}: add[uint8],
-		{native.Sum, reflect.Int16}: add[uint16], {native.Sum, reflect.Uint16}: add[uint16],
+	var suspects []reduction
+	for _, kind := range [...]reflect.Kind{reflect.Int8, reflect.Uint8, reflect.Int16, reflect.Uint16} {
+		suspects = append(suspects, reduction{native.Sum, kind})
 	}
-	for kind, f := range map[reflect.Kind][2]func(dst, src []byte){
-		reflect.Uint8: {least[uint8], greatest[uint8]}, reflect.Uint16: {least[uint16], greatest[uint16]},
-		reflect.Uint32: {least[uint32], greatest[uint32]}, reflect.Uint64: {least[uint64], greatest[uint64]},
-		reflect.Uint: {least[uint64], greatest[uint64]}, reflect.Uintptr: {least[uint64], greatest[uint64]},
-	} {
-		suspects[reduction{native.Min, kind}], suspects[reduction{native.Max, kind}] = f[0], f[1]
+	for kind := reflect.Uint; kind <= reflect.Uintptr; kind++ {
+		suspects = append(suspects, reduction{native.Min, kind}, reduction{native.Max, kind})
 	}
 
 	const size = 256 // enough for the widest vectors
 	src, got, want := make([]byte, size), make([]byte, size), make([]byte, size)
-	for r, f := range suspects {
+	for _, r := range suspects {
+		f := combine.Of(r.op, r.kind)
 		for i := range size {
 			src[i], got[i], want[i] = byte(i*37), byte(i), byte(i)
 		}
@@ -49,29 +46,4 @@ func findReplacements() error {
 		}
 	}
 	return nil
-}
-
-type unsigned interface {
-	uint8 | uint16 | uint32 | uint64
-}
-
-func add[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] += v
-	}
-}
-
-func least[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] = min(to[i], v)
-	}
-}
-
-func greatest[T unsigned](dst, src []byte) {
-	to := layout.Elements[T](dst)
-	for i, v := range layout.Elements[T](src) {
-		to[i] = max(to[i], v)
-	}
 }

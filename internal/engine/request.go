@@ -23,6 +23,7 @@ const (
 	listed          // MPI has it, and it is in active
 	deferred        // a receive that waits in its communicator's matcher
 	probing         // in probes
+	driven          // its maker finishes it
 	finished
 )
 
@@ -43,6 +44,7 @@ type state struct {
 	plan     *plan            // of a collective
 	grown    func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
 	probe    func(tries int) (bool, error)
+	drive    func() // advances a driven request, without mu
 
 	// Guarded by mu:
 	stage   stage
@@ -55,7 +57,7 @@ type state struct {
 	comm    *Comm // the communicator that it uses, if any
 	handle  native.Handle
 	cause   error // why it was cancelled
-	link    link[*Request]
+	link    place[*Request]
 	done    chan struct{}
 	status  Status
 	err     error

@@ -18,6 +18,7 @@ var (
 	ErrEpoch      = errors.New("wrong epoch")
 	ErrNoMemory   = errors.New("out of shared memory")
 	ErrPeerClosed = errors.New("closed by the peer")
+	ErrPeerLost   = errors.New("the peer is lost")
 	ErrInUse      = errors.New("id in use")
 	ErrType       = errors.New("element types differ")
 )

@@ -14,7 +14,7 @@ type Packed struct {
 }
 
 // portable lists the causes that keep their identity when packed.
-var portable = []error{ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType}
+var portable = []error{ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType, ErrPeerLost, errors.ErrUnsupported}
 
 // Pack packs a cause, cutting a long message short.
 func Pack(cause error) Packed {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -26,6 +27,10 @@ func (m *Mesh) wakeParked(r *ring, s side) {
 
 // notify queues r at the post of the rank on one side of it, and rings that rank's bell.
 func (m *Mesh) notify(r *ring, s side) {
+	if r.mirror != nil && r.mirror.plays == s {
+		m.rouse(r.mirror)
+		return
+	}
 	if r.offset == 0 {
 		r.signal(s)
 		return
@@ -100,7 +105,7 @@ func (m *Mesh) answer() {
 		m.unrefShared(h, offset)
 	}
 	for _, rank := range gone {
-		m.departed(rank)
+		m.departed(rank, fault.ErrPeerClosed)
 	}
 	if !m.own.rings.empty() {
 		m.reclaim()
@@ -130,11 +135,22 @@ func (m *Mesh) watch() {
 }
 
 // await waits until ready returns true or ctx ends. The caller holds the lock of an open end. park sets or
-// clears the end's parked bits, and size is that of the message in progress.
-func (m *Mesh) await(ctx context.Context, wake wait.Signal, size int, ready func() bool, park func(bool)) error {
+// clears the end's parked bits, size is that of the message in progress, and far says that news may come
+// through the link.
+func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, ready func() bool, park func(bool)) error {
+	if far {
+		size += wait.Network
+	} else if m.lagging.Load() {
+		m.link.Step()
+	}
 	if wait.Spin(size, func() bool {
 		if ready() {
 			return true
+		}
+		if far {
+			if m.link.Step(); ready() {
+				return true
+			}
 		}
 		if m.own != nil && !m.own.ready.empty() && m.mu.TryLock() { // sooner than the watcher can
 			m.answer()
@@ -144,6 +160,10 @@ func (m *Mesh) await(ctx context.Context, wake wait.Signal, size int, ready func
 		return false
 	}) {
 		return nil
+	}
+	if far {
+		m.locked(m.link.Park)
+		defer m.locked(m.link.Unpark)
 	}
 	defer park(false)
 	for park(true); !ready(); park(true) {
@@ -157,6 +177,19 @@ func (m *Mesh) await(ctx context.Context, wake wait.Signal, size int, ready func
 		}
 	}
 	return nil
+}
+
+func (m *Mesh) locked(f func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f()
+}
+
+// listen deals with all that has come, from this host and from others. mu is held.
+func (m *Mesh) listen() {
+	if m.answer(); m.link != nil {
+		m.link.Drain(false)
+	}
 }
 
 func (r *ring) setParked(s side, parked bool) {

@@ -2,12 +2,12 @@
 //
 // The ranks of a host share one sparse segment. It starts with a post for each rank, and then has each
 // rank's chunk pool and arena. A sender takes a ring from its own arena and announces it at the receiver's
-// post; after that, messages move through the ring alone.
+// post; after that, messages move through the ring alone. Rings to other hosts are mirrored over a link.
 package mesh
 
 import (
 	"errors"
-	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/shm"
 	"github.com/weft-hpc/weft/internal/wait"
 )
@@ -54,14 +55,19 @@ type Mesh struct {
 	stopping   atomic.Bool
 	stopped    chan struct{}
 	closeOnce  sync.Once
+	link       *link.Link  // nil if shared memory reaches every rank
+	lagging    atomic.Bool // behind is not empty
 
-	mu         sync.Mutex // guards the rest, and each Receiver's intake
+	mu         wait.Mutex // guards the rest, the link, and each Receiver's intake
 	closed     bool
 	arena      arena
 	rings      map[uint64]*ring // those in the segment that have an end here, by offset
 	departures uint32
 	scratch    []uint64
+	remotes    map[int]*remote
+	behind     []*remote // those for which a mirror has something
 	ports
+	bodies
 }
 
 var (
@@ -75,36 +81,57 @@ var open struct {
 }
 
 // New makes a mesh, as one collective on c.
-func New(c *engine.Comm) (*Mesh, error) {
-	m := &Mesh{rank: c.Rank(), size: c.Size(), rings: map[uint64]*ring{}, ports: newPorts()}
+func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
+	m := &Mesh{rank: c.Rank(), size: c.Size(), rings: map[uint64]*ring{}, remotes: map[int]*remote{}, ports: newPorts()}
 	m.selfPool = sync.OnceValue(func() *pool {
 		const start, size = 64, 2 * maxBorrowed // 0 is not an offset
 		return newPool(chunks{make([]byte, start+size), new(stack)}, start, size, nil)
 	})
 	err := c.Collective("NewMesh", func() error {
-		host, err := c.Private(true)
-		if err != nil {
+		if err := m.join(c, t); err != nil {
 			return err
-		}
-		err = engine.Agree(c, errors.Join(m.share(host), host.Close()))
-		if err != nil && m.file != nil {
-			return errors.Join(err, m.file.Close())
 		}
 		if m.file != nil {
 			m.stopped = make(chan struct{})
 			go m.watch()
 		}
-		if err == nil {
-			open.Lock()
-			defer open.Unlock()
-			open.meshes = append(open.meshes, m)
-		}
-		return err
+		open.Lock()
+		defer open.Unlock()
+		open.meshes = append(open.meshes, m)
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return m, nil
+}
+
+// join reaches the ranks of this host through shared memory, and any others through a link.
+func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
+	host, err := c.Private(true)
+	if err != nil {
+		return err
+	}
+	err = engine.Agree(c, errors.Join(m.share(host), host.Close()))
+	if err == nil && max(len(m.neighbours), 1) < m.size {
+		var own *engine.Comm
+		if own, err = c.Private(false); err == nil {
+			if m.link, err = link.Open(own.Group(), t, &m.mu, m); err == nil {
+				m.link.Start()
+				return nil
+			}
+		}
+		err = errors.Join(err, own.Close())
+	}
+	if err != nil && m.file != nil {
+		return errors.Join(err, m.file.Close())
+	}
+	return err
+}
+
+// far reports whether a rank, or for anyPeer any rank, is reached through the link.
+func (m *Mesh) far(rank int) bool {
+	return m.link != nil && rank != m.rank && m.neighbours[rank] == nil
 }
 
 // share maps the segment with the other ranks of the host. Its name exists only during this call.
@@ -116,12 +143,12 @@ func (m *Mesh) share(host *engine.Comm) error {
 		rank, space int
 		name        shm.Name
 	}
-	space, _, err := shm.Space()
+	space, err := usableSpace()
 	if err := engine.Agree(host, err); err != nil {
 		return err
 	}
 	members, err := engine.Allgather(host, member{m.rank, space, shm.NewName()})
-	if err != nil {
+	if err != nil || slices.ContainsFunc(members, func(m member) bool { return m.space == 0 }) {
 		return err
 	}
 	n, name, first := len(members), members[0].name, host.Rank() == 0
@@ -164,6 +191,20 @@ func (m *Mesh) share(host *engine.Comm) error {
 	return nil
 }
 
+// usableSpace returns the size of the host's shared memory, or 0 if the user has ruled it out.
+func usableSpace() (int, error) {
+	const variable = "WEFT_SHARED_MEMORY"
+	switch setting := os.Getenv(variable); setting {
+	case "off":
+		return 0, nil
+	case "", "on":
+		space, _, err := shm.Space()
+		return space, err
+	default:
+		return 0, fault.Invalid("%s is %q, not on or off", variable, setting)
+	}
+}
+
 // enter locks the mesh, unless it is closed or there is none.
 func (m *Mesh) enter() error {
 	if m == nil || m.size == 0 {
@@ -173,17 +214,6 @@ func (m *Mesh) enter() error {
 	if m.closed {
 		m.mu.Unlock()
 		return errMeshClosed
-	}
-	return nil
-}
-
-// checkPeer checks that a channel can reach a rank.
-func (m *Mesh) checkPeer(peer int) error {
-	if err := fault.CheckRank(peer, m.size); err != nil {
-		return err
-	}
-	if peer != m.rank && m.neighbours[peer] == nil {
-		return fmt.Errorf("%w: the peer is on another host, and channels need shared memory", errors.ErrUnsupported)
 	}
 	return nil
 }
@@ -210,6 +240,9 @@ func (m *Mesh) close() error {
 	open.Lock()
 	open.meshes = slices.DeleteFunc(open.meshes, func(other *Mesh) bool { return other == m })
 	open.Unlock()
+	if m.link != nil {
+		m.locked(m.link.Close)
+	}
 	if m.file == nil {
 		return nil
 	}

@@ -53,7 +53,7 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 		return nil, err
 	}
 	defer m.mu.Unlock()
-	if err := m.checkPeer(peer); err != nil {
+	if err := fault.CheckRank(peer, m.size); err != nil {
 		return nil, err
 	}
 	if err := lim.check(); err != nil {
@@ -66,10 +66,13 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	m.answer()
 
 	size := lim.ringSize(l, len(m.senders))
-	if peer == m.rank {
+	switch {
+	case peer == m.rank:
 		s.pool = m.selfPool()
 		s.ring = newRing(make([]byte, size), 0, peer, &s.pool.chunks)
-	} else {
+	case m.far(peer):
+		s.ring = newRing(make([]byte, size), 0, peer, nil)
+	default:
 		offset, err := m.arena.alloc(size)
 		if err != nil {
 			return nil, err
@@ -96,7 +99,14 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	switch {
 	case peer == m.rank:
 		m.offer(r)
-	case m.gone[peer]:
+	case m.far(peer):
+		s.wholeMax = min(s.wholeMax, maxFarWhole)
+		m.announce(r)
+		if cause := m.gone[peer]; cause != nil {
+			r.cut(cause)
+			m.refused(r.mirror, 0)
+		}
+	case m.gone[peer] != nil:
 		r.flags.Or(refused)
 		r.refs.Add(-1)
 	default:
@@ -111,7 +121,7 @@ func (m *Mesh) NewReceiver(l *layout.Layout, peer, id int) (*Receiver, error) {
 		return nil, err
 	}
 	defer m.mu.Unlock()
-	if err := m.checkPeer(peer); err != nil {
+	if err := fault.CheckRank(peer, m.size); err != nil {
 		return nil, err
 	}
 	return m.newReceiver("Receiver.Recv", l, address{peer, id}, 1)
@@ -132,6 +142,7 @@ func (m *Mesh) NewInbox(l *layout.Layout, id, senders int) (*Receiver, error) {
 func (m *Mesh) newReceiver(op string, l *layout.Layout, a address, senders int) (*Receiver, error) {
 	r := &Receiver{
 		mesh: m, op: op, address: a, layout: l, remaining: senders, intake: intake{wanted: senders}, wake: wait.NewSignal(),
+		far: m.far(a.peer),
 	}
 	r.lock.Init()
 	if err := m.bind(r); err != nil {

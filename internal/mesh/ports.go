@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -21,12 +22,12 @@ type ports struct {
 	// owed counts the senders that a closed receiver was still waiting for. They are refused when they
 	// come, unless the id has been opened again by then.
 	owed map[address]int
-	gone map[int]bool // ranks that have closed their mesh
+	gone map[int]error // ranks that have closed their mesh, or have been lost
 }
 
 func newPorts() ports {
 	return ports{
-		map[address]*Sender{}, map[address]*Receiver{}, map[int]int{}, map[int][]*ring{}, map[address]int{}, map[int]bool{},
+		map[address]*Sender{}, map[address]*Receiver{}, map[int]int{}, map[int][]*ring{}, map[address]int{}, map[int]error{},
 	}
 }
 
@@ -38,7 +39,7 @@ func (p *ports) ends() ([]*Sender, []*Receiver) {
 type intake struct {
 	wanted   int // senders that have yet to announce themselves
 	incoming []arrival
-	deserted bool // the one peer closed its mesh without opening the channel
+	deserted error // why the one peer will never open the channel
 }
 
 // arrival is a sender's ring, or the reason why it was refused.
@@ -86,6 +87,10 @@ func (m *Mesh) give(receiver *Receiver, r *ring) {
 
 // refuse ends the receiving side of r, for the reason in flags.
 func (m *Mesh) refuse(r *ring, flags uint32) {
+	if r.mirror != nil {
+		m.reject(r.mirror, flags)
+		return
+	}
 	r.flags.Or(flags)
 	m.wakeIfParked(r, sending)
 	delete(m.rings, r.offset)
@@ -94,7 +99,7 @@ func (m *Mesh) refuse(r *ring, flags uint32) {
 
 // bind opens an address for a receiver, and gives it the rings that have been waiting for it.
 func (m *Mesh) bind(r *Receiver) error {
-	m.answer()
+	m.listen()
 	inbox := address{anyPeer, r.id}
 	if m.receivers[r.address] != nil || m.receivers[inbox] != nil || r.peer == anyPeer && m.direct[r.id] > 0 {
 		return fault.New(fault.ErrInUse, "a receiver or an inbox with id %d is open", r.id)
@@ -114,15 +119,18 @@ func (m *Mesh) bind(r *Receiver) error {
 	if m.unclaimed[r.id] = waiting; len(waiting) == 0 {
 		delete(m.unclaimed, r.id)
 	}
-	if m.gone[r.peer] {
-		r.desert()
+	if r.far && r.peer != anyPeer && m.remotes[r.peer] == nil {
+		m.remote(r.peer).Greet()
+	}
+	if cause := m.gone[r.peer]; cause != nil {
+		r.desert(cause)
 	}
 	return nil
 }
 
 // unbind undoes bind, and refuses the rings that the receiver has not taken.
 func (m *Mesh) unbind(r *Receiver) {
-	m.answer()
+	m.listen()
 	for _, a := range r.incoming {
 		if a.ring != nil {
 			m.refuse(a.ring, refused)
@@ -140,19 +148,19 @@ func (m *Mesh) unbind(r *Receiver) {
 	}
 }
 
-func (r *Receiver) desert() {
+func (r *Receiver) desert(cause error) {
 	if r.wanted > 0 {
-		r.wanted, r.deserted = 0, true
+		r.wanted, r.deserted = 0, fmt.Errorf("%w, without having opened the channel", cause)
 		r.alert()
 	}
 }
 
-// departed fails the ends that would wait for ever for a rank that has closed its mesh.
-func (m *Mesh) departed(rank int) {
-	if m.gone[rank] {
+// departed fails the ends that would wait for ever for a rank that has closed its mesh, or has been lost.
+func (m *Mesh) departed(rank int, cause error) {
+	if m.gone[rank] != nil {
 		return
 	}
-	m.gone[rank] = true
+	m.gone[rank] = cause
 	for a, s := range m.senders {
 		if a.peer == rank {
 			s.ring.flags.Or(refused)
@@ -161,7 +169,7 @@ func (m *Mesh) departed(rank int) {
 	}
 	for a, r := range m.receivers {
 		if a.peer == rank {
-			r.desert()
+			r.desert(cause)
 		}
 	}
 }

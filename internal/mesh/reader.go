@@ -38,13 +38,17 @@ func (rd *reader) takeBegin() int {
 }
 
 // takePiece copies the part or chunk in the next record to the start of rest, and returns its length.
-func (rd *reader) takePiece(kind uint32, n int, rest []byte) int {
-	size := n
-	if kind == part {
-		rd.read(rd.at, rest[:n])
-	} else {
-		var offset uint64
+func (rd *reader) takePiece(kind uint32, n int, rest []byte) (size int, err error) {
+	var offset uint64
+	if size = n; kind == chunk {
 		offset, size = rd.readChunk(rd.at)
+	}
+	switch {
+	case kind == part:
+		rd.read(rd.at, rest[:n])
+	case rd.mirror != nil:
+		err = rd.takeBody(rest[:size])
+	default:
 		copy(rest[:size], rd.chunks.mem[offset:])
 		rd.chunks.giveBack(offset)
 		rd.chunksDone.Add(1)
@@ -54,7 +58,7 @@ func (rd *reader) takePiece(kind uint32, n int, rest []byte) int {
 	} else {
 		rd.advance(n, 0)
 	}
-	return size
+	return size, err
 }
 
 func (rd *reader) empty() bool {

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ type Receiver struct {
 	mesh *Mesh
 	op   string
 	address
+	far       bool // a sender may be reached through the link
 	layout    *layout.Layout
 	closed    atomic.Bool
 	closeOnce sync.Once
@@ -134,7 +136,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		}
 		if r.streaming {
 			wait.Pause(streamHold)
-		} else if err := r.mesh.await(ctx, r.wake, 0, r.ready, r.park); err != nil {
+		} else if err := r.mesh.await(ctx, r.wake, r.far, 0, r.ready, r.park); err != nil {
 			return nil, r.peer, err
 		}
 	}
@@ -148,9 +150,7 @@ func (r *Receiver) admit() (from int, err error) {
 	r.mesh.mu.Lock()
 	r.news.Store(false)
 	r.queued, r.incoming = append(r.queued, r.incoming...), nil
-	if r.deserted {
-		r.failure = fault.New(fault.ErrPeerClosed, "it closed its mesh without opening the channel")
-	}
+	r.failure = cmp.Or(r.failure, r.deserted)
 	r.mesh.mu.Unlock()
 
 	from, err = r.peer, r.failure
@@ -185,12 +185,19 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 		case kind == begin:
 			r.turn()
 			msg, err := r.long(rd, buf)
+			if errors.Is(err, fault.ErrPeerLost) {
+				r.turnTo(slices.Index(r.readers, rd))
+				r.retire(err)
+			}
 			return msg, rd.peer, err
 		case rd.drained():
-			r.retire()
+			err := rd.loss()
+			if r.retire(err); err != nil {
+				return nil, rd.peer, err
+			}
 		default:
 			run := rd.consumed - rd.caughtUp
-			r.streaming = r.streaming || run.messages() >= streamRun && rd.depth >= backlog
+			r.streaming = r.streaming || run.messages() >= streamRun && rd.depth >= backlog && rd.mirror == nil
 			rd.caughtUp = rd.consumed
 			r.turn()
 		}
@@ -198,8 +205,11 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 	return nil, fault.None, nil
 }
 
-// retire drops the reader whose turn it is.
-func (r *Receiver) retire() {
+// retire drops the reader whose turn it is, whose peer may have been lost.
+func (r *Receiver) retire(loss error) {
+	if r.peer != anyPeer {
+		r.failure = loss
+	}
 	r.mesh.mu.Lock()
 	r.finish(r.current)
 	r.mesh.mu.Unlock()
@@ -230,11 +240,17 @@ func (r *Receiver) long(rd *reader, buf []byte) ([]byte, error) {
 			rd.advance(0, 0)
 			return nil, errAborted
 		case kind != 0:
-			rest = rest[rd.takePiece(kind, n, rest):]
+			taken, err := rd.takePiece(kind, n, rest)
+			if err != nil {
+				return nil, err
+			}
+			rest = rest[taken:]
+		case rd.loss() != nil:
+			return nil, rd.loss()
 		default:
-			ready := func() bool { return !rd.empty() || r.closed.Load() }
+			ready := func() bool { return !rd.empty() || r.closed.Load() || rd.loss() != nil }
 			park := func(parked bool) { rd.setParked(receiving, parked) }
-			_ = r.mesh.await(context.Background(), r.wake, size, ready, park) // fails only when the context ends
+			_ = r.mesh.await(context.Background(), r.wake, rd.mirror != nil, size, ready, park) // fails only when the context ends
 		}
 	}
 	return buf, nil

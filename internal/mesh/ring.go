@@ -102,6 +102,8 @@ type ring struct {
 	peer   int
 	chunks *chunks
 	wakes  [2]atomic.Pointer[wait.Signal] // of the ends in this process
+	mirror *mirror                        // if the other end is reached through the link
+	lost   atomic.Pointer[error]          // why that end will never be heard from again
 }
 
 func newRing(mem []byte, offset uint64, peer int, c *chunks) *ring {
@@ -170,6 +172,21 @@ func (r *ring) readChunk(at int) (offset uint64, n int) {
 	var ref [chunkRef]byte
 	r.read(at, ref[:])
 	return binary.LittleEndian.Uint64(ref[:]), int(binary.LittleEndian.Uint32(ref[8:]))
+}
+
+func chunkRecord(offset uint64, n int) []byte {
+	var ref [chunkRef]byte
+	binary.LittleEndian.PutUint64(ref[:], offset)
+	binary.LittleEndian.PutUint32(ref[8:], uint32(n))
+	return ref[:]
+}
+
+// loss returns why the other end will never be heard from again, or nil.
+func (r *ring) loss() error {
+	if cause := r.lost.Load(); cause != nil {
+		return *cause
+	}
+	return nil
 }
 
 // returnUnread gives back the chunks that the receiver never read. Both ends have closed.

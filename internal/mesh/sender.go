@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -98,10 +99,15 @@ func (s *Sender) wrap(op string, cause error) error {
 func (s *Sender) fits(n int) bool { return s.credit > 0 && span(n) <= s.room }
 
 func (s *Sender) put(kind uint32, payload []byte) {
+	s.write(kind, payload)
+	s.mesh.wakeIfParked(s.ring, receiving)
+}
+
+// write is put that wakes nobody.
+func (s *Sender) write(kind uint32, payload []byte) {
 	s.position = s.ring.write(s.position, kind, payload)
 	s.room -= span(len(payload))
 	s.tail += count(span(len(payload)))
-	s.mesh.wakeIfParked(s.ring, receiving)
 }
 
 // sent counts a message whose last record has been written.
@@ -126,7 +132,7 @@ func (s *Sender) failure() error {
 	case flags&wrongType != 0:
 		return fault.New(fault.ErrType, "the receiver does not have %s", s.ring.typeName())
 	case flags&refused != 0:
-		return fault.ErrPeerClosed
+		return cmp.Or(s.ring.loss(), fault.ErrPeerClosed)
 	}
 	return nil
 }
@@ -137,7 +143,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 		return err
 	}
 	ready := func() bool {
-		if s.look() >= backlog && s.room < len(s.ring.data)/4 {
+		if s.look() >= backlog && s.ring.mirror == nil && s.room < len(s.ring.data)/4 {
 			wait.Pause(backlogHold)
 			s.look()
 		}
@@ -146,7 +152,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	if !ready() {
 		park := func(parked bool) { s.ring.setParked(sending, parked) }
 		s.blocked.Store(true)
-		err := s.mesh.await(ctx, s.wake, size, ready, park)
+		err := s.mesh.await(ctx, s.wake, s.ring.mirror != nil, size, ready, park)
 		if s.blocked.Store(false); err != nil {
 			return err
 		}
@@ -169,27 +175,51 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 	}
 	s.putBegin(len(msg))
 	for rest := msg; len(rest) > 0; {
-		var offset uint64
+		var loan uint64
 		err := ctx.Err()
 		if err == nil {
 			err = s.until(ctx, len(msg), func() bool {
-				if offset == 0 && len(rest) > s.wholeMax && span(chunkRef) <= s.room && s.mayBorrow(1) {
-					offset = s.pool.borrow()
+				if loan == 0 && len(rest) > s.wholeMax && span(chunkRef) <= s.room {
+					loan = s.borrow(len(rest))
 				}
-				return offset != 0 || span(min(len(rest), s.wholeMax/2)) <= s.room
+				return loan != 0 || span(min(len(rest), s.wholeMax/2)) <= s.room
 			})
 		}
-		if err != nil {
-			if offset != 0 {
-				s.pool.giveBack(offset)
-			}
+		switch {
+		case err != nil:
+			s.giveBack(loan)
 			s.put(abort, nil)
 			return err
+		case loan != 0 && s.ring.mirror != nil:
+			s.putBody(ctx, rest[:loan], true)
+			rest = rest[loan:]
+		default:
+			rest = rest[s.putPiece(rest, loan):]
 		}
-		rest = rest[s.putPiece(rest, offset):]
 	}
 	s.sent()
 	return nil
+}
+
+// borrow returns a loan for the start of n bytes, or 0. It is a chunk's offset or, between hosts, a body's length.
+func (s *Sender) borrow(n int) uint64 {
+	switch {
+	case s.ring.mirror != nil:
+		return uint64(s.mesh.lend(s.ring.mirror, n, false))
+	case s.mayBorrow(1):
+		return s.pool.borrow()
+	}
+	return 0
+}
+
+func (s *Sender) giveBack(loan uint64) {
+	switch {
+	case loan == 0:
+	case s.ring.mirror != nil:
+		s.mesh.unlend(s.ring.mirror, int(loan))
+	default:
+		s.pool.giveBack(loan)
+	}
 }
 
 func (s *Sender) mayBorrow(chunks int) bool {
@@ -199,7 +229,9 @@ func (s *Sender) mayBorrow(chunks int) bool {
 func (s *Sender) putBegin(size int) {
 	var payload [beginSize]byte
 	binary.LittleEndian.PutUint64(payload[:], uint64(size))
-	s.put(begin, payload[:])
+	if s.write(begin, payload[:]); s.ring.mirror == nil { // between hosts, it goes with the first piece
+		s.mesh.wakeIfParked(s.ring, receiving)
+	}
 }
 
 // putPiece sends the start of rest, in the chunk at offset or else in the ring, and returns how much.
@@ -210,11 +242,8 @@ func (s *Sender) putPiece(rest []byte, offset uint64) int {
 		return n
 	}
 	n := copy(s.pool.mem[offset:offset+chunkSize], rest)
-	var ref [chunkRef]byte
-	binary.LittleEndian.PutUint64(ref[:], offset)
-	binary.LittleEndian.PutUint32(ref[8:], uint32(n))
 	s.borrowed++
-	s.put(chunk, ref[:])
+	s.put(chunk, chunkRecord(offset, n))
 	return n
 }
 
@@ -233,10 +262,14 @@ func (s *Sender) Close() {
 		m := s.mesh
 		m.mu.Lock()
 		defer m.mu.Unlock()
+		delete(m.senders, s.address)
+		if s.ring.mirror != nil {
+			m.shut(s.ring.mirror)
+			return
+		}
 		s.ring.flags.Or(senderClosed)
 		m.wakeIfParked(s.ring, receiving)
 		delete(m.rings, s.ring.offset)
-		delete(m.senders, s.address)
 		m.unref(s.ring)
 	})
 }

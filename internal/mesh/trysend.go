@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -22,6 +23,10 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	}
 	defer s.lock.Release()
 	sent, err := s.trySend(msg)
+	if !sent && err == nil && s.ring.mirror != nil { // credit may have come
+		s.mesh.locked(s.mesh.listen)
+		sent, err = s.trySend(msg)
+	}
 	return sent, s.wrap("Sender.TrySend", err)
 }
 
@@ -45,13 +50,22 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 		return true, nil
 	}
 
-	if s.inline(len(msg)) > len(s.ring.data)-reserve && len(msg) > min(maxBorrowed, s.pool.size) {
+	mr, most := s.ring.mirror, maxBorrowed
+	if mr == nil {
+		most = min(most, s.pool.size)
+	}
+	if s.inline(len(msg)) > len(s.ring.data)-reserve && len(msg) > most {
 		return false, fault.Invalid("%d bytes can never fit at once; use Send, or a larger Buffer", len(msg))
 	}
-	if s.look(); s.credit == 0 || s.inline(len(msg)) > s.room && !s.borrowAll(len(msg)) {
+	s.look()
+	borrows := s.inline(len(msg)) > s.room
+	if s.credit == 0 || borrows && !s.borrowAll(len(msg)) {
 		return false, nil
 	}
-	s.putBegin(len(msg))
+	if s.putBegin(len(msg)); borrows && mr != nil {
+		s.putBody(context.Background(), msg, false)
+		msg = nil
+	}
 	for _, offset := range s.tryChunks {
 		msg = msg[s.putPiece(msg, offset):]
 	}
@@ -62,8 +76,11 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 	return true, nil
 }
 
-// borrowAll borrows the chunks for a whole message into tryChunks, or none.
+// borrowAll borrows for a whole message, or not at all. Chunks go into tryChunks.
 func (s *Sender) borrowAll(size int) bool {
+	if mr := s.ring.mirror; mr != nil {
+		return span(beginSize)+span(chunkRef) <= s.room && s.mesh.lend(mr, size, true) > 0
+	}
 	need := (size + chunkSize - 1) / chunkSize
 	if !s.mayBorrow(need) || span(beginSize)+need*span(chunkRef) > s.room {
 		return false

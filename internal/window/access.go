@@ -29,8 +29,14 @@ func (w *Window) Access(op string, a native.Access, offset int) error {
 			w.epoch = fenceBusy
 		}
 		w.hold(t, a.Src, a.Dst, a.Compare)
-		_, err = w.driver.access(a, false)
-		return err
+		if w.software == nil {
+			_, err = w.driver.access(a, false)
+			return err
+		}
+		if done, err := w.software.quick(&a); done {
+			return err
+		}
+		return w.unlocked(t, func() error { return w.software.start(&a, nil) })
 	})
 }
 
@@ -78,20 +84,16 @@ func (w *Window) Request(op string, a native.Access, offset int) (*engine.Reques
 		return nil, fault.Wrap(op, a.Target, err)
 	}
 	defer w.mu.Unlock()
+	var t *target
 	if a.Target == native.ProcNull {
 		a.Src, a.Dst = nil, nil
-	} else if _, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
+	} else if t, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
 		err = w.wrongEpoch("the request forms need a lock")
 	}
 	if err != nil {
 		return nil, fault.Wrap(op, a.Target, err)
 	}
-	r, err := engine.Track(op, a.Target, func() (native.Handle, error) {
-		if a.Len() == 0 {
-			return 0, nil
-		}
-		return w.driver.access(a, true)
-	}, a.Src, a.Dst)
+	r, err := w.track(op, t, a)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +103,20 @@ func (w *Window) Request(op string, a native.Access, offset int) (*engine.Reques
 	}
 	w.requests = append(w.requests, r)
 	return r, nil
+}
+
+// track starts an access that has a request.
+func (w *Window) track(op string, t *target, a native.Access) (*engine.Request, error) {
+	if d := w.software; d != nil && t != nil {
+		r, finish := engine.Driven(op, a.Target, d.link.Step)
+		return r, fault.Wrap(op, a.Target, w.unlocked(t, func() error { return d.start(&a, finish) }))
+	}
+	return engine.Track(op, a.Target, func() (native.Handle, error) {
+		if a.Len() == 0 {
+			return 0, nil
+		}
+		return w.driver.access(a, true)
+	}, a.Src, a.Dst)
 }
 
 // hold pins buffers until the accesses to t are complete.
@@ -146,7 +162,7 @@ func (w *Window) prepare(a *native.Access, offset int) (err error) {
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
 	case a.Op == native.MinLoc || a.Op == native.MaxLoc:
 		return fault.Invalid("MinLoc and MaxLoc are for collectives")
-	case (a.Op == native.Min || a.Op == native.Max) && engine.Miscomputes(a.Op, l.Kind):
+	case (a.Op == native.Min || a.Op == native.Max) && w.library != nil && engine.Miscomputes(a.Op, l.Kind):
 		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, native.Version())
 	case a.Verb == native.Accumulate && a.Op == native.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")

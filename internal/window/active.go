@@ -219,5 +219,13 @@ func (w *Window) Wait(ctx context.Context) error {
 	if err := w.needExposure("Window.Wait"); err != nil {
 		return err
 	}
-	return engine.Await(ctx, "Window.Wait", w.exposure.probe)
+	return w.awaitExposure(ctx, w.exposure.probe)
+}
+
+func (w *Window) awaitExposure(ctx context.Context, probe func(tries int) (bool, error)) error {
+	const op = "Window.Wait"
+	if w.software != nil {
+		return fault.Wrap(op, fault.None, w.software.awaitExposure(ctx, probe))
+	}
+	return engine.Await(ctx, op, probe)
 }

@@ -97,7 +97,7 @@ func (w *Window) atomically(t *target, a native.Access) error {
 	err := w.unlocked(t, func() error {
 		end := native.Flush
 		if !covered {
-			if err := w.driver.sync(native.LockShared, t.rank, nil, 0); err != nil {
+			if err := w.driver.sync(native.LockShared, t.rank, nil, fleeting); err != nil {
 				return err
 			}
 			end = native.Unlock

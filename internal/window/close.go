@@ -54,7 +54,9 @@ func (w *Window) markClosed() bool {
 	w.changed.Broadcast()
 	w.exposure.mu.Lock()
 	defer w.exposure.mu.Unlock()
-	w.exposure.closed = true
+	if w.exposure.closed = true; w.software != nil {
+		w.software.poke()
+	}
 	return true
 }
 
@@ -137,7 +139,7 @@ func (w *Window) answerPosts() error {
 	}
 	var owed []int
 	for rank, n := range posts {
-		if n != w.target(rank).starts {
+		if int32(n-w.target(rank).starts) > 0 {
 			owed = append(owed, rank)
 		}
 	}
@@ -149,7 +151,7 @@ func (w *Window) answerPosts() error {
 			return err
 		}
 	}
-	return engine.Await(context.Background(), "Window.Wait", w.exposureEnded)
+	return w.awaitExposure(context.Background(), w.exposureEnded)
 }
 
 // free frees a window, unless quiesce failed on it with the given error.

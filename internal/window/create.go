@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/shm"
 )
@@ -23,13 +24,15 @@ const (
 
 // Spec is one rank's part in making a window.
 type Spec struct {
-	Flavor  native.Flavor
-	Layout  *layout.Layout
-	Len     int    // in elements
-	Memory  []byte // for native.Create
-	Foreign []int  // not nil if the other ranks are not Weft's: their lengths, or one for all
-	Hints   native.Hints
-	Err     error // what is wrong with the arguments, for every rank to report
+	Flavor    native.Flavor
+	Layout    *layout.Layout
+	Len       int    // in elements
+	Memory    []byte // for native.Create
+	Foreign   []int  // not nil if the other ranks are not Weft's: their lengths, or one for all
+	Hints     native.Hints
+	Software  bool
+	Transport link.Transport // of a software window
+	Err       error          // what is wrong with the arguments, for every rank to report
 }
 
 func (s *Spec) check(size int) error {
@@ -40,6 +43,8 @@ func (s *Spec) check(size int) error {
 		return fault.Invalid("the length is %d", s.Len)
 	case s.Len > maxBytes/s.Layout.Size:
 		return fault.New(fault.ErrNoMemory, "%d elements of %d bytes cannot fit", s.Len, s.Layout.Size)
+	case s.Software && (s.Foreign != nil || s.Flavor == native.Shared):
+		return fault.Invalid("a software window can be neither foreign nor shared")
 	case s.Foreign == nil:
 	case s.Flavor == native.Dynamic:
 		return fault.Invalid("a dynamic window cannot have foreign ranks, whose regions Weft could not check")
@@ -114,6 +119,7 @@ type offer struct {
 	bytes             int
 	flavor            native.Flavor
 	hash, host, order uint64
+	software          bool
 }
 
 // joinWeft makes the window so that it succeeds or fails on all ranks alike.
@@ -128,7 +134,7 @@ func (w *Window) joinWeft(s Spec) error {
 	} else if size > 0 && w.size > 1 {
 		padded += int(layout.Address(s.Memory) % baseAlign)
 	}
-	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1})
+	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1, s.Software})
 	if err != nil {
 		return err
 	}
@@ -136,42 +142,27 @@ func (w *Window) joinWeft(s Spec) error {
 		return err
 	}
 	w.order = offers[0].order
-	oneHost := !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host })
-
-	// Open MPI then uses its component for shared memory, which is faster and has no fault in compare-and-swap.
-	if s.Flavor == native.Allocate && native.IsOpenMPI() && oneHost {
-		s.Flavor = native.Shared
+	start := 0
+	if !s.Software || w.size == 1 {
+		var refused bool
+		start, refused, err = w.openLibrary(s, offers)
+		s.Software = refused && s.Flavor != native.Shared && w.size > 1
 	}
-	if err := w.checkContexts(); err != nil {
-		return err
+	if s.Software {
+		err = w.openSoftware(s, err)
 	}
-	unlock, err := w.reserve(s, offers)
 	if err != nil {
 		return err
 	}
-	// If only some ranks have the window, they cannot free it.
-	if err = engine.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
-		unlock()
-		w.forget()
-		if !oneHost && native.IsOpenMPI() {
-			return fmt.Errorf("%w (across hosts, Open MPI may have no one-sided component for a threaded job on this network)", err)
-		}
-		return err
-	}
-	start := padded - size
-	if s.allocates() && size > 0 {
-		start = int(-layout.Address(w.memory) % cacheLine)
-		w.memory = w.memory[start : start+size : start+size]
-	}
-	err = engine.Agree(w.comm, w.zero(s))
-	unlock()
-
-	if err == nil {
-		w.extents, err = engine.Allgather(w.comm, extent{start, s.Len})
-	}
+	w.extents, err = engine.Allgather(w.comm, extent{start, s.Len})
 	if err == nil && s.Flavor == native.Dynamic {
-		w.regions, err = newRegions(w.comm)
+		w.regions, err = newRegions(w.comm, s)
 	}
+	return w.undo(err)
+}
+
+// undo frees a window that has been opened, if making it has failed since.
+func (w *Window) undo(err error) error {
 	if err != nil {
 		err = errors.Join(err, w.driver.free())
 		w.forget()
@@ -179,11 +170,55 @@ func (w *Window) joinWeft(s Spec) error {
 	return err
 }
 
+// openLibrary has MPI make the window, unless it has one rank. It returns where this rank's elements start in
+// it, and whether a failure is MPI's own.
+func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, err error) {
+	// Open MPI then uses its component for shared memory, which is faster and has no fault in compare-and-swap.
+	oneHost := !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host })
+	if s.Flavor == native.Allocate && native.IsOpenMPI() && oneHost {
+		s.Flavor = native.Shared
+	}
+	if err := w.checkContexts(); err != nil {
+		return 0, false, err
+	}
+	unlock, err := w.reserve(s, offers)
+	if err != nil {
+		return 0, false, err
+	}
+	defer unlock()
+	size, padded := s.Len*s.Layout.Size, offers[w.rank].bytes
+	// If only some ranks have the window, they cannot free it.
+	if err := engine.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
+		w.forget()
+		w.library = nil
+		return 0, true, err
+	}
+	if start = padded - size; s.allocates() && size > 0 {
+		start = int(-layout.Address(w.memory) % cacheLine)
+		w.memory = w.memory[start : start+size : start+size]
+	}
+	return start, false, w.undo(engine.Agree(w.comm, w.zero(s)))
+}
+
+// openSoftware makes a software window. refusal is why MPI has not made one, if it was asked to.
+func (w *Window) openSoftware(s Spec, refusal error) (err error) {
+	if w.software, err = newSoft(w.comm, s); err != nil {
+		if refusal != nil {
+			return fmt.Errorf("%w; and for a software window instead: %w", refusal, err)
+		}
+		return err
+	}
+	w.driver, w.memory = w.software, w.software.memory
+	return nil
+}
+
 func compare(offers []offer) error {
 	for rank, o := range offers {
 		switch first := offers[0]; {
 		case o.flavor != first.flavor:
 			return fault.Invalid("ranks 0 and %d make different kinds of window", rank)
+		case o.software != first.software:
+			return fault.Invalid("only one of ranks 0 and %d asks for a software window", rank)
 		case o.hash != first.hash:
 			return fault.New(fault.ErrType, "ranks 0 and %d disagree", rank)
 		case o.flavor == native.Shared && o.host != first.host:
@@ -202,10 +237,9 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 		}
 	}()
 	if w.size == 1 {
-		d, err := newSolo(s.Memory, size)
-		if err == nil {
-			w.driver, w.memory = d, d.memory
-		}
+		d := new(soloDriver)
+		err := d.use(s.Memory, size)
+		w.driver, w.memory = d, d.memory
 		return err
 	}
 	if w.library, w.memory, err = newMPIDriver(c.Handle(), s, size, w.unit); err != nil {
@@ -215,7 +249,7 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 	if s.Flavor != native.Shared && swapCrashes.MatchString(native.Version()) {
 		fix := swapFix{mpiDriver: w.library, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
 		if !s.allocates() {
-			fix.own = &soloDriver{memory: s.Memory}
+			fix.own = &local{memory: s.Memory}
 		}
 		w.driver = fix
 	}

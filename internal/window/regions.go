@@ -44,9 +44,9 @@ type regions struct {
 	transfer region
 }
 
-func newRegions(comm *engine.Comm) (*regions, error) {
+func newRegions(comm *engine.Comm, s Spec) (*regions, error) {
 	l, err := layout.Of[region]()
-	table, err := build(comm, Spec{Flavor: native.Allocate, Layout: l, Len: slots, Err: err})
+	table, err := build(comm, Spec{Flavor: native.Allocate, Layout: l, Len: slots, Software: s.Software, Transport: s.Transport, Err: err})
 	if err != nil {
 		return nil, err
 	}

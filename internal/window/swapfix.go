@@ -17,7 +17,7 @@ var swapCrashes = regexp.MustCompile(`^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`)
 // operations on up to 32 words with the processor's atomic instructions too.
 type swapFix struct {
 	*mpiDriver
-	own              *soloDriver // nil if the library allocated the memory
+	own              *local // nil if the library allocated the memory
 	rank, unit, lead int
 }
 

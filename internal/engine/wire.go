@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// Group returns a private communicator as a link sees it.
+func (c *Comm) Group() link.Group { return group{c} }
+
+type group struct{ *Comm }
+
+func (g group) Agree(cause error) error { return Agree(g.Comm, cause) }
+func (g group) Threaded() bool          { return Threaded() }
+
+func (g group) Allgather(mine []byte) ([]byte, error) {
+	all := make([]byte, g.size*len(mine))
+	return all, g.polled("Allgather", native.Allgather, all, mine, len(mine))
+}
+
+// Barrier is tested by the link alone, so that one which a lost peer never joins is in nobody's way.
+func (g group) Barrier() (func() (bool, error), error) {
+	mu.Lock()
+	defer mu.Unlock()
+	k := native.Collective{Kind: native.Barrier}
+	h, err := k.Call(g.handle, true)
+	return func() (bool, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		o, done := native.Test(h, false, 1)
+		return done, o.Err
+	}, err
+}
+
+func (g group) Wire() (link.Wire, error) {
+	if !Threaded() {
+		return nil, fmt.Errorf("%w: MPI was initialised below MPI_THREAD_MULTIPLE, so it cannot serve other hosts in the background; "+
+			"raise the level, or use rma.Over(ofi.Transport())", errors.ErrUnsupported)
+	}
+	return &wire{comm: g.handle}, nil
+}
+
+// wire is MPI's point-to-point messages. Its requests are its own, and not the poller's.
+type wire struct {
+	comm    native.Handle
+	pending native.Set[*link.Op]
+	any     native.Handle // the receive from link.AnyPeer, while it is pending
+}
+
+// FrameSize is under the 64 KiB from which Open MPI waits for the receiver over TCP.
+func (w *wire) FrameSize() int { return 48 << 10 }
+
+func (w *wire) Start(op *link.Op) bool {
+	mu.Lock()
+	defer mu.Unlock()
+	var h native.Handle
+	var o native.Outcome
+	b := native.BufferOf(op.Buf, layout.Opaque)
+	if op.Receive {
+		h, o = native.Irecv(w.comm, b, op.Peer, op.Tag, &op.Pin, 1)
+	} else {
+		h, o.Err = native.Isend(w.comm, b, op.Peer, op.Tag, false, &op.Pin, 1)
+	}
+	if h == 0 {
+		w.conclude(op, o)
+		return true
+	}
+	if w.pending.Add(h, op.Receive, op); op.Peer == link.AnyPeer {
+		w.any = h
+	}
+	return false
+}
+
+func (w *wire) conclude(op *link.Op, o native.Outcome) {
+	if op.Len, op.Err = o.Bytes, o.Err; op.Peer != link.AnyPeer {
+		return
+	}
+	if w.any = 0; o.Err == nil {
+		op.Peer = int(o.Source)
+	}
+}
+
+func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	err := w.pending.Test(func(op *link.Op, o native.Outcome) {
+		w.conclude(op, o)
+		ended = append(ended, op)
+	})
+	return ended, err
+}
+
+func (w *wire) Close() error {
+	mu.Lock()
+	defer mu.Unlock()
+	if w.any == 0 {
+		return nil
+	}
+	err := native.Cancel(w.any)
+	for done := err != nil; !done; {
+		var o native.Outcome
+		o, done = native.Test(w.any, false, 1)
+		err = o.Err
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package link
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// Step is one turn of a spin, without the lock. It stands back for goroutines that have work to start.
+func (l *Link) Step() {
+	if l.mu.TryLock() {
+		l.Poll()
+		l.mu.Unlock()
+	} else {
+		runtime.Gosched()
+	}
+}
+
+// Park tells the poller that a waiter depends on it, until Unpark.
+func (l *Link) Park() {
+	l.pace.Watched++
+	l.pace.Hurry()
+}
+
+// Unpark undoes Park.
+func (l *Link) Unpark() { l.pace.Watched-- }
+
+// Wake has those in Await look again. A poll that achieves anything does so too.
+func (l *Link) Wake() {
+	for _, s := range l.waiters {
+		s.Wake()
+	}
+	l.waiters = l.waiters[:0]
+}
+
+// Await lets go of the lock until cond, which runs with it, holds or ctx ends.
+func (l *Link) Await(ctx context.Context, cond func() bool) error {
+	if cond() {
+		return nil
+	}
+	l.Flush()
+	moving := l.moving
+	step := func() bool {
+		if !l.mu.TryLock() {
+			runtime.Gosched()
+			return false
+		}
+		l.Poll()
+		met := cond()
+		moving = l.moving
+		l.mu.Unlock()
+		return met
+	}
+	l.mu.Unlock()
+	if !wait.Spin(wait.Network, step) && moving > 0 {
+		wait.Spin(4*moving, step)
+	}
+	for l.mu.Lock(); !cond(); {
+		if err := l.sleep(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sleep lets go of the lock until the next Wake, or the end of ctx.
+func (l *Link) sleep(ctx context.Context) error {
+	var s wait.Signal
+	if last := len(l.signals) - 1; last >= 0 {
+		s, l.signals = l.signals[last], l.signals[:last]
+	} else {
+		s = wait.NewSignal()
+	}
+	l.waiters = append(l.waiters, s)
+	l.Park()
+	l.mu.Unlock()
+	select {
+	case <-s:
+	case <-ctx.Done(): // s may yet be woken, which its next user takes for a false alarm
+	}
+	l.mu.Lock()
+	l.Unpark()
+	l.signals = append(l.signals, s)
+	return ctx.Err()
+}
