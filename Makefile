@@ -1,7 +1,7 @@
 # Every job runs where loopback is the only network, and with a time limit in seconds.
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
-BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric))
+BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric fence))
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
 C_WARNINGS := -Wall -Wextra -Werror
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft

@@ -27,21 +27,30 @@ func launchThrough(t *testing.T, wrapper func() string) {
 // exchange sends a long message to the peer in every way, and checks the one that comes back.
 func exchange(t *testing.T, world *mpi.Comm, mesh *rma.Mesh, n int) {
 	t.Helper()
-	ctx, peer := t.Context(), world.Rank()^1
-	out, want, got := check.Sequence[int32](world.Rank(), n), check.Sequence[int32](peer, n), make([]int32, n)
-
-	sent := check.Must(mpi.Isend(world, out, peer, 0))
+	ctx, peer, got := t.Context(), world.Rank()^1, make([]int32, n)
+	sent := check.Must(mpi.Isend(world, check.Sequence[int32](world.Rank(), n), peer, 0))
 	check.OK(t, check.Err(mpi.Recv(ctx, world, got, peer, 0)), check.Err(sent.Wait(ctx)))
-	check.Equal(t, "message", got, want)
+	check.Equal(t, "message", got, check.Sequence[int32](peer, n))
+	swap(t, mesh, world.Rank(), peer, n)
+	putAndGet(t, world, n)
+}
 
+// swap sends n ints to a peer over a channel, and checks those that come back.
+func swap(t *testing.T, mesh *rma.Mesh, rank, peer, n int) {
+	t.Helper()
 	s, r := check.Must(rma.NewSender[int32](mesh, peer, -1)), check.Must(rma.NewReceiver[int32](mesh, peer, -1))
-	wait := check.Go(t, 1, func(int) error { return errors.Join(s.Send(ctx, out), s.Close()) })
-	check.Equal(t, "channel", check.Must(r.Recv(ctx, nil)), want)
+	wait := check.Go(t, 1, func(int) error { return errors.Join(s.Send(t.Context(), check.Sequence[int32](rank, n)), s.Close()) })
+	check.Equal(t, "channel", check.Must(r.Recv(t.Context(), nil)), check.Sequence[int32](peer, n))
 	wait()
+	check.OK(t, r.Close())
+}
 
-	w := check.Must(rma.Create(world, make([]int32, n)))
-	check.OK(t, r.Close(), w.Fence(), w.Put(out, peer, 0), w.Fence(), w.Get(got, peer, 0), w.Fence())
-	check.Equal(t, "put", w.Local(), want)
+func putAndGet(t *testing.T, world *mpi.Comm, n int, opts ...rma.WindowOption) {
+	t.Helper()
+	peer, out, got := world.Rank()^1, check.Sequence[int32](world.Rank(), n), make([]int32, n)
+	w := check.Must(rma.Create(world, make([]int32, n), opts...))
+	check.OK(t, w.Fence(), w.Put(out, peer, 0), w.Fence(), w.Get(got, peer, 0), w.Fence())
+	check.Equal(t, "put", w.Local(), check.Sequence[int32](peer, n))
 	check.Equal(t, "get", got, out)
 	check.OK(t, w.Close())
 }

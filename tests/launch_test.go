@@ -53,6 +53,7 @@ func init() {
 		}
 		return err
 	}
+	programs["one-way"] = func(_ context.Context, world *mpi.Comm) error { return mpi.Bcast(world, []int{1}, 0) }
 	programs["cores"] = func(context.Context, *mpi.Comm) error {
 		return check.Err(fmt.Println(strings.Repeat("#", runtime.GOMAXPROCS(0))))
 	}
@@ -148,8 +149,10 @@ func TestDeadlineEndsAStuckFinalizeAndSparesASlowRank(t *testing.T) {
 	run(t, 0, []string{"WEFT_FINALIZE_TIMEOUT=soon"}, program("hello")...).fails(t, "WEFT_FINALIZE_TIMEOUT", "soon")
 }
 
-// MPICH 4.0 hangs here if one rank makes progress while another is in MPI_Finalize.
+// MPICH 4.0 hangs here if one rank makes progress while another is in MPI_Finalize, or has only received.
 func TestFinalizeReturnsOverTCP(t *testing.T) {
 	overTCP := []string{"MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self", "OMPI_MCA_btl=tcp,self", "WEFT_FINALIZE_TIMEOUT=10s"}
 	run(t, 3, overTCP, program("polling")...).succeeds(t, "ended")
+	acrossHosts(t)
+	run(t, 4, []string{"WEFT_FINALIZE_TIMEOUT=10s"}, program("one-way")...).succeeds(t, "ended")
 }

@@ -25,6 +25,7 @@ type bench struct {
 	benchstat                  bool
 	providers                  []string
 	eager                      int
+	over                       rma.MeshOption
 
 	ctx    context.Context // that of the whole job
 	world  *mpi.Comm
@@ -58,6 +59,7 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
 	format := flags.String("format", "table", "table or benchstat")
 	providers := flags.String("providers", "", "also measure package ofi on these libfabric `providers`, such as tcp,shm")
+	transportFlag(flags, &b.over)
 	flags.IntVar(&b.eager, "eager", 0, "its eager limit in `bytes`, in place of the provider's default")
 	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least time that a measured pass lasts")
 	flags.Var(&b.sizes, "sizes", "message sizes in `bytes`, each a multiple of 4")
@@ -86,18 +88,24 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 		return fmt.Errorf("bench needs 2 ranks, and has %d; start it with mpirun -n 2", world.Size())
 	}
 	b.ctx, b.world, b.first, b.peer = ctx, world, world.Rank() == 0, 1-world.Rank()
-	if b.mesh, err = rma.NewMesh(world); err != nil {
+	if b.mesh, err = rma.NewMesh(world, b.over); err != nil {
 		return err
 	}
 	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
 
 	for _, c := range slices.Concat(trafficCases, collectiveCases, b.fabricCases()) {
 		sizes, counts := b.sizes, b.goroutines
-		if c.rhythm == together {
+		if c.rhythm >= together {
 			counts = numbers{1}
+		}
+		if c.rhythm == fenced {
+			sizes = slices.DeleteFunc(slices.Clone(sizes), func(size int) bool { return size > 1<<10 })
 		}
 		if c.name == "Barrier" {
 			sizes = numbers{0}
+		}
+		if c.name == "EpochStream" && !b.hasEpochs() {
+			continue
 		}
 		for _, size := range sizes {
 			for _, goroutines := range counts {

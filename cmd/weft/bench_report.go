@@ -78,7 +78,9 @@ func (r *report) traffic(t traffic) {
 	if t.rhythm == bounce {
 		messages *= 2
 	}
-	if t.rhythm != oneWay {
+	if t.rhythm == fenced {
+		messages *= perFence
+	} else if t.rhythm != oneWay {
 		latency = fmt.Sprintf("%.3f", t.took.Seconds()*1e6/float64(messages/t.goroutines))
 	}
 	rate := float64(messages) / t.took.Seconds()

@@ -22,6 +22,7 @@ const (
 	oneWay   rhythm = iota // a message
 	bounce                 // a message there and one back
 	together               // a collective, on one goroutine
+	fenced                 // perFence accesses and a fence, likewise
 )
 
 type trafficCase struct {
@@ -38,6 +39,8 @@ var trafficCases = []trafficCase{
 	{"SendStream", oneWay, (*bench).sendStream},
 	{"SendPingPong", bounce, (*bench).sendPingPong},
 	{"PutFlush", oneWay, (*bench).putFlush},
+	{"SoftwarePutFence", fenced, func(b *bench, _, ints int) (lane, error) { return b.accessFence(ints, true) }},
+	{"SoftwareGetFence", fenced, func(b *bench, _, ints int) (lane, error) { return b.accessFence(ints, false) }},
 }
 
 // As in the C baselines, the first and last int of a streamed message say which it is, and are checked.
@@ -137,6 +140,12 @@ func (b *bench) stream(ints int, send, receive func(msg []int32) error) func(int
 	}
 }
 
+// hasEpochs reports whether MPI can make an EpochChannel's window, which Open MPI may not across hosts.
+func (b *bench) hasEpochs() bool {
+	ch, err := rma.NewEpochChannel[int32](b.world, 0, 1, 1)
+	return errors.Join(err, ch.Close()) == nil
+}
+
 func (b *bench) epochStream(_, ints int) (lane, error) {
 	ch, err := rma.NewEpochChannel[int32](b.world, 0, 1, ints)
 	return lane{b.stream(ints, ch.Send, func(msg []int32) error {
@@ -171,4 +180,38 @@ func (b *bench) putFlush(_, ints int) (lane, error) {
 		}
 		return err
 	}, []closer{w}}, err
+}
+
+const perFence = 10000
+
+// accessFence has the first rank put or get each block of the other's software window.
+func (b *bench) accessFence(ints int, put bool) (lane, error) {
+	w, err := rma.Allocate[int32](b.world, perFence*ints, rma.Software(b.over))
+	if err != nil {
+		return lane{}, err
+	}
+	mine, access := make([]int32, perFence*ints), w.Get
+	if put {
+		access = w.Put
+	}
+	if !b.first {
+		mine = w.Local()
+	}
+	return lane{func(rounds int) error {
+		source := b.first == put
+		if source {
+			stamp(mine, rounds)
+		}
+		err := w.Fence()
+		for round := 0; round < rounds && err == nil; round++ {
+			for at := 0; at < len(mine) && b.first && err == nil; at += ints {
+				err = access(mine[at:at+ints], b.peer, at)
+			}
+			err = errors.Join(err, w.Fence())
+		}
+		if err == nil && !source {
+			err = verify(mine, rounds)
+		}
+		return err
+	}, []closer{w}}, nil
 }

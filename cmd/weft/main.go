@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/ofi"
+	"github.com/weft-hpc/weft/rma"
 )
 
 // job is what a subcommand runs on every rank.
@@ -23,7 +25,7 @@ var subcommands = []struct {
 	name, args, purpose string
 	declare             func(*flag.FlagSet) (parsed func(args []string) (job, error))
 }{
-	{"threadtest", "[-epoch] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
+	{"threadtest", "[-epoch | -transport mpi|ofi] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 }
 
@@ -64,6 +66,17 @@ func main() {
 	if !asked {
 		os.Exit(2)
 	}
+}
+
+// transportFlag declares -transport, which sets *over.
+func transportFlag(flags *flag.FlagSet, over *rma.MeshOption) {
+	flags.Func("transport", "what reaches other hosts: `mpi` (the default), or ofi for libfabric", func(name string) error {
+		t, known := map[string]rma.Transport{"mpi": nil, "ofi": ofi.Transport()}[name]
+		if *over = rma.Over(t); !known {
+			return errors.New("it is neither mpi nor ofi")
+		}
+		return nil
+	})
 }
 
 // inParallel runs f on n goroutines. It returns at the first error, since the others may never end.

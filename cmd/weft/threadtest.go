@@ -19,6 +19,7 @@ import (
 type threadtest struct {
 	ints, iters, threads int
 	epoch                bool
+	over                 rma.MeshOption
 
 	sender, receiver int // this rank is one of them
 	sends            bool
@@ -27,7 +28,11 @@ type threadtest struct {
 func threadtestFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	var t threadtest
 	flags.BoolVar(&t.epoch, "epoch", false, "use the C program's protocol and values, so that the other rank may be that program")
+	transportFlag(flags, &t.over)
 	return func(args []string) (job, error) {
+		if t.epoch && t.over != nil {
+			return nil, errors.New("-epoch uses MPI's windows, and takes no -transport")
+		}
 		if len(args) != 3 {
 			return nil, fmt.Errorf("need 3 arguments, and got %d", len(args))
 		}
@@ -102,7 +107,7 @@ func (t *threadtest) check(msg []int32, first int32, thread, round int) error {
 }
 
 func (t *threadtest) openChannels(ctx context.Context, world *mpi.Comm) (stream func(int) error, closeDown func() error, err error) {
-	mesh, err := rma.NewMesh(world)
+	mesh, err := rma.NewMesh(world, t.over)
 	send := func(thread int) error {
 		s, err := rma.NewSender[int32](mesh, t.receiver, thread)
 		msg := make([]int32, t.ints)

@@ -21,7 +21,6 @@ func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) er
 		Kind: kind, Dst: native.Side{Mem: dst, Count: size, Type: bytes}, Src: native.Side{Mem: src, Count: size, Type: bytes},
 	}
 	mu.Lock()
-	allWeft = allWeft || c.size == worldSize
 	r := borrow(op, fault.None)
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)
@@ -54,8 +53,14 @@ func Alltoall[T any](c *Comm, mine []T) ([]T, error) {
 
 // Agree returns nil if no rank has a cause. Otherwise each gets its own, or that of the first that has one.
 func Agree(c *Comm, cause error) error {
-	failed, err := Allgather(c, cause != nil)
-	first := slices.Index(failed, true)
+	type vote struct{ failed, guest bool }
+	votes, err := Allgather(c, vote{cause != nil, job.guest})
+	if err == nil && c.size == worldSize && !slices.ContainsFunc(votes, func(v vote) bool { return v.guest }) {
+		mu.Lock()
+		allWeft = true
+		mu.Unlock()
+	}
+	first := slices.IndexFunc(votes, func(v vote) bool { return v.failed })
 	if err != nil || first < 0 {
 		return err
 	}

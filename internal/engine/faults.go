@@ -24,10 +24,15 @@ type variant struct {
 	started bool
 }
 
-func findFaults() error {
+// oldMPICH reports whether the library is of MPICH's family, and older than 4.1.
+func oldMPICH() bool {
 	about := native.Library()
+	return !native.IsOpenMPI() && about.Major*10+about.Minor < 41
+}
+
+func findFaults() error {
 	faults.overruns = native.IsOpenMPI()
-	faults.inPlaceReduce = !native.IsOpenMPI() && about.Major*10+about.Minor < 41
+	faults.inPlaceReduce = oldMPICH()
 	if faults.twinsSwapped != nil { // Weft has joined this MPI before
 		return nil
 	}

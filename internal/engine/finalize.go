@@ -16,9 +16,7 @@ const (
 	deadlineVariable = "WEFT_FINALIZE_TIMEOUT"
 	// grace is how long requests that nobody waited for have to complete.
 	grace = time.Second
-	// lull separates the last progress on any rank from the first MPI_Finalize. Over TCP, MPICH 4.0 flushes
-	// each connection and then stops answering, so a rank that answers a flush before it has sent its own
-	// waits for ever.
+	// lull stands in for a barrier that does not call MPI, where the launcher has none.
 	lull = 20 * time.Millisecond
 )
 
@@ -43,7 +41,7 @@ func readDeadline() (deadline, error) {
 var (
 	closers []func() error
 	// Guarded by mu:
-	allWeft bool  // every rank of the world has taken part in one of Weft's own exchanges
+	allWeft bool  // every rank of the world has taken part in one of Weft's own exchanges, and none is a guest
 	late    error // failures that had no caller to go to
 )
 
@@ -90,9 +88,9 @@ func stop() error {
 	for _, closeAll := range closers {
 		errs = append(errs, closeAll())
 	}
-	together := false
+	together, signed := false, job.roll.Complete()
 	if err := errors.Join(errs...); err == nil && !job.guest {
-		together, err = gather(world)
+		together, err = gather(world, signed)
 		errs = append(errs, err)
 	}
 	errs = append(errs, settle(world))
@@ -100,8 +98,10 @@ func stop() error {
 		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
 	}
 
-	if together && world.size > 1 {
-		time.Sleep(lull)
+	if together && world.size > 1 && oldMPICH() {
+		if err := lineUp(world, signed); err != nil {
+			return err
+		}
 	}
 	reply := make(chan error, 1)
 	job.finalize <- reply
@@ -114,6 +114,24 @@ func stop() error {
 	case <-time.After(job.deadline.after):
 		return fmt.Errorf("MPI_Finalize has not returned after %v (%s)", job.deadline.after, deadlineVariable)
 	}
+}
+
+// lineUp keeps MPICH 4.0 from hanging over TCP. In MPI_Finalize, it flushes each connection on which it has sent,
+// waits for the answers, and then stops answering. So every rank must have sent to every other, and none may
+// make progress, and answer a flush, before it has sent its own.
+func lineUp(world *Comm, signed bool) error {
+	if !signed {
+		time.Sleep(lull)
+		return nil
+	}
+	blocks := make([][]byte, 2*world.size)
+	for i := range blocks {
+		blocks[i] = []byte{0}
+	}
+	if err := native.Exchange(world.handle, blocks[:world.size], blocks[world.size:]); err != nil {
+		return err
+	}
+	return job.roll.Barrier()
 }
 
 // closeComms closes the program's communicators, unless one is inside a call that cannot be interrupted.
@@ -135,9 +153,9 @@ func closeComms() error {
 
 // gather waits for all ranks to reach Finalize, and reports whether it could. A rank that runs another
 // program would never join the barrier, so it is used only where all are known to be Weft's.
-func gather(world *Comm) (bool, error) {
+func gather(world *Comm, signed bool) (bool, error) {
 	mu.Lock()
-	known, broken := allWeft, world.order.broken != nil
+	known, broken := allWeft || signed, world.order.broken != nil
 	mu.Unlock()
 	if !known && world.size > 1 && launch.Twins() != world.size {
 		return false, nil

@@ -27,6 +27,7 @@ var job struct {
 	watching bool  // that code's MPI_Finalize will tell us
 	failed   error // why Init cannot be tried again
 	deadline deadline
+	roll     *launch.Roll
 	finalize chan chan error // to the thread that initialised MPI
 }
 
@@ -111,6 +112,9 @@ func start(library string) (world *Comm, err error) {
 func own(launcher launch.Launcher) error {
 	if err := launcher.CheckFamily(); err != nil {
 		return err
+	}
+	if oldMPICH() {
+		job.roll = launcher.SignRoll()
 	}
 	started := make(chan error)
 	job.finalize = make(chan chan error)

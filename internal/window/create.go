@@ -109,7 +109,7 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 	w.extents[w.rank].length, w.unit = s.Len, s.Layout.Size
 	defer w.reserveForeign()()
 	if err := w.open(c, s, s.Len*s.Layout.Size); err != nil {
-		return err
+		return fmt.Errorf("%w (no software window can stand in for one that other languages may share)", err)
 	}
 	return w.zero(s)
 }

@@ -1,0 +1,210 @@
+package tests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/ofi"
+	"github.com/weft-hpc/weft/rma"
+)
+
+func hostsScript() string { return check.Must(filepath.Abs("bin/hosts")) }
+
+// haveHosts reports whether there is the privilege to make them.
+var haveHosts = sync.OnceValue(func() bool {
+	output, err := exec.CommandContext(context.Background(), hostsScript(), "true").CombinedOutput()
+	return err == nil && len(output) == 0
+})
+
+// acrossHosts makes the test's jobs run on two hosts, with the ranks alternating between them.
+func acrossHosts(t *testing.T) {
+	t.Helper()
+	launchThrough(t, func() string {
+		if !haveHosts() && os.Getenv("CI") != "" {
+			t.Fatal("no privilege for network namespaces")
+		}
+		return hostsScript()
+	})
+}
+
+// onMadeHost reports whether this rank's eth0 is one that the test has made.
+func onMadeHost() bool { return os.Getenv("HOSTS_ROLE") == "shell" }
+
+// received returns the bytes that have come through this host's interface.
+func received() int {
+	return check.Must(strconv.Atoi(strings.TrimSpace(string(check.Must(os.ReadFile("/sys/class/net/eth0/statistics/rx_bytes"))))))
+}
+
+func nft(t *testing.T, command string) string {
+	t.Helper()
+	if !onMadeHost() {
+		t.Fatal("this is not a host of the test's own")
+	}
+	output, err := exec.CommandContext(t.Context(), "nft", command).CombinedOutput()
+	if err != nil {
+		t.Fatalf("nft %s: %v\n%s", command, err, output)
+	}
+	return string(output)
+}
+
+// dropPackets drops those that come through this host's interface and match. It returns how many it has.
+func dropPackets(t *testing.T, match string) (dropped func() int) {
+	t.Helper()
+	nft(t, "table ip test { chain in { type filter hook input priority 0; iifname eth0 "+match+" counter drop; }; }")
+	return func() int {
+		_, counter, _ := strings.Cut(nft(t, "list table ip test"), "counter packets ")
+		return check.Must(strconv.Atoi(strings.Fields(counter)[0]))
+	}
+}
+
+var transports = []rma.MeshOption{rma.Over(nil), rma.Over(ofi.Transport(ofi.UseProvider("tcp")))}
+
+func TestHostsShareMemoryWithinAndTheNetworkBetween(t *testing.T) {
+	acrossHosts(t)
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		const n = 1 << 20
+		crossed := func(f func()) (bytes int) {
+			check.OK(t, world.Barrier())
+			if onMadeHost() {
+				bytes = -received()
+				defer func() { bytes += received() }()
+			}
+			check.OK(t, world.Barrier())
+			f()
+			check.OK(t, world.Barrier())
+			return bytes
+		}
+		for _, over := range transports {
+			mesh := check.Must(rma.NewMesh(world, over))
+			within := crossed(func() { swap(t, mesh, world.Rank(), world.Rank()^2, n) })
+			between := crossed(func() { swap(t, mesh, world.Rank(), world.Rank()^1, n) })
+			windows := crossed(func() {
+				putAndGet(t, world, n)
+				putAndGet(t, world, n, rma.Software(over))
+			})
+			// Each host has two ranks, and each of those gets 4n bytes in a swap, a put and a get.
+			if onMadeHost() && (within > n/10 || between < 8*n || between > 9*n || windows < 32*n) {
+				t.Errorf("the interface has had %d, %d and %d bytes; want none, %d and %d", within, between, windows, 8*n, 32*n)
+			}
+			check.OK(t, mesh.Close())
+		}
+	})
+}
+
+func TestHostsLoseNothingWhenPacketsAreLost(t *testing.T) {
+	acrossHosts(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if !onMadeHost() {
+			t.Skip("no privilege to drop packets")
+		}
+		dropped := dropPackets(t, "numgen inc mod 50 0")
+		for _, over := range transports {
+			mesh := check.Must(rma.NewMesh(world, over))
+			for _, n := range []int{1, 3000, 1 << 19} {
+				swap(t, mesh, world.Rank(), 1-world.Rank(), n)
+			}
+			putAndGet(t, world, 1<<18, rma.Software(over))
+		}
+		if dropped() == 0 {
+			t.Error("no packet was dropped")
+		}
+		nft(t, "delete table ip test")
+	})
+}
+
+// isolate has rank 1 cut off from rank 0, on which every kind of wait must then fail, as must Finalize.
+func isolate(over rma.MeshOption, cut func()) func(context.Context, *mpi.Comm) error {
+	return func(ctx context.Context, world *mpi.Comm) error {
+		mesh := check.Must(rma.NewMesh(world, over))
+		window := func() *rma.Window[int] { return check.Must(rma.Allocate[int](world, 1, rma.Software(over))) }
+		fenced, locked, posted, closed := window(), window(), window(), window()
+		check.Must(0, errors.Join(locked.LockAll(), posted.Post([]int{1})))
+		if world.Rank() == 1 {
+			check.Must(0, check.Must(rma.NewSender[int](mesh, 0, 2)).Send(ctx, []int{7}))
+			check.Must(0, check.Must(rma.NewSender[int](mesh, 0, 3)).Send(ctx, []int{7}))
+			check.Must(mpi.Recv(ctx, world, []int{}, 0, 0))
+			cut()
+			time.Sleep(time.Minute)
+		}
+		r, in := check.Must(rma.NewReceiver[int](mesh, 1, 2)), check.Must(rma.NewInbox[int](mesh, 3, 1))
+		fromInbox := func() error {
+			_, _, err := in.Recv(ctx, nil)
+			return err
+		}
+		check.Must(0, errors.Join(check.Err(r.Recv(ctx, nil)), fromInbox(), mpi.Send(world, []int{}, 1, 0)))
+		time.Sleep(200 * time.Millisecond)
+		var wg sync.WaitGroup
+		for name, call := range map[string]func() error{
+			"Send":     func() error { return check.Must(rma.NewSender[int](mesh, 1, 1)).Send(ctx, make([]int, 1<<20)) },
+			"Recv":     func() error { return check.Err(r.Recv(ctx, nil)) },
+			"unopened": func() error { return check.Err(check.Must(rma.NewReceiver[int](mesh, 1, 4)).Recv(ctx, nil)) },
+			"Inbox":    fromInbox,
+			"Fence":    func() error { return fenced.Fence() },
+			"Rget":     func() error { return check.Err(check.Must(locked.Rget([]int{0}, 1, 0)).Wait(ctx)) },
+			"Wait":     func() error { return posted.Wait(ctx) },
+			"Close":    closed.Close,
+		} {
+			wg.Add(1)
+			go func() {
+				defer wg.Done()
+				err := call()
+				fmt.Printf("%s lost=%v: %v\n", name, errors.Is(err, rma.ErrPeerLost), err)
+			}()
+		}
+		wg.Wait()
+		return nil
+	}
+}
+
+func init() {
+	signal := func(s syscall.Signal) func() { return func() { check.Must(0, syscall.Kill(os.Getpid(), s)) } }
+	partition := func() {
+		if !onMadeHost() {
+			signal(syscall.SIGSTOP)()
+			return
+		}
+		const rule = "table ip test { chain in { type filter hook input priority 0; ip saddr 10.9.0.1 drop; }; }"
+		check.Must(exec.CommandContext(context.Background(), "nft", rule).Output())
+	}
+	for i, over := range transports {
+		programs[fmt.Sprint("partition", i)] = isolate(over, partition)
+		programs[fmt.Sprint("killed", i)] = isolate(over, signal(syscall.SIGKILL))
+	}
+}
+
+func TestHostsPartitionFailsEveryWait(t *testing.T) {
+	acrossHosts(t)
+	for i := range transports {
+		run(t, 2, []string{"WEFT_PEER_TIMEOUT=1500ms"}, program(fmt.Sprint("partition", i))...).fails(t,
+			"Send lost=true", "Recv lost=true", "unopened lost=true", "Inbox lost=true", "Fence lost=true", "Rget lost=true",
+			"Wait lost=true", "Close lost=true", "Finalize")
+	}
+}
+
+func TestHostsKilledPeerEndsTheJob(t *testing.T) {
+	acrossHosts(t)
+	for i := range transports {
+		run(t, 2, []string{"WEFT_PEER_TIMEOUT=5s"}, program(fmt.Sprint("killed", i))...).fails(t)
+	}
+}
+
+func TestHostsRunTheMainJob(t *testing.T) {
+	command := weft(t)
+	acrossHosts(t)
+	for _, transport := range []string{"mpi", "ofi"} {
+		run(t, 2, nil, command, "threadtest", "-transport", transport, "3", "20000", "8").succeeds(t, "160000 messages", "SUCCESS")
+	}
+}
