@@ -26,6 +26,9 @@ func (l Launcher) SignRoll() *Roll {
 		return nil
 	}
 	r := &Roll{socket: socket, size: l.size}
+	if _, err := r.ask("init pmi_version=1 pmi_subversion=1"); err != nil { // the first of these empties the store
+		return nil
+	}
 	answer, err := r.ask("get_my_kvsname")
 	if r.store = answer["kvsname"]; err == nil {
 		_, err = r.ask("put kvsname=%s key=weft-%s value=here", r.store, os.Getenv("PMI_RANK"))

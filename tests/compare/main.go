@@ -23,6 +23,7 @@ func main() {
 	rounds := flag.Int("rounds", 7, "how many times to run everything")
 	pass := flag.Duration("time", 200*time.Millisecond, "the least time that a measured pass lasts")
 	weft := flag.String("weft", "build/weft", "the weft command")
+	hosts := flag.String("hosts", "tests/bin/hosts", "the script that makes two hosts")
 	only := flag.String("run", "", "measure only the rows that match this `regexp`")
 	flag.Usage = func() {
 		log.Print("usage: compare [FLAG...] LAUNCHER=DIRECTORY...\nEach directory holds the baselines, built for that launcher.")
@@ -34,14 +35,14 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	chosen := slices.DeleteFunc(rows(), func(r row) bool { return !pattern.MatchString(r.name) })
 
 	for _, arg := range flag.Args() {
 		launcher, dir, _ := strings.Cut(arg, "=")
+		chosen := slices.DeleteFunc(rows(strings.Contains(launcher, "mpich")), func(r row) bool { return !pattern.MatchString(r.name) })
 		samples := make([][]sample, len(chosen))
 		for i := range *rounds {
 			log.Printf("%s: round %d of %d", launcher, i+1, *rounds)
-			r := &round{ctx: context.Background(), launcher: launcher, baselines: dir, weft: *weft, pass: *pass}
+			r := &round{ctx: context.Background(), launcher: launcher, baselines: dir, weft: *weft, pass: *pass, hosts: *hosts}
 			for j, row := range chosen {
 				samples[j] = append(samples[j], row.measure(r))
 			}

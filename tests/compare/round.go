@@ -17,6 +17,8 @@ type round struct {
 	ctx                       context.Context // that of the whole comparison
 	launcher, baselines, weft string
 	pass                      time.Duration
+	hosts                     string // the script that makes two
+	transport                 string // if set, jobs run across those
 
 	outputs map[string]string
 	allocs  float64 // the most that any of Weft's runs has shown
@@ -24,19 +26,23 @@ type round struct {
 }
 
 func (r *round) run(args ...string) string {
-	key := strings.Join(args, " ")
+	launcher := r.launcher
+	if r.transport != "" {
+		launcher = r.hosts + " " + launcher
+	}
+	key := launcher + " " + strings.Join(args, " ")
 	if output, ok := r.outputs[key]; ok || r.err != nil {
 		return output
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, 5*time.Minute)
 	defer cancel()
-	cmd, err := mpirun.Command(ctx, r.launcher, 2, args...)
+	cmd, err := mpirun.Command(ctx, launcher, 2, args...)
 	var output []byte
 	if err == nil {
 		output, err = cmd.CombinedOutput()
 	}
-	if err != nil {
-		r.err = fmt.Errorf("%s: %w\n%s", key, err, output)
+	if err != nil || strings.HasPrefix(string(output), "hosts: no privilege") {
+		r.err = fmt.Errorf("%s failed (%v):\n%s", key, err, output) //nolint:errorlint // there may be none
 	}
 	if r.outputs == nil {
 		r.outputs = map[string]string{}
@@ -69,6 +75,9 @@ func (r *round) c(program, format string, args ...any) float64 {
 }
 
 func (r *round) bench(name string, flags ...string) string {
+	if r.transport != "" {
+		flags = append(flags, "-transport="+r.transport)
+	}
 	return r.run(append([]string{r.weft, "bench", "-format=benchstat", "-providers=tcp,shm", "-time=" + r.pass.String(), "-run=^" + name + "/"}, flags...)...)
 }
 

@@ -113,8 +113,32 @@ func fabricRows() []row {
 	}
 }
 
+// hostRows are measured across two hosts. There, only MPICH gives C a window.
+func hostRows(transport string, mpich bool) []row {
+	rows := []row{
+		faster("channels, 8 pairs, against (b)", baseline("stream", "SECONDS 4 8"), weft("ChannelStream", 4, 8), 10),
+		slower("channel ping-pong, 8 B, against (c)", baseline("pingpong", "SECONDS 8"), weft("ChannelPingPong", 8, 1), atMost(1.2)),
+		faster("channels, 1 MiB, against MPI_Send", baseline("stream", "SECONDS 1048576 1 blocking"), weft("ChannelStream", 1<<20, 1), 0.9),
+	}
+	if mpich {
+		rows = append(rows,
+			faster("channels, 8 pairs, against (a)", baseline("epoch", "-time SECONDS 1 8"), weft("ChannelStream", 4, 8), 100),
+			faster("10,000 puts and a fence, against (f)", baseline("fence", "SECONDS put 8"), weft("SoftwarePutFence", 8, 1), 5),
+			faster("10,000 gets and a fence, against (f)", baseline("fence", "SECONDS get 8"), weft("SoftwareGetFence", 8, 1), 5))
+	}
+	for i, row := range rows {
+		rows[i].name = "Two hosts, over " + transport + ": " + row.name
+		rows[i].measure = func(r *round) sample {
+			defer func() { r.transport = "" }()
+			r.transport = transport
+			return row.measure(r)
+		}
+	}
+	return rows
+}
+
 // rows are in an order that keeps each run close to the one that it is compared with.
-func rows() []row {
+func rows(mpich bool) []row {
 	reference := func(threads int) timer { return baseline("epoch", "-time SECONDS 1 %d", threads) }
 	twoSided := func(threads int) timer { return baseline("stream", "SECONDS 4 %d", threads) }
 	pingPong := func(bytes int) (c, w timer) {
@@ -146,6 +170,8 @@ func rows() []row {
 	}
 	all = append(all, collectiveRows()...)
 	all = append(all, fabricRows()...)
+	all = append(all, hostRows("mpi", mpich)...)
+	all = append(all, hostRows("ofi", mpich)...)
 	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
 	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
