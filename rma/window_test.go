@@ -208,7 +208,9 @@ func TestTemporaryBufferOutlivesACollection(t *testing.T) {
 				runtime.GC()
 				return len(slices.DeleteFunc(slices.Clone(buffers), func(p weak.Pointer[int32]) bool { return p.Value() == nil }))
 			}
-			check.Equal(t, "buffers alive in the epoch", alive(), puts)
+			if n := alive(); oneHost(world) && !strings.Contains(flavor, "-") { // a software window knows when one has left
+				check.Equal(t, "buffers alive in the epoch", n, puts)
+			}
 			check.OK(t, f.Fence())
 			check.Equal(t, "buffers alive after it", alive(), 0)
 			check.Equal(t, "local", f.local, check.Sequence[int32](0, n*puts))

@@ -20,6 +20,7 @@ func (l *Link) Step() {
 // Park tells the poller that a waiter depends on it, until Unpark.
 func (l *Link) Park() {
 	l.pace.Watched++
+	l.asked.Store(true)
 	l.pace.Hurry()
 }
 

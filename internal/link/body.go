@@ -2,7 +2,7 @@ package link
 
 // A body moves between two buffers with no copy of Weft's. Its sender takes a tag, names that in a record,
 // and calls Offer. The receiver reads the record and calls Take. Each side keeps its Op and buffer for as long
-// as the body is pending. If it fails, the peer is lost, and the network may yet touch the buffer.
+// as the body is pending. One that nobody waits for needs a Hold. If it fails, the peer is lost, and the network may yet touch the buffer.
 
 // NextTag returns a tag for a body. It comes round again after 32,767 others.
 func (p *Peer) NextTag() int {
@@ -32,8 +32,6 @@ func (p *Peer) startBody(op *Op, tag int, buf []byte, receive bool) {
 	l.moving += len(buf)
 	if l.bodies[op] = struct{}{}; l.wire.Start(op) {
 		l.endBody(op)
-	} else {
-		l.Hold()
 	}
 }
 

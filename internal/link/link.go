@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -49,6 +50,9 @@ type Link struct {
 	broken  error // why the wire cannot be used
 
 	pace    wait.Pace
+	asked   atomic.Bool   // the poller has been, to come soon
+	nap     time.Duration // the poller's own
+	skipped int           // likewise: its turns in a row
 	tick    time.Duration // when silence was last counted
 	waiters []wait.Signal
 	signals []wait.Signal // spare ones
@@ -179,8 +183,15 @@ func lostFor(cause error) error {
 
 // Turn is the poller's. It takes the lock.
 func (l *Link) Turn() (nap time.Duration, woke bool) {
-	l.mu.Lock()
+	// Whoever has the lock is most likely polling, and making it stand back would cost it a trip through the scheduler.
+	if !l.mu.TryLock() {
+		if l.skipped++; l.skipped < 8 && !l.asked.Load() {
+			return l.nap, false
+		}
+		l.mu.Lock()
+	}
 	defer l.mu.Unlock()
+	l.asked.Store(false)
 	moved := l.Drain(true)
 	if len(l.bodies) > 0 && !moved {
 		// A library says nothing while it moves the pieces of a body, but a second poll in a row is then slow.
@@ -192,7 +203,8 @@ func (l *Link) Turn() (nap time.Duration, woke bool) {
 	if l.closed && l.group.Threaded() {
 		l.settle()
 	}
-	return l.pace.After(moved), moved
+	l.nap, l.skipped = l.pace.After(moved), 0
+	return l.nap, moved
 }
 
 // Drain polls until nothing more has come, within reason, and reports whether anything had.

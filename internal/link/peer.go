@@ -117,7 +117,10 @@ func (l *Link) Flush() {
 }
 
 // Hold asks for a poll soon, since something has been left to be sent.
-func (l *Link) Hold() { l.pace.Hold() }
+func (l *Link) Hold() {
+	l.asked.Store(true)
+	l.pace.Hold()
+}
 
 // Flush sends what has been written to the peer.
 func (p *Peer) Flush() {

@@ -159,6 +159,9 @@ func (s *Sender) putBody(ctx context.Context, piece []byte, mayWait bool) {
 		s.blocked.Store(false)
 		m.mu.Lock()
 	}
+	if !b.ended.Load() {
+		m.link.Hold()
+	}
 	m.drop(b)
 	m.mu.Unlock()
 }

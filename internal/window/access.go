@@ -28,8 +28,8 @@ func (w *Window) Access(op string, a native.Access, offset int) error {
 		if w.epoch == fenced {
 			w.epoch = fenceBusy
 		}
-		w.hold(t, a.Src, a.Dst, a.Compare)
 		if w.software == nil {
+			w.hold(t, a.Src, a.Dst, a.Compare)
 			_, err = w.driver.access(a, false)
 			return err
 		}

@@ -160,7 +160,7 @@ func (d *softDriver) start(a *native.Access, done func(cause error)) (err error)
 	default:
 		err = eachPiece(a, func(piece native.Access) error { return d.cut(p, piece, t) })
 	}
-	if t.finish(err); t != nil {
+	if t.finish(err); t != nil || a.Len() >= bodyFrom {
 		d.link.Hold()
 	}
 	return err
