@@ -48,7 +48,9 @@ func (g group) Wire() (link.Wire, error) {
 type wire struct {
 	comm    native.Handle
 	pending native.Set[*link.Op]
-	any     native.Handle // the receive from link.AnyPeer, while it is pending
+	// The receive from link.AnyPeer is tested alone: Open MPI's MPI_Testsome reports a message one call late.
+	inbound *link.Op
+	request native.Handle
 }
 
 // FrameSize is under the 64 KiB from which Open MPI waits for the receiver over TCP.
@@ -65,45 +67,46 @@ func (w *wire) Start(op *link.Op) bool {
 	} else {
 		h, o.Err = native.Isend(w.comm, b, op.Peer, op.Tag, false, &op.Pin, 1)
 	}
-	if h == 0 {
-		w.conclude(op, o)
-		return true
+	switch {
+	case h == 0:
+		conclude(op, o)
+	case op.Peer == link.AnyPeer:
+		w.inbound, w.request = op, h
+	default:
+		w.pending.Add(h, op.Receive, op)
 	}
-	if w.pending.Add(h, op.Receive, op); op.Peer == link.AnyPeer {
-		w.any = h
-	}
-	return false
+	return h == 0
 }
 
-func (w *wire) conclude(op *link.Op, o native.Outcome) {
-	if op.Len, op.Err = o.Bytes, o.Err; op.Peer != link.AnyPeer {
-		return
-	}
-	if w.any = 0; o.Err == nil {
+func conclude(op *link.Op, o native.Outcome) *link.Op {
+	if op.Len, op.Err = o.Bytes, o.Err; op.Peer == link.AnyPeer && o.Err == nil {
 		op.Peer = int(o.Source)
 	}
+	return op
 }
 
 func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
 	mu.Lock()
 	defer mu.Unlock()
-	err := w.pending.Test(func(op *link.Op, o native.Outcome) {
-		w.conclude(op, o)
-		ended = append(ended, op)
-	})
+	err := w.pending.Test(func(op *link.Op, o native.Outcome) { ended = append(ended, conclude(op, o)) })
+	if w.inbound != nil && len(ended) == 0 {
+		if o, done := native.Test(w.request, true, 1); done {
+			ended, w.inbound = append(ended, conclude(w.inbound, o)), nil
+		}
+	}
 	return ended, err
 }
 
 func (w *wire) Close() error {
 	mu.Lock()
 	defer mu.Unlock()
-	if w.any == 0 {
+	if w.inbound == nil {
 		return nil
 	}
-	err := native.Cancel(w.any)
+	err := native.Cancel(w.request)
 	for done := err != nil; !done; {
 		var o native.Outcome
-		o, done = native.Test(w.any, false, 1)
+		o, done = native.Test(w.request, false, 1)
 		err = o.Err
 	}
 	return err

@@ -7,6 +7,10 @@ import (
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
+// Patience returns the size to give wait.Spin for a transfer of some bytes. A network is slower than memory, and a
+// waiter that parks too soon sets the poller going, which slows its peer until that parks too.
+func Patience(bytes int) int { return 2*wait.Network + 4*bytes }
+
 // Step is one turn of a spin, without the lock. It stands back for goroutines that have work to start.
 func (l *Link) Step() {
 	if l.mu.TryLock() {
@@ -41,6 +45,7 @@ func (l *Link) Await(ctx context.Context, cond func() bool) error {
 		return nil
 	}
 	l.Flush()
+	l.mu.Breathe()
 	moving := l.moving
 	step := func() bool {
 		if !l.mu.TryLock() {
@@ -54,8 +59,8 @@ func (l *Link) Await(ctx context.Context, cond func() bool) error {
 		return met
 	}
 	l.mu.Unlock()
-	if !wait.Spin(wait.Network, step) && moving > 0 {
-		wait.Spin(4*moving, step)
+	if !wait.Spin(Patience(0), step) && moving > 0 {
+		wait.Spin(Patience(moving), step)
 	}
 	for l.mu.Lock(); !cond(); {
 		if err := l.sleep(ctx); err != nil {

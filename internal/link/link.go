@@ -94,8 +94,11 @@ func Open(g Group, t Transport, mu *wait.Mutex, owner Owner) (*Link, error) {
 	return l, nil
 }
 
-// Start lets the link call its owner, from now on.
-func (l *Link) Start() { wait.StartPolling(l) }
+// Start lets the link call its owner, from now on. aloof is as in wait.Pace.
+func (l *Link) Start(aloof time.Duration) {
+	l.pace.Aloof = aloof
+	wait.StartPolling(l)
+}
 
 func readTimeout() (time.Duration, error) {
 	setting := cmp.Or(os.Getenv(timeoutVariable), "30s")

@@ -99,20 +99,15 @@ func (m *Mesh) buffer(n int) []byte {
 	return buf[:n]
 }
 
-// lend returns how many of the next n bytes may go as a body, or 0, and charges for them. With whole, it is all or
-// nothing. mu is not held.
-func (m *Mesh) lend(mr *mirror, n int, whole bool) int {
+// lend returns how many of the next n bytes may go as a body, from least up, or 0, and charges for them. mu is not held.
+func (m *Mesh) lend(mr *mirror, n, least int) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	left := min(maxLent-int(mr.lent-mr.chunksDone.Load()), maxPool-m.lent, maxBody)
-	switch {
-	case left < chunkSize || whole && left < n || mr.flags.Load()&refused != 0:
+	if left < int(charge(least)) || mr.flags.Load()&refused != 0 {
 		return 0
-	case left < n:
-		n = left
-	case !whole && n > copyLimit:
-		n -= wordSize // the message is whole only once Send has seen the body leave, and has not been cancelled
 	}
+	n = min(n, left)
 	mr.lent += charge(n)
 	m.lent += int(charge(n))
 	return n
@@ -205,6 +200,9 @@ func (rd *reader) takeBody(dst []byte) error {
 	if !b.started {
 		m.waiting = slices.DeleteFunc(m.waiting, func(other *body) bool { return other == b })
 		b.from.Take(&b.op, b.tag, dst)
+	}
+	if mr.owed() >= maxBody/4 { // while the sender is busy with this one
+		m.catchUp(mr.remote)
 	}
 	m.mu.Unlock()
 	_ = m.await(context.Background(), b.wake, true, len(dst), b.ended.Load, func(bool) {}) // fails only when the context ends

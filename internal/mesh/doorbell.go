@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -139,7 +140,11 @@ func (m *Mesh) watch() {
 // through the link.
 func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, ready func() bool, park func(bool)) error {
 	if far {
-		size += wait.Network
+		if size = link.Patience(size); m.mu.TryLock() {
+			m.link.Poll()
+			m.mu.Breathe()
+			m.mu.Unlock()
+		}
 	} else if m.lagging.Load() {
 		m.link.Step()
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/engine"
@@ -24,6 +25,8 @@ const (
 	// A rank's share of the segment's addresses, and the most for a whole host.
 	maxShare   = 4 << 30
 	maxSegment = 256 << 30
+	// aloof keeps the poller off the cores of a busy program. No message waits for it: one who parks hurries it.
+	aloof = 16 * time.Millisecond
 )
 
 // post is where other ranks leave word for one rank.
@@ -117,7 +120,7 @@ func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
 		var own *engine.Comm
 		if own, err = c.Private(false); err == nil {
 			if m.link, err = link.Open(own.Group(), t, &m.mu, m); err == nil {
-				m.link.Start()
+				m.link.Start(aloof)
 				return nil
 			}
 		}

@@ -165,8 +165,11 @@ func (m *Mesh) list(mr *mirror) {
 // due reports whether the sender may be waiting for this credit. One that is in no hurry goes with the next frame.
 func (mr *mirror) due() bool {
 	gain := count(mr.head.Load()) - mr.credited.head
-	return gain.bytes() >= len(mr.data)/4 || gain.messages() > (mr.depth-1)/2 || mr.chunksDone.Load() != mr.credited.taken
+	return gain.bytes() >= len(mr.data)/4 || gain.messages() > (mr.depth-1)/2 || mr.owed() > maxBody
 }
+
+// owed returns the bytes of bodies that have been received since the last credit.
+func (mr *mirror) owed() uint32 { return mr.chunksDone.Load() - mr.credited.taken }
 
 func (p *remote) urgent() bool {
 	urgent := len(p.news) > 0 || len(p.owing) > maxOwing

@@ -39,6 +39,7 @@ type Receiver struct {
 	current   *reader   // that reader, or nil
 	queued    []arrival // refusals to report, and rings whose rank's earlier ring is still being read
 	streaming bool      // a reader has just caught up with a stream
+	lately    int       // the length of the last message, if that came in pieces from another host
 	remaining int       // senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
 
@@ -136,7 +137,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		}
 		if r.streaming {
 			wait.Pause(streamHold)
-		} else if err := r.mesh.await(ctx, r.wake, r.far, 0, r.ready, r.park); err != nil {
+		} else if err := r.mesh.await(ctx, r.wake, r.far, r.lately, r.ready, r.park); err != nil {
 			return nil, r.peer, err
 		}
 	}
@@ -181,6 +182,7 @@ func (r *Receiver) scan(buf []byte) (msg []byte, from int, err error) {
 		switch kind, n := rd.peek(rd.at); {
 		case kind == whole:
 			r.turn()
+			r.lately = 0
 			return rd.takeWhole(layout.Grow(buf, n), n), rd.peer, nil
 		case kind == begin:
 			r.turn()
@@ -230,6 +232,9 @@ func (r *Receiver) finish(rd *reader) {
 // long receives a message that comes in pieces. Only Close, or its sender, can interrupt it.
 func (r *Receiver) long(rd *reader, buf []byte) ([]byte, error) {
 	size := rd.takeBegin()
+	if rd.mirror != nil {
+		r.lately = size
+	}
 	buf = layout.Grow(buf, size)
 	buf = buf[:len(buf)+size]
 	for rest := buf[len(buf)-size:]; len(rest) > 0; {

@@ -205,7 +205,10 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 func (s *Sender) borrow(n int) uint64 {
 	switch {
 	case s.ring.mirror != nil:
-		return uint64(s.mesh.lend(s.ring.mirror, n, false))
+		if n > copyLimit {
+			n -= wordSize // a body cannot be withdrawn, so the message ends only after that has left
+		}
+		return uint64(s.mesh.lend(s.ring.mirror, n, 1))
 	case s.mayBorrow(1):
 		return s.pool.borrow()
 	}

@@ -79,7 +79,7 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 // borrowAll borrows for a whole message, or not at all. Chunks go into tryChunks.
 func (s *Sender) borrowAll(size int) bool {
 	if mr := s.ring.mirror; mr != nil {
-		return span(beginSize)+span(chunkRef) <= s.room && s.mesh.lend(mr, size, true) > 0
+		return span(beginSize)+span(chunkRef) <= s.room && s.mesh.lend(mr, size, size) > 0
 	}
 	need := (size + chunkSize - 1) / chunkSize
 	if !s.mayBorrow(need) || span(beginSize)+need*span(chunkRef) > s.room {

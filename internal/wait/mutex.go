@@ -53,8 +53,14 @@ func (m *Mutex) LockFor(bytes int) {
 	if m.work += bytes + 2<<10; m.work < clockEvery {
 		return
 	}
-	if m.work = 0; Now()-m.breath >= breathEvery {
-		m.breath = Now()
+	m.work = 0
+	m.Breathe()
+}
+
+// Breathe goes through the scheduler if that is due, without the lock, which is held before and after.
+func (m *Mutex) Breathe() {
+	if now := Now(); now-m.breath >= breathEvery {
+		m.breath = now
 		m.Unlock()
 		runtime.Gosched()
 		m.Lock()

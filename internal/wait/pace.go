@@ -22,9 +22,10 @@ const Network = 128 << 10
 
 // Pace is how the poller treats one Polled, whose lock guards it.
 type Pace struct {
-	Polls   uint64 // by others than the poller
-	Watched int    // waiters that may be parked
-	Held    bool   // a call has left something to be sent
+	Polls   uint64        // by others than the poller
+	Watched int           // waiters that may be parked
+	Held    bool          // a call has left something to be sent
+	Aloof   time.Duration // if set, how far naps may grow while the program is polling by itself
 
 	event time.Duration // when a waiter last parked, or the poller last achieved something
 	nap   time.Duration // that the poller may be taking
@@ -42,7 +43,9 @@ func (p *Pace) After(moved bool) time.Duration {
 	switch idle := now - p.event; {
 	case held:
 		p.nap = HoldNap
-	case attended && (p.Watched == 0 || Leading()):
+	case attended && p.Watched == 0:
+		p.nap = min(max(idle/8, HoldNap), max(p.Aloof, MaxNap))
+	case attended && Leading():
 		p.nap = min(max(idle/8, HoldNap), MaxNap)
 	case idle < Eager && !Leading():
 		p.nap = 0

@@ -30,6 +30,7 @@ func StartPolling(p Polled) {
 		poller.running = true
 		go poll()
 	}
+	poller.bell.Ring()
 }
 
 // StopPolling undoes StartPolling. p may get one more turn.
@@ -49,7 +50,7 @@ func poll() {
 		if len(polled) == 0 {
 			return
 		}
-		nap, anyWoke := MaxNap, false
+		nap, anyWoke := time.Second, false
 		for _, p := range polled {
 			allowed, woke := p.Turn()
 			nap, anyWoke = min(nap, allowed), anyWoke || woke

@@ -112,7 +112,7 @@ func newSoft(c *engine.Comm, s Spec) (*softDriver, error) {
 	c.Interrupt(ctx)
 	d.interrupt = interrupt
 	d.eachNeighbour(func(*partner) {}) // so that somebody notices the loss of any rank
-	d.link.Start()
+	d.link.Start(0)
 	return d, nil
 }
 
