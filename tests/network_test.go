@@ -208,3 +208,41 @@ func TestHostsRunTheMainJob(t *testing.T) {
 		run(t, 2, nil, command, "threadtest", "-transport", transport, "3", "20000", "8").succeeds(t, "160000 messages", "SUCCESS")
 	}
 }
+
+// Each rank has channels to its two neighbours, and all are reached through the transport.
+func TestMeshMemoryGrowsWithChannelsAndNotWithRanks(t *testing.T) {
+	sizes := []int{2, 8}
+	if os.Getenv("MANY_RANKS") != "" {
+		sizes = append(sizes, 32)
+	}
+	for _, ranks := range sizes {
+		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+			for i, over := range transports {
+				before := check.Heap()
+				mesh := check.Must(rma.NewMesh(world, over))
+				idle := check.Heap() - before
+				check.OK(t, world.Barrier(), check.Must(rma.NewSender[int](mesh, (world.Rank()+1)%ranks, 0)).Send(t.Context(), nil))
+				check.Must(check.Must(rma.NewReceiver[int](mesh, (world.Rank()+ranks-1)%ranks, 0)).Recv(t.Context(), nil))
+				used := check.Heap() - before
+				if world.Rank() == 0 {
+					t.Logf("transport %d, %d ranks: %d bytes when idle, %d with a channel in and one out", i, ranks, idle, used)
+				}
+				if idle > 64<<10+128*ranks || used > idle+192<<10 {
+					t.Errorf("transport %d takes %d bytes when idle, and %d in use", i, idle, used)
+				}
+				check.OK(t, world.Barrier())
+			}
+		}, mpitest.Env("WEFT_SHARED_MEMORY=off"), mpitest.Timeout(5*time.Minute))
+	}
+}
+
+func init() {
+	programs["noprecede"] = func(_ context.Context, world *mpi.Comm) error {
+		w := check.Must(rma.Allocate[int](world, 1, rma.Software()))
+		return errors.Join(w.Fence([]rma.Assert{rma.NoPrecede}[:world.Rank()%2]...), w.Fence())
+	}
+}
+
+func TestFencesThatDisagreeFailAndDoNotHang(t *testing.T) {
+	run(t, 3, nil, program("noprecede")...).fails(t, "only some ranks asserted NoPrecede")
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -117,4 +119,20 @@ func NoAllocs(t testing.TB, what string, f func()) {
 	if n := testing.AllocsPerRun(500, f); n != 0 {
 		t.Errorf("%s makes %v allocations, want 0", what, n)
 	}
+}
+
+// Seeds returns how many seeds a property test runs: those in the variable SEEDS, or else the usual number.
+func Seeds(usual int) int {
+	if n, err := strconv.Atoi(os.Getenv("SEEDS")); err == nil {
+		return n
+	}
+	return usual
+}
+
+// Heap returns the bytes of Go's heap that are in use, after a collection.
+func Heap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }

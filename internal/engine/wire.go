@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // Group returns a private communicator as a link sees it.
@@ -90,7 +91,11 @@ func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
 	defer mu.Unlock()
 	err := w.pending.Test(func(op *link.Op, o native.Outcome) { ended = append(ended, conclude(op, o)) })
 	if w.inbound != nil && len(ended) == 0 {
-		if o, done := native.Test(w.request, true, 1); done {
+		tries := 1
+		if len(w.pending.Values()) == 0 && wait.Leading() && wait.Alone() {
+			tries = 4 // no more, since those who want the link cannot interrupt them
+		}
+		if o, done := native.Test(w.request, true, tries); done {
 			ended, w.inbound = append(ended, conclude(w.inbound, o)), nil
 		}
 	}

@@ -1,8 +1,21 @@
 package link
 
+import "github.com/weft-hpc/weft/internal/layout"
+
 // A body moves between two buffers with no copy of Weft's. Its sender takes a tag, names that in a record,
 // and calls Offer. The receiver reads the record and calls Take. Each side keeps its Op and buffer for as long
 // as the body is pending. One that nobody waits for needs a Hold. If it fails, the peer is lost, and the network may yet touch the buffer.
+
+// Lead returns how many bytes at the start of buf had better go in a record than in its body. AMD's processors
+// copy twenty times slower to an address that is 1 to 31 bytes further into its page than the source is, and that
+// is how a kernel copies a page-aligned buffer to behind a library's header.
+func Lead(buf []byte) int {
+	const page, lead = 4096, 256
+	if (layout.Address(buf)+lead/4)%page < lead {
+		return lead
+	}
+	return 0
+}
 
 // NextTag returns a tag for a body. It comes round again after 32,767 others.
 func (p *Peer) NextTag() int {

@@ -139,7 +139,7 @@ func (s *Sender) putBody(ctx context.Context, piece []byte, mayWait bool) {
 	b, tag := m.newBody(), mr.remote.NextTag()
 	s.write(chunk, chunkRecord(uint64(tag), len(piece)))
 	m.list(mr)
-	m.catchUp(mr.remote)
+	m.catchUp(mr.remote, false)
 	if mayWait = mayWait && len(piece) > copyLimit; !mayWait {
 		b.copied = m.buffer(len(piece))
 		copy(b.copied, piece)
@@ -202,7 +202,7 @@ func (rd *reader) takeBody(dst []byte) error {
 		b.from.Take(&b.op, b.tag, dst)
 	}
 	if mr.owed() >= maxBody/4 { // while the sender is busy with this one
-		m.catchUp(mr.remote)
+		m.catchUp(mr.remote, true)
 	}
 	m.mu.Unlock()
 	_ = m.await(context.Background(), b.wake, true, len(dst), b.ended.Load, func(bool) {}) // fails only when the context ends

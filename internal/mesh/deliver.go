@@ -133,6 +133,7 @@ func (m *Mesh) Gone(from *link.Peer, cause error) {
 // cut records why the other end will never be heard from again, unless it has simply closed.
 func (r *ring) cut(cause error) {
 	if errors.Is(cause, fault.ErrPeerLost) {
-		r.lost.Store(&cause)
+		lost := cause
+		r.lost.Store(&lost)
 	}
 }

@@ -145,7 +145,7 @@ func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, 
 			m.mu.Breathe()
 			m.mu.Unlock()
 		}
-	} else if m.lagging.Load() {
+	} else if m.holding.Load() {
 		m.link.Step()
 	}
 	if wait.Spin(size, func() bool {

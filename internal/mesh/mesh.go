@@ -59,7 +59,7 @@ type Mesh struct {
 	stopped    chan struct{}
 	closeOnce  sync.Once
 	link       *link.Link  // nil if shared memory reaches every rank
-	lagging    atomic.Bool // behind is not empty
+	holding    atomic.Bool // a stream has records to send
 
 	mu         wait.Mutex // guards the rest, the link, and each Receiver's intake
 	closed     bool

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/layout"
@@ -56,7 +57,7 @@ const (
 	runGap    = 3 * time.Microsecond
 	batchFrom = 16
 	batchGap  = wait.HoldNap
-	maxOwing  = 64 // mirrors whose credit may wait for a frame
+	maxOwing  = 64 // mirrors whose credit may wait
 )
 
 // maxFarWhole is the longest record that fits every frame.
@@ -131,12 +132,13 @@ func (m *Mesh) rouse(mr *mirror) {
 	switch p := mr.remote; {
 	case mr.plays == sending:
 		if mr.due() {
-			m.catchUp(p)
+			m.catchUp(p, false)
 		}
 	case p.streams():
+		m.holding.Store(true)
 		m.link.Hold()
 	default:
-		m.catchUp(p)
+		m.catchUp(p, false)
 	}
 }
 
@@ -158,11 +160,10 @@ func (m *Mesh) list(mr *mirror) {
 	}
 	if mr.listed = true; !p.listed {
 		p.listed, m.behind = true, append(m.behind, p)
-		m.lagging.Store(true)
 	}
 }
 
-// due reports whether the sender may be waiting for this credit. One that is in no hurry goes with the next frame.
+// due reports whether the sender may be waiting for this credit. Any other is left to the poller.
 func (mr *mirror) due() bool {
 	gain := count(mr.head.Load()) - mr.credited.head
 	return gain.bytes() >= len(mr.data)/4 || gain.messages() > (mr.depth-1)/2 || mr.owed() > maxBody
@@ -171,43 +172,36 @@ func (mr *mirror) due() bool {
 // owed returns the bytes of bodies that have been received since the last credit.
 func (mr *mirror) owed() uint32 { return mr.chunksDone.Load() - mr.credited.taken }
 
-func (p *remote) urgent() bool {
-	urgent := len(p.news) > 0 || len(p.owing) > maxOwing
-	for i := 0; i < len(p.owing) && !urgent; i++ {
-		urgent = p.owing[i].due()
-	}
-	return urgent
-}
-
 // Gather is for the link.
 func (m *Mesh) Gather(idle bool) {
 	m.spill()
 	behind := m.behind[:0]
 	for _, p := range m.behind {
-		if idle || p.urgent() {
-			m.catchUp(p)
-		}
+		m.catchUp(p, idle)
 		if p.listed = len(p.owing) > 0; p.listed {
 			behind = append(behind, p)
 		}
 	}
-	if m.behind = behind; len(behind) == 0 && m.lagging.Load() {
-		m.lagging.Store(false)
+	if m.behind = behind; m.holding.Load() {
+		m.holding.Store(false)
 	}
 }
 
-// catchUp sends a peer all that its mirrors have.
-func (m *Mesh) catchUp(p *remote) {
-	for _, mr := range p.owing {
-		mr.sendCredit()
+// catchUp sends a peer the records that its mirrors have, and the credit that is due or, with all, any.
+func (m *Mesh) catchUp(p *remote, all bool) {
+	if all || len(p.owing) > maxOwing || slices.ContainsFunc(p.owing, (*mirror).due) {
+		for _, mr := range p.owing {
+			mr.sendCredit()
+		}
+		clear(p.owing)
+		p.owing = p.owing[:0]
 	}
 	records := 0
 	for _, mr := range p.news {
 		records += mr.sendData()
 	}
-	clear(p.owing)
 	clear(p.news)
-	p.owing, p.news = p.owing[:0], p.news[:0]
+	p.news = p.news[:0]
 	switch p.Flush(); {
 	case records >= batchFrom:
 		p.run, p.hold = runLength, wait.Now()+batchGap
@@ -257,7 +251,7 @@ func (m *Mesh) shut(mr *mirror) {
 	mr.sendData()
 	mr.write(noteShut, 0)
 	mr.ended = true
-	m.catchUp(p)
+	m.catchUp(p, false)
 	if mr.lent == mr.chunksDone.Load() {
 		delete(p.out, mr.number)
 	}

@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -174,7 +175,12 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 		return err
 	}
 	s.putBegin(len(msg))
-	for rest := msg; len(rest) > 0; {
+	rest := msg
+	if lead := link.Lead(msg); s.ring.mirror != nil && len(msg) > copyLimit && lead > 0 && span(lead)+span(chunkRef) <= s.room {
+		s.write(part, msg[:lead])
+		rest = msg[lead:]
+	}
+	for len(rest) > 0 {
 		var loan uint64
 		err := ctx.Err()
 		if err == nil {

@@ -1,6 +1,8 @@
 package window
 
 import (
+	"cmp"
+
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -77,21 +79,26 @@ type body struct {
 	ticket *ticket
 }
 
-func (d *softDriver) newBody(p *partner, t *ticket) (b *body) {
-	if last := len(d.spares) - 1; last >= 0 {
-		b, d.spares = d.spares[last], d.spares[:last]
-	} else {
-		b = new(body)
-		b.op.Ended = func() {
-			b.target.bodies--
-			if b.ticket.finish(b.op.Err); b.op.Err == nil {
-				b.ticket, d.spares = nil, append(d.spares, b)
-			}
+func (d *softDriver) newBody() *body {
+	b := new(body)
+	b.op.Ended = func() {
+		b.target.bodies--
+		if b.ticket.finish(b.op.Err); b.op.Err == nil {
+			b.ticket, d.spares = nil, append(d.spares, b)
 		}
 	}
-	b.target, b.ticket = p, t
-	p.bodies++
 	return b
+}
+
+// bodyFor returns the operation for a body to or from a target.
+func (d *softDriver) bodyFor(p *partner, t *ticket) *link.Op {
+	if len(d.spares) == 0 {
+		d.spares = append(d.spares, d.newBody())
+	}
+	b := d.spares[len(d.spares)-1]
+	d.spares, b.target, b.ticket = d.spares[:len(d.spares)-1], p, t
+	p.bodies++
+	return &b.op
 }
 
 // request writes one for a target, behind the gate of this rank's latest fence.
@@ -174,7 +181,9 @@ func (d *softDriver) cut(p *partner, a native.Access, t *ticket) error {
 		}
 		n := min(a.Len(), maxPiece)
 		if a.Len() >= bodyFrom && a.Verb <= native.Get {
-			n = min(a.Len(), maxBody)
+			if n = min(a.Len(), maxBody); a.Verb == native.Put {
+				n = cmp.Or(link.Lead(a.Src), n)
+			}
 		}
 		piece := a
 		piece.Src, a.Src = split(a.Src, n)
@@ -217,7 +226,7 @@ func (d *softDriver) send(p *partner, a *native.Access, t *ticket) {
 		tag := p.NextTag()
 		r.verb, r.detail = putBody, uint16(tag)
 		d.request(p, r, bodyWeight)
-		p.Offer(&d.newBody(p, t.add()).op, tag, a.Src)
+		p.Offer(d.bodyFor(p, t.add()), tag, a.Src)
 	}
 }
 
@@ -233,7 +242,7 @@ func (d *softDriver) answered(p *partner, r *record, payload []byte) bool {
 		p.fetches, p.answers = p.fetches[:left], 0
 	}
 	if r.verb == offered {
-		p.Take(&d.newBody(p, f.ticket).op, int(r.detail), f.dst)
+		p.Take(d.bodyFor(p, f.ticket), int(r.detail), f.dst)
 	} else {
 		copy(f.dst, payload)
 		f.ticket.finish(nil)

@@ -23,9 +23,13 @@ static void check(const int *msg, long n)
     require(msg[0] == (int)n && msg[ints - 1] == (int)n, "wrong payload");
 }
 
+/* Where in its page a blocking call's message starts, in ints. Some processors copy faster from off the
+ * boundary. */
+static int skew;
+
 static void blocking(int thread, long rounds)
 {
-    int *msg = buffers[thread];
+    int *msg = buffers[thread] + skew;
     for (long n = 0; n < rounds; n++) {
         if (rank == 0) {
             stamp(msg, n);
@@ -103,12 +107,15 @@ int main(int argc, char **argv)
     for (int t = 0; t < threads; t++) {
         size_t bytes = (size_t)(all ? BATCH : 1) * ints * sizeof(int);
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[t]);
-        require(posix_memalign((void **)&buffers[t], 4096, bytes) == 0, "out of memory");
-        memset(buffers[t], 1, bytes);
+        require(posix_memalign((void **)&buffers[t], 4096, bytes + 4096) == 0, "out of memory");
+        memset(buffers[t], 1, bytes + 4096);
     }
 
     measure("Stream/blocking", blocking, threads, 1, seconds);
-    if (all) {
+    if (!all) {
+        skew = 64;
+        measure("Stream/skewed", blocking, threads, 1, seconds);
+    } else {
         measure("Stream/batched", batched, threads, BATCH, seconds);
         measure("Stream/yielding", yielding, threads, BATCH, seconds);
     }
