@@ -13,8 +13,13 @@ GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma ./ofi
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm)
-LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|Fences)
+LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare)
+# What applies across hosts, where C has no window under Open MPI 4.1.
+ACROSS := -short ./rma -run '^Test(Channels$$|Accesses|Epochs|Random)'
+HOSTS := $(CURDIR)/tests/bin/hosts
+# One run of the suites over libfabric is enough, since it does not depend on the MPI.
+NO_OFI := TRANSPORTS=mpi
 CONDA := $(addprefix $(CACHE)/,mpich5/bin/mpirun openmpi5/bin/mpirun mpi4py/bin/python libfabric2/lib/libfabric.so.1)
 MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
 STANDARD_ABI := $(MPICH5) WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1
@@ -35,7 +40,8 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 
 test: setup ## Run the tests under MPICH and Open MPI
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
-	WEFT_MPIRUN=mpirun.openmpi $(GO_TEST) ./mpi/... ./rma ./tests -skip '$(NEUTRAL_JOBS)'
+	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma ./tests -skip '$(NEUTRAL_JOBS)'
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf
@@ -50,9 +56,9 @@ test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Ope
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
-	$(STANDARD_ABI) $(GO_TEST) -short ./mpi ./rma
+	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
 	$(STANDARD_ABI) $(GO_TEST) ./tests -run 'ABI|Launchers|Joining'
-	$(OPENMPI5) $(GO_TEST) ./mpi ./rma -skip FileAccessBeyond
+	$(OPENMPI5) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
 	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
 
 prepare: setup $(CONDA) ## Install and compile what test-conda and test-checked need, ahead of time
@@ -70,7 +76,7 @@ lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	CC=mpicc.mpich $(LINT) run
 
 setup: ## Install the compilers, both MPIs, mpi4py, libfabric and the Go modules, where they are missing
-	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev
+	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 nftables mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev
 	@go mod download
 
 clean: ## Remove what was built

@@ -17,6 +17,9 @@ import (
 
 var transports = map[string]rma.Transport{"mpi": nil, "ofi": ofi.Transport(ofi.UseProvider("tcp"))}
 
+// The variable TRANSPORTS=mpi leaves out libfabric, for which it does not matter what MPI the job has.
+var withFabric = os.Getenv("TRANSPORTS") != "mpi"
+
 func oneHost(c *mpi.Comm) bool {
 	host := check.Must(c.SplitShared())
 	defer func() { check.Must(0, host.Close()) }()
@@ -43,7 +46,7 @@ func everyWay(t *testing.T, c *mpi.Comm, f func(t *testing.T, w way)) {
 		t.Run("memory", func(t *testing.T) { f(t, way{}) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(transports)) {
-		if c.Size() > 1 {
+		if c.Size() > 1 && (withFabric || name == "mpi") {
 			t.Run(name, func(t *testing.T) { f(t, way{transports[name], true}) })
 		}
 	}

@@ -35,7 +35,10 @@ func (f fixture[T]) at(rank, index int) int { return f.bases[rank] + index }
 func flavorsOf(c *mpi.Comm) []string {
 	flavors := []string{"Allocate", "Create", "CreateDynamic"}
 	if c.Size() > 1 {
-		flavors = append(flavors, "Allocate-mpi", "Create-ofi", "CreateDynamic-mpi")
+		flavors = append(flavors, "Allocate-mpi", "CreateDynamic-mpi")
+	}
+	if c.Size() > 1 && withFabric {
+		flavors = append(flavors, "Create-ofi")
 	}
 	if oneHost(c) {
 		flavors = append(flavors, "AllocateShared")

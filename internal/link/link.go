@@ -121,7 +121,8 @@ func (l *Link) poll(idle bool) (moved bool) {
 	}
 	l.owner.Gather(idle)
 	l.Flush()
-	ended := append(l.ended[:0], l.looped...)
+	ended := l.ended[:0]
+	ended = append(ended, l.looped...)
 	l.looped = l.looped[:0]
 	var err error
 	// The receive is posted here, and not as soon as it ends, to keep that out of a message's latency.

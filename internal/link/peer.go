@@ -70,7 +70,7 @@ func (p *Peer) Room() int {
 // leave with the next Flush or poll, or when their frame is full.
 func (p *Peer) Reserve(n int) []byte {
 	if p.frame == nil || n > p.Room() || p.link.closed {
-		if p.Flush(); p.link.closed {
+		if p.Seal(); p.link.closed {
 			return make([]byte, n)
 		}
 		p.begin()
@@ -108,7 +108,7 @@ func (p *Peer) say(flags byte) {
 
 // Flush sends what has been written to any peer.
 func (l *Link) Flush() {
-	for i := 0; i < len(l.unsent); i++ {
+	for i := 0; i < len(l.unsent); i++ { //nolint:intrange // losing a peer may lengthen the list
 		p := l.unsent[i]
 		p.listed = false
 		p.Flush()
@@ -122,8 +122,15 @@ func (l *Link) Hold() {
 	l.pace.Hold()
 }
 
-// Flush sends what has been written to the peer.
+// Flush sends what has been written to the peer. While the wire has a backlog, the frame goes on filling.
 func (p *Peer) Flush() {
+	if p.flying < maxFlying || p.lost != nil {
+		p.Seal()
+	}
+}
+
+// Seal ends the frame, so that the next has all its room.
+func (p *Peer) Seal() {
 	f, l := p.frame, p.link
 	switch p.frame = nil; {
 	case f == nil:
@@ -175,6 +182,7 @@ func (l *Link) endFrame(f *Op) {
 	}
 	p.sent(f)
 	p.transmit()
+	p.Flush()
 }
 
 // ErrGarbled is for an owner that cannot make sense of a frame.

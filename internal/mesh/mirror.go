@@ -230,7 +230,7 @@ func (mr *mirror) sendData() (records int) {
 		}
 		room := mr.remote.Room() - noteSize
 		if span(n) > room {
-			mr.remote.Flush()
+			mr.remote.Seal()
 			room = mr.remote.Room() - noteSize
 		}
 		start, size := mr.at, 0

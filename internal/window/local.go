@@ -133,7 +133,7 @@ func (l *local) access(a native.Access, _ bool) (native.Handle, error) {
 	return 0, l.carryOut(&a)
 }
 
-func (l *local) shared(int, int) ([]byte, error) { return l.memory, nil }
+func (l *local) shared(int, int) ([]byte, error) { return l.memory, nil } //nolint:unparam // for the interface
 func (l *local) setName(string) error            { return nil }
 
 func (l *local) attach(mem []byte) error {
