@@ -1,4 +1,4 @@
-// Package combine is the predefined reductions, in Go.
+// Package combine is the predefined reductions.
 package combine
 
 import (
@@ -8,10 +8,10 @@ import (
 	"github.com/weft-hpc/weft/internal/native"
 )
 
-// Func combines src into dst, which is as long. Both are aligned for their numbers.
-type Func = func(dst, src []byte)
+// Func sets out to left combined with right, either of which it may be. All are as long, and aligned for their numbers.
+type Func = func(out, left, right []byte)
 
-type table = [native.Xor + 1]Func
+type table = [native.MaxLoc + 1]Func
 
 var tables = [...]table{
 	reflect.Bool: {native.And: and[uint8], native.Or: or[uint8], native.Xor: xor[uint8]},
@@ -23,7 +23,8 @@ var tables = [...]table{
 	reflect.Complex64: numbers[complex64](), reflect.Complex128: numbers[complex128](),
 }
 
-// Of returns a reduction for one kind of number, or nil if there is none.
+// Of returns a reduction for one kind of number, or nil if there is none. For MinLoc and MaxLoc, it
+// is the kind of the value.
 func Of(op native.Op, kind reflect.Kind) Func {
 	if uint(op) >= uint(len(table{})) || int(kind) >= len(tables) {
 		return nil
@@ -46,6 +47,7 @@ func numbers[T number]() table { return table{native.Sum: sum[T], native.Prod: p
 func reals[T ordered]() table {
 	t := numbers[T]()
 	t[native.Min], t[native.Max] = least[T], greatest[T]
+	t[native.MinLoc], t[native.MaxLoc] = located[T](true), located[T](false)
 	return t
 }
 
@@ -55,56 +57,74 @@ func integers[T integer]() table {
 	return t
 }
 
-func both[T any](dst, src []byte) (to, from []T) {
-	from = layout.Elements[T](src)
-	return layout.Elements[T](dst)[:len(from)], from
+func all[T any](out, left, right []byte) (o, l, r []T) {
+	o = layout.Elements[T](out)
+	return o, layout.Elements[T](left)[:len(o)], layout.Elements[T](right)[:len(o)]
 }
 
-func sum[T number](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] += v
+func sum[T number](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = l[i] + r[i]
 	}
 }
 
-func product[T number](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] *= v
+func product[T number](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = l[i] * r[i]
 	}
 }
 
-func least[T ordered](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] = min(to[i], v)
+func least[T ordered](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = min(l[i], r[i])
 	}
 }
 
-func greatest[T ordered](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] = max(to[i], v)
+func greatest[T ordered](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = max(l[i], r[i])
 	}
 }
 
-func and[T integer](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] &= v
+func and[T integer](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = l[i] & r[i]
 	}
 }
 
-func or[T integer](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] |= v
+func or[T integer](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = l[i] | r[i]
 	}
 }
 
-func xor[T integer](dst, src []byte) {
-	to, from := both[T](dst, src)
-	for i, v := range from {
-		to[i] ^= v
+func xor[T integer](out, left, right []byte) {
+	o, l, r := all[T](out, left, right)
+	for i := range o {
+		o[i] = l[i] ^ r[i]
+	}
+}
+
+type pair[T any] struct {
+	value T
+	index int32
+}
+
+func located[T ordered](least bool) Func {
+	return func(out, left, right []byte) {
+		o, l, r := all[pair[T]](out, left, right)
+		for i := range o {
+			if a, b := l[i], r[i]; a.value == b.value && a.index < b.index || a.value != b.value && a.value < b.value == least {
+				o[i] = a
+			} else {
+				o[i] = b
+			}
+		}
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -25,9 +26,13 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 }
 
 // Driven returns a request that MPI does not have, and the function that finishes it. Its waiters call drive.
+// If that is nil, another goroutine does the work, and they leave the core to it.
 func Driven(op string, peer int, drive func()) (r *Request, finish func(cause error)) {
 	r = newRequest(op, peer)
 	r.stage, r.drive, r.buf.Size = driven, drive, wait.Network
+	if r.aloof = drive == nil; r.aloof {
+		r.drive = runtime.Gosched
+	}
 	return r, func(cause error) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -83,7 +88,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	mu.Lock()
 	size, peer := r.buf.Size, r.peer
 	mu.Unlock()
-	if ctx.Err() != nil || !wait.Spin(size, r.step) {
+	if ctx.Err() != nil || r.aloof || !wait.Spin(size, r.step) {
 		if err := park(ctx, r.Done()); err != nil {
 			return Status{}, fault.Wrap(r.op, peer, err)
 		}

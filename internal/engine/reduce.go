@@ -42,6 +42,17 @@ func Located[T any](op native.Op, value reflect.Kind) (_ Typed[T], ok bool) {
 // Op returns which of MPI's reductions r is, or native.Custom.
 func (r Reducer) Op() native.Op { return r.op }
 
+// Func returns a reduction that is written in Go, or nil, and whether r commutes.
+func (r Reducer) Func() (f func(dst, src []byte), commutes bool) {
+	if r.custom == nil {
+		return nil, true
+	}
+	return *r.custom, r.commutes
+}
+
+// Pair returns the kind of the value, for MinLoc and MaxLoc.
+func (r Reducer) Pair() reflect.Kind { return r.pair }
+
 // resolve returns the operation and datatype for a collective. The caller releases g, if there is one.
 func (r Reducer) resolve(l *layout.Layout) (op, typ native.Handle, g *native.GoOp, err error) {
 	switch {

@@ -34,7 +34,8 @@ func findReplacements() error {
 	const size = 256 // enough for the widest vectors
 	src, got, want := make([]byte, size), make([]byte, size), make([]byte, size)
 	for _, r := range suspects {
-		f := combine.Of(r.op, r.kind)
+		reduce := combine.Of(r.op, r.kind)
+		f := func(dst, src []byte) { reduce(dst, src, dst) }
 		for i := range size {
 			src[i], got[i], want[i] = byte(i*37), byte(i), byte(i)
 		}

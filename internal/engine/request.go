@@ -45,6 +45,7 @@ type state struct {
 	grown    func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
 	probe    func(tries int) (bool, error)
 	drive    func() // advances a driven request, without mu
+	aloof    bool   // it needs no waiter, and no poller
 
 	// Guarded by mu:
 	stage   stage
@@ -109,7 +110,9 @@ func (r *Request) watch() {
 		r.watched = true
 		watched++
 	}
-	poller.hurry()
+	if !r.aloof {
+		poller.hurry()
+	}
 }
 
 // cancel ends r with the given cause, unless it has matched or is a send.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// The causes that packages mpi and rma export. Each is described there.
+// The causes that the public packages export. Each is described there.
 var (
 	ErrInvalid    = errors.New("invalid argument")
 	ErrClosed     = errors.New("closed")
@@ -21,6 +21,8 @@ var (
 	ErrPeerLost   = errors.New("the peer is lost")
 	ErrInUse      = errors.New("id in use")
 	ErrType       = errors.New("element types differ")
+	ErrMismatch   = errors.New("the ranks disagree")
+	ErrFailed     = errors.New("the team has failed")
 )
 
 // None stands for a rank that is unknown or does not apply.

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,10 @@ type Packed struct {
 }
 
 // portable lists the causes that keep their identity when packed.
-var portable = []error{ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType, ErrPeerLost, errors.ErrUnsupported}
+var portable = []error{
+	ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType, ErrPeerLost, ErrPeerClosed, ErrMismatch, ErrConcurrent,
+	errors.ErrUnsupported, context.Canceled, context.DeadlineExceeded,
+}
 
 // Pack packs a cause, cutting a long message short.
 func Pack(cause error) Packed {

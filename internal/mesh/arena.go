@@ -10,7 +10,7 @@ import (
 // discardFrom is the size from which a freed ring's memory goes back to the system.
 const discardFrom = 64 << 10
 
-// arena hands out the part of the segment from which this rank takes its rings. Slots have sizes that are
+// arena hands out the part of the segment from which this rank takes its rings, boards and letters. Slots have sizes that are
 // powers of two, which wastes only addresses: just the ring's own bytes are committed.
 type arena struct {
 	file      *shm.File
@@ -20,20 +20,21 @@ type arena struct {
 
 func class(size int) int { return bits.Len(uint(size - 1)) }
 
-func (a *arena) alloc(size int) (uint64, error) {
+// alloc returns the offset of size bytes, of which the first few are committed.
+func (a *arena) alloc(size, committed int) (uint64, error) {
 	c := class(size)
 	if len(a.free[c]) == 0 {
 		slot := uint64(1) << c
 		align := min(slot, discardFrom)
 		start := (a.next + align - 1) &^ (align - 1)
 		if start+slot > a.end {
-			return 0, fault.New(fault.ErrNoMemory, "a ring of %d bytes does not fit in what is left of this rank's arena", size)
+			return 0, fault.New(fault.ErrNoMemory, "%d bytes do not fit in what is left of this rank's arena", size)
 		}
 		a.free[c], a.next = append(a.free[c], start), start+slot
 	}
 	last := len(a.free[c]) - 1
 	offset := a.free[c][last]
-	if err := a.file.Commit(int(offset), size); err != nil {
+	if err := a.file.Commit(int(offset), committed); err != nil {
 		return 0, err
 	}
 	a.free[c] = a.free[c][:last]

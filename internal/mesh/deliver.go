@@ -70,6 +70,13 @@ func (m *Mesh) heed(p *remote, n note, payload []byte) bool {
 			m.refused(out, flags&wrongType)
 		}
 		return ok
+	case noteLetter:
+		if len(payload) < envelopeSize {
+			return false
+		}
+		e := at[envelope](payload, 0)
+		e.rank = int32(p.Rank)
+		m.sort(e, payload[envelopeSize:])
 	default:
 		return false
 	}

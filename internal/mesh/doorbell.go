@@ -93,6 +93,10 @@ func (m *Mesh) answer() {
 
 	m.scratch = m.own.ready.take(m.file.Mem, m.scratch[:0])
 	for _, item := range slices.Backward(m.scratch) {
+		if item%nodeSize == letterMark {
+			m.openLetter(item - letterMark)
+			continue
+		}
 		offset, s := item&^(headerSize-1), side(item%headerSize/nodeSize)
 		h := at[header](m.file.Mem, offset)
 		h.nodes[s].queued.Store(0)

@@ -7,6 +7,7 @@ package mesh
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -31,14 +32,15 @@ const (
 
 // post is where other ranks leave word for one rank.
 type post struct {
-	ready      stack // nodes of the rings that want attention
+	ready      stack // letters, and nodes of the rings that want attention
 	bell       wait.Bell
 	departures atomic.Uint32 // counts the ranks that have closed their mesh
 	left       atomic.Bool   // this one has
 	_          [108]byte
 	rings      stack // of this rank, which both ends have finished with
 	chunks     stack // likewise
-	_          [112]byte
+	opened     stack // its letters that have been read
+	_          [104]byte
 }
 
 // neighbour is a rank on this host.
@@ -59,6 +61,7 @@ type Mesh struct {
 	stopped    chan struct{}
 	closeOnce  sync.Once
 	link       *link.Link  // nil if shared memory reaches every rank
+	hosts      []int32     // then too; otherwise, by rank, the first rank that it shares memory with
 	holding    atomic.Bool // a stream has records to send
 
 	mu         wait.Mutex // guards the rest, the link, and each Receiver's intake
@@ -71,6 +74,8 @@ type Mesh struct {
 	behind     []*remote // those for which a mirror has something
 	ports
 	bodies
+	rosters
+	mailroom
 }
 
 var (
@@ -86,6 +91,8 @@ var open struct {
 // New makes a mesh, as one collective on c.
 func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
 	m := &Mesh{rank: c.Rank(), size: c.Size(), rings: map[uint64]*ring{}, remotes: map[int]*remote{}, ports: newPorts()}
+	m.rosters = rosters{map[teamKey]*Board{}, map[int]*Board{}, map[teamName]uint64{}}
+	m.early = map[teamKey][]letter{}
 	m.selfPool = sync.OnceValue(func() *pool {
 		const start, size = 64, 2 * maxBorrowed // 0 is not an offset
 		return newPool(chunks{make([]byte, start+size), new(stack)}, start, size, nil)
@@ -117,6 +124,13 @@ func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
 	}
 	err = engine.Agree(c, errors.Join(m.share(host), host.Close()))
 	if err == nil && max(len(m.neighbours), 1) < m.size {
+		first := m.rank
+		for rank := range m.neighbours {
+			first = min(first, rank)
+		}
+		m.hosts, err = engine.Allgather(c, int32(first))
+	}
+	if err == nil && m.hosts != nil {
 		var own *engine.Comm
 		if own, err = c.Private(false); err == nil {
 			if m.link, err = link.Open(own.Group(), t, &m.mu, m); err == nil {
@@ -233,7 +247,11 @@ func (m *Mesh) close() error {
 	m.mu.Lock()
 	m.closed = true
 	senders, receivers := m.ends()
+	boards := slices.Collect(maps.Values(m.teams))
 	m.mu.Unlock()
+	for _, b := range boards {
+		b.stop()
+	}
 	for _, s := range senders {
 		s.Close()
 	}

@@ -25,6 +25,7 @@ const (
 	noteShut
 	noteCredit
 	noteRefusal
+	noteLetter // for a board
 )
 
 // note is followed by a payload, padded to 8 bytes.
@@ -102,10 +103,14 @@ func (m *Mesh) remote(rank int) *remote {
 }
 
 // write returns the room for a note's payload.
-func (mr *mirror) write(kind uint16, length int) []byte {
-	room := mr.remote.Reserve(noteSize + padded(length))
-	*at[note](room, 0) = note{kind, uint16(length), mr.number}
+func (p *remote) write(kind uint16, channel uint32, length int) []byte {
+	room := p.Reserve(noteSize + padded(length))
+	*at[note](room, 0) = note{kind, uint16(length), channel}
 	return room[noteSize:][:length]
+}
+
+func (mr *mirror) write(kind uint16, length int) []byte {
+	return mr.remote.write(kind, mr.number, length)
 }
 
 func tell[T any](mr *mirror, kind uint16, payload T) {

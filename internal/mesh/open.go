@@ -73,7 +73,7 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	case m.far(peer):
 		s.ring = newRing(make([]byte, size), 0, peer, nil)
 	default:
-		offset, err := m.arena.alloc(size)
+		offset, err := m.arena.alloc(size, size)
 		if err != nil {
 			return nil, err
 		}

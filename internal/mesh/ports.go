@@ -172,4 +172,7 @@ func (m *Mesh) departed(rank int, cause error) {
 			r.desert(cause)
 		}
 	}
+	for _, b := range m.boards {
+		b.deserted(rank, cause)
+	}
 }

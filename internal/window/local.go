@@ -99,7 +99,7 @@ func apply(mem []byte, a *native.Access) {
 	case a.Verb == native.Put, a.Verb == native.CompareAndSwap, a.Op == native.Replace:
 		store(mem, a.Src)
 	default:
-		combine.Of(a.Op, a.Kind)(mem, a.Src)
+		combine.Of(a.Op, a.Kind)(mem, a.Src, mem)
 	}
 }
 

@@ -1,0 +1,269 @@
+package mesh
+
+import (
+	"context"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// A board is one rank's scratch segment for a team, and its way to those of the other members. Members on this
+// host write straight into it. For the others, the mesh does, as their notes come. This file moves the pieces, and
+// team.go has how boards find each other and end.
+//
+//	parked | a signal for each member on this host | the slots | their bodies
+//
+// Only what comes before the bodies is committed at first. A body is committed by whoever first writes to it.
+
+// Label says which operation a piece belongs to. The mesh does not look into it.
+type Label [3]uint64
+
+// Slot is the head of a piece, and all of a short one.
+type Slot struct {
+	Stamp  uint64 // stored last, and loaded atomically
+	Label  Label
+	inline [96]byte
+}
+
+const (
+	slotSize   = int(unsafe.Sizeof(Slot{}))
+	inlineSize = len(Slot{}.inline)
+	// MinBody is the least size of a slot's body.
+	MinBody = 1 << 10
+)
+
+// Geometry is the shape of a segment, on which all members agree.
+type Geometry struct{ Slots, Body int }
+
+// segment is a view of a board's memory.
+type segment struct {
+	parked    *atomic.Uint32
+	signals   []uint64
+	slots     []Slot
+	bodies    []byte // on the heap, nil until one is used
+	start     int    // where those lie in the mesh's file, or 0
+	committed []bool // by slot
+}
+
+// Board is as described above. Unless its methods say otherwise, one goroutine at a time may call them.
+type Board struct {
+	segment
+	Geometry
+	mesh    *Mesh
+	key     teamKey
+	terms   Label // what the members must agree on
+	members []int // their ranks in the mesh
+	self    int
+	locals  []int  // the members on this host
+	place   int    // this one's among them
+	offset  uint64 // of the segment, or 0 on the heap
+	wake    wait.Signal
+	dirty   []*contact // have had a piece or a signal since the last Flush
+	far     bool       // some contact is
+	known   []*contact // by member, those that the board's user has asked for
+	stop    func()     // closes that user
+
+	failsFrom atomic.Uint64 // the first operation that cannot succeed
+
+	// Guarded by the mesh's mu:
+	contacts map[int]*contact // by rank
+	cause    error
+	told     uint64 // what the contacts have been told of that
+	probe    Probe
+	closed   bool
+}
+
+// contact is another member that this one deals with.
+type contact struct {
+	rank   int
+	remote *remote                 // if it is reached through the link
+	view   atomic.Pointer[segment] // if not, once its hello has come
+	signal *uint64                 // where this rank's for it go, or for a remote one where its own do
+	dirty  bool
+	// Guarded by the mesh's mu:
+	farewell *letter // kept in hand, so that a failure can be told when memory has run out
+	greeted  bool    // its hello has come
+	left     bool    // and its bye
+}
+
+func (b *Board) headSize() int {
+	const page = 4 << 10
+	return (b.slotsAt() + b.Slots*slotSize + page - 1) &^ (page - 1)
+}
+
+func (b *Board) slotsAt() int { return (2*slotSize + 8*len(b.locals) - 1) &^ (slotSize - 1) }
+
+func (b *Board) size() int { return b.headSize() + b.Slots*b.Body }
+
+// viewOf returns the segment at an offset in the mesh's file, or for 0 a new one on the heap.
+func (b *Board) viewOf(offset uint64) segment {
+	var s segment
+	var mem []byte
+	if offset == 0 {
+		mem = make([]byte, b.headSize())
+	} else {
+		mem = b.mesh.file.Mem[offset:][:b.size()]
+		s.bodies, s.start, s.committed = mem[b.headSize():], int(offset)+b.headSize(), make([]bool, b.Slots)
+	}
+	s.parked = at[atomic.Uint32](mem, 0)
+	s.signals = unsafe.Slice(at[uint64](mem, uint64(slotSize)), len(b.locals))
+	s.slots = unsafe.Slice(at[Slot](mem, uint64(b.slotsAt())), b.Slots)
+	return s
+}
+
+// room returns where a piece of n bytes goes.
+func (b *Board) room(s *segment, slot, n int) ([]byte, error) {
+	switch {
+	case n <= inlineSize:
+		return s.slots[slot].inline[:n], nil
+	case s.bodies == nil:
+		s.bodies = make([]byte, b.Slots*b.Body)
+	case s.start != 0 && !s.committed[slot]:
+		if err := b.mesh.file.Commit(s.start+slot*b.Body, b.Body); err != nil {
+			return nil, err
+		}
+		s.committed[slot] = true
+	}
+	return s.bodies[slot*b.Body:][:n], nil
+}
+
+// Slot returns the head of one of this rank's slots.
+func (b *Board) Slot(slot int) *Slot { return &b.slots[slot] }
+
+// Piece returns the n bytes in a slot whose stamp has been seen.
+func (b *Board) Piece(slot, n int) []byte {
+	if n <= inlineSize {
+		return b.slots[slot].inline[:n]
+	}
+	return b.bodies[slot*b.Body:][:n]
+}
+
+// Clear forgets the stamps. No member may have room here.
+func (b *Board) Clear() {
+	for i := range b.slots {
+		if stamp := &b.slots[i].Stamp; atomic.LoadUint64(stamp) != 0 {
+			wait.StoreRelease(stamp, 0)
+		}
+	}
+}
+
+// Put writes a piece into the slot of a member whose signal has made room for it.
+func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) error {
+	c := b.known[member]
+	if c.remote != nil {
+		b.putFar(c, slot, stamp, label, piece)
+		return nil
+	}
+	s := c.view.Load()
+	room, err := b.room(s, slot, len(piece))
+	if err != nil {
+		return err
+	}
+	copy(room, piece)
+	s.slots[slot].Label = *label
+	wait.StoreRelease(&s.slots[slot].Stamp, stamp)
+	b.touch(c)
+	return nil
+}
+
+func (b *Board) touch(c *contact) {
+	if !c.dirty {
+		c.dirty, b.dirty = true, append(b.dirty, c)
+	}
+}
+
+// Signal gives a member a number that is greater than the last. The first makes contact, as Signalled needs.
+func (b *Board) Signal(member int, value uint64) {
+	c := b.known[member]
+	if c == nil {
+		b.mesh.locked(func() { c = b.contact(member) })
+		b.known[member], b.far = c, b.far || c.remote != nil
+	}
+	if b.touch(c); c.remote != nil {
+		b.mesh.locked(func() { b.mail(c, envelope{kind: signal, value: value}, nil) })
+	} else {
+		wait.StoreRelease(c.signal, value)
+	}
+}
+
+// Signalled returns the last signal from a member, or 0.
+func (b *Board) Signalled(member int) uint64 {
+	c := b.known[member]
+	if c.remote != nil {
+		return atomic.LoadUint64(c.signal)
+	}
+	if s := c.view.Load(); s != nil {
+		return atomic.LoadUint64(&s.signals[b.place])
+	}
+	return 0
+}
+
+// Flush makes sure that members notice what they have been sent.
+func (b *Board) Flush() {
+	if len(b.dirty) == 0 {
+		return
+	}
+	wait.Fence()
+	for _, c := range b.dirty {
+		c.dirty = false
+		if c.remote != nil {
+			b.mesh.locked(c.remote.Flush)
+		} else if s := c.view.Load(); s == nil || s.parked.Load() == 1 && s.parked.Swap(0) == 1 {
+			b.mesh.locked(func() { b.mail(c, envelope{kind: knock}, nil) })
+		}
+	}
+	b.dirty = b.dirty[:0]
+}
+
+// Await waits until ready returns true or ctx ends. size is that of the operation. parking is called before
+// each sleep.
+func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking func()) error {
+	return b.mesh.await(ctx, b.wake, b.far, size, ready, func(parked bool) {
+		if parked {
+			parking()
+			b.parked.Store(1)
+		} else {
+			b.parked.Store(0)
+		}
+	})
+}
+
+// Wake has Await call ready. Any goroutine may call it.
+func (b *Board) Wake() { b.wake.Wake() }
+
+// putFar sends a piece as letters, each with as much as its frame takes. The last has the stamp.
+func (b *Board) putFar(c *contact, slot int, stamp uint64, label *Label, piece []byte) {
+	b.mesh.mu.Lock()
+	defer b.mesh.mu.Unlock()
+	b.touch(c)
+	e := envelope{kind: fragment, label: *label, slot: uint32(slot), size: uint32(len(piece))}
+	for e.value == 0 {
+		if c.remote.Room() < noteSize+envelopeSize+min(len(piece), MinBody) {
+			c.remote.Seal()
+		}
+		n := min(len(piece), c.remote.Room()-noteSize-envelopeSize)
+		if n == len(piece) {
+			e.value = stamp
+		}
+		b.mail(c, e, piece[:n])
+		piece, e.at = piece[n:], e.at+uint32(n)
+	}
+}
+
+// store puts a fragment in its slot. The mesh's mu is held.
+func (b *Board) store(e *envelope, data []byte) error {
+	if int(e.slot) >= b.Slots || int(e.size) > b.Body || int(e.at)+len(data) > int(e.size) {
+		return link.ErrGarbled
+	}
+	room, err := b.room(&b.segment, int(e.slot), int(e.size))
+	if err != nil {
+		return err
+	}
+	if copy(room[e.at:], data); e.value != 0 {
+		b.slots[e.slot].Label = e.label
+		atomic.StoreUint64(&b.slots[e.slot].Stamp, e.value)
+	}
+	return nil
+}
