@@ -19,6 +19,7 @@ import (
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/rma"
+	"github.com/weft-hpc/weft/rma/coll"
 )
 
 func hostsScript() string { return check.Must(filepath.Abs("bin/hosts")) }
@@ -87,6 +88,9 @@ func TestHostsShareMemoryWithinAndTheNetworkBetween(t *testing.T) {
 			check.OK(t, world.Barrier())
 			return bytes
 		}
+		check.OK(t, mpi.Send(world, []int{7}, world.Rank()^1, 0), world.Barrier())
+		early := check.Must(mpi.Recv(t.Context(), world, []int{0}, mpi.AnySource, 0))
+		check.Equal(t, "the source of a message that came before its receive", early.Source, world.Rank()^1)
 		for _, over := range transports {
 			mesh := check.Must(rma.NewMesh(world, over))
 			within := crossed(func() { swap(t, mesh, world.Rank(), world.Rank()^2, n) })
@@ -98,6 +102,14 @@ func TestHostsShareMemoryWithinAndTheNetworkBetween(t *testing.T) {
 			// Each host has two ranks, and each of those gets 4n bytes in a swap, a put and a get.
 			if onMadeHost() && (within > n/10 || between < 8*n || between > 9*n || windows < 32*n) {
 				t.Errorf("the interface has had %d, %d and %d bytes; want none, %d and %d", within, between, windows, 8*n, 32*n)
+			}
+			// Each host sends its sum once, and a broadcast crosses once.
+			team, sum := check.Must(coll.NewTeam(mesh, 0, nil)), check.Sequence[int32](0, n)
+			reduced := crossed(func() { check.OK(t, coll.Allreduce(t.Context(), team, sum, sum, mpi.Sum)) })
+			check.Equal(t, "the sum", sum[n-1], 4*(n-1))
+			spread := crossed(func() { check.OK(t, coll.Bcast(t.Context(), team, sum, 3)) })
+			if want := 4 * n * (1 - world.Rank()%2); onMadeHost() && (reduced < 4*n || reduced > 5*n || spread < want || spread > want+n) {
+				t.Errorf("collectives have brought %d and %d bytes; want %d and %d", reduced, spread, 4*n, want)
 			}
 			check.OK(t, mesh.Close())
 		}
@@ -156,6 +168,7 @@ func isolate(over rma.MeshOption, cut func()) func(context.Context, *mpi.Comm) e
 			"Rget":     func() error { return check.Err(check.Must(locked.Rget([]int{0}, 1, 0)).Wait(ctx)) },
 			"Wait":     func() error { return posted.Wait(ctx) },
 			"Close":    closed.Close,
+			"Barrier":  func() error { return check.Must(coll.NewTeam(mesh, 0, nil)).Barrier(ctx) },
 		} {
 			wg.Add(1)
 			go func() {
@@ -190,7 +203,7 @@ func TestHostsPartitionFailsEveryWait(t *testing.T) {
 	for i := range transports {
 		run(t, 2, []string{"WEFT_PEER_TIMEOUT=1500ms"}, program(fmt.Sprint("partition", i))...).fails(t,
 			"Send lost=true", "Recv lost=true", "unopened lost=true", "Inbox lost=true", "Fence lost=true", "Rget lost=true",
-			"Wait lost=true", "Close lost=true", "Finalize")
+			"Wait lost=true", "Close lost=true", "Barrier lost=true", "Finalize")
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// bench runs the benchmarks on one of two ranks. Rank 0 sends first, and reports.
+// bench runs the benchmarks on one rank. Rank 0 sends first, and reports.
 type bench struct {
 	pattern                    *regexp.Regexp
 	duration                   time.Duration
@@ -84,8 +84,8 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 }
 
 func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
-	if world.Size() != 2 {
-		return fmt.Errorf("bench needs 2 ranks, and has %d; start it with mpirun -n 2", world.Size())
+	if world.Size() < 2 {
+		return errors.New("bench needs 2 ranks, or more for collectives alone; start it with mpirun -n 2")
 	}
 	b.ctx, b.world, b.first, b.peer = ctx, world, world.Rank() == 0, 1-world.Rank()
 	if b.mesh, err = rma.NewMesh(world, b.over); err != nil {
@@ -93,7 +93,10 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 	}
 	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
 
-	for _, c := range slices.Concat(trafficCases, collectiveCases, b.fabricCases()) {
+	for _, c := range slices.Concat(trafficCases, collectiveCases, teamCases, b.fabricCases()) {
+		if c.rhythm != together && world.Size() > 2 {
+			continue
+		}
 		sizes, counts := b.sizes, b.goroutines
 		if c.rhythm >= together {
 			counts = numbers{1}
@@ -101,7 +104,7 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 		if c.rhythm == fenced {
 			sizes = slices.DeleteFunc(slices.Clone(sizes), func(size int) bool { return size > 1<<10 })
 		}
-		if c.name == "Barrier" {
+		if strings.HasSuffix(c.name, "Barrier") {
 			sizes = numbers{0}
 		}
 		if c.name == "EpochStream" && !b.hasEpochs() {
@@ -120,6 +123,19 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 			}
 		}
 	}
+	if world.Size() == 2 {
+		if err := b.runOthers(&out); err != nil {
+			return err
+		}
+	}
+	if out.rows == 0 {
+		return fmt.Errorf("no benchmark matches %q", b.pattern)
+	}
+	return out.err
+}
+
+// runOthers runs the benchmarks that do not count messages.
+func (b *bench) runOthers(out *report) error {
 	for _, c := range crowdCases {
 		for _, waiters := range b.waiters {
 			w := crowd{name: c.name, waiters: waiters}
@@ -144,10 +160,7 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 		}
 		out.idlePeers(p)
 	}
-	if out.rows == 0 {
-		return fmt.Errorf("no benchmark matches %q", b.pattern)
-	}
-	return out.err
+	return nil
 }
 
 // measure raises the count of rounds until one pass lasts long enough, and keeps the figures of that pass.

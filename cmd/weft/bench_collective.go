@@ -1,16 +1,18 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma/coll"
 )
 
-// collective returns the case that repeats a call. out and in each hold two blocks of n ints.
+// collective returns the case that repeats a call. out and in each hold a block of n ints for each rank.
 func collective(name string, call func(c *mpi.Comm, in, out []int32, n, root int) error) trafficCase {
 	return trafficCase{name, together, func(b *bench, _, n int) (lane, error) {
-		in, out := payload(2*n), payload(2*n)
+		in, out := payload(b.world.Size()*n), payload(b.world.Size()*n)
 		return lane{run: func(rounds int) (err error) {
 			for round := 0; round < rounds && err == nil; round++ {
 				err = call(b.world, in, out, n, round%2)
@@ -26,6 +28,33 @@ var collectiveCases = []trafficCase{
 	collective("Allreduce", func(c *mpi.Comm, in, out []int32, n, _ int) error { return mpi.Allreduce(c, in[:n], out[:n], mpi.Sum) }),
 	collective("Allgather", func(c *mpi.Comm, in, out []int32, n, _ int) error { return mpi.Allgather(c, in, out[:n]) }),
 	collective("Alltoall", func(c *mpi.Comm, in, out []int32, _, _ int) error { return mpi.Alltoall(c, in, out) }),
+}
+
+// inTeam is collective for package coll, with one block of float32s.
+func inTeam(name string, call func(ctx context.Context, t *coll.Team, in, out []float32, root int) error) trafficCase {
+	return trafficCase{name, together, func(b *bench, _, n int) (lane, error) {
+		t, err := coll.NewTeam(b.mesh, 0, nil)
+		in, out := slices.Repeat([]float32{1}, n), slices.Repeat([]float32{1}, n)
+		return lane{func(rounds int) (err error) {
+			for round := 0; round < rounds && err == nil; round++ {
+				err = call(b.ctx, t, in, out, round%2)
+			}
+			return err
+		}, []closer{t}}, err
+	}}
+}
+
+var teamCases = []trafficCase{
+	inTeam("TeamBarrier", func(ctx context.Context, t *coll.Team, _, _ []float32, _ int) error { return t.Barrier(ctx) }),
+	inTeam("TeamBcast", func(ctx context.Context, t *coll.Team, in, _ []float32, root int) error {
+		return coll.Bcast(ctx, t, in, root)
+	}),
+	inTeam("TeamAllreduce", func(ctx context.Context, t *coll.Team, in, out []float32, _ int) error {
+		if err := coll.Allreduce(ctx, t, in, out, mpi.Sum); err != nil || in[len(in)-1] == float32(t.Size()) {
+			return err
+		}
+		return errPayload
+	}),
 }
 
 // measureOverlap finds how much of a non-blocking all-reduce hides behind other work that lasts as long as the

@@ -14,6 +14,9 @@ var faults struct {
 	overruns bool
 	// inPlaceReduce: it crashes in a long Reduce in place at a root other than 0, as MPICH 4.0 does.
 	inPlaceReduce bool
+	// anySource: a receive from any source loses a message that has come through UCX already, as in MPICH 5.0.
+	// A matched probe finds it.
+	anySource bool
 	// twinsSwapped: where a grid's neighbours below and above are one rank, this form of the neighbour
 	// all-to-all puts what that rank sends into the wrong one of the two blocks.
 	twinsSwapped map[variant]bool
@@ -33,6 +36,7 @@ func oldMPICH() bool {
 func findFaults() error {
 	faults.overruns = native.IsOpenMPI()
 	faults.inPlaceReduce = oldMPICH()
+	faults.anySource = !native.IsOpenMPI() && !oldMPICH()
 	if faults.twinsSwapped != nil { // Weft has joined this MPI before
 		return nil
 	}

@@ -52,6 +52,8 @@ func (c *Comm) leftToMPI() bool { return c.lent > 0 || c.tame() || !Threaded() }
 // mustDefer reports whether a new receive has to be matched in Go.
 func (c *Comm) mustDefer(want pattern) bool {
 	switch {
+	case faults.anySource && want.source == native.Any:
+		return true
 	case !c.arrived.empty() && c.arrived.oldest[want] != nil:
 		return true
 	case (c.posted >= maxPosted || len(c.deferred.oldest) > maxAsked) && !c.leftToMPI():

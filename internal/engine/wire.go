@@ -51,7 +51,7 @@ type wire struct {
 	pending native.Set[*link.Op]
 	// The receive from link.AnyPeer is tested alone: Open MPI's MPI_Testsome reports a message one call late.
 	inbound *link.Op
-	request native.Handle
+	request native.Handle // or 0 while it is probed for
 }
 
 // FrameSize is under the 64 KiB from which Open MPI waits for the receiver over TCP.
@@ -63,9 +63,13 @@ func (w *wire) Start(op *link.Op) bool {
 	var h native.Handle
 	var o native.Outcome
 	b := native.BufferOf(op.Buf, layout.Opaque)
-	if op.Receive {
+	switch {
+	case op.Peer == link.AnyPeer && faults.anySource:
+		w.inbound = op
+		return false
+	case op.Receive:
 		h, o = native.Irecv(w.comm, b, op.Peer, op.Tag, &op.Pin, 1)
-	} else {
+	default:
 		h, o.Err = native.Isend(w.comm, b, op.Peer, op.Tag, false, &op.Pin, 1)
 	}
 	switch {
@@ -95,17 +99,29 @@ func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
 		if len(w.pending.Values()) == 0 && wait.Leading() && wait.Alone() {
 			tries = 4 // no more, since those who want the link cannot interrupt them
 		}
-		if o, done := native.Test(w.request, true, tries); done {
-			ended, w.inbound = append(ended, conclude(w.inbound, o)), nil
+		if o, done := w.testInbound(tries); done {
+			ended, w.inbound, w.request = append(ended, conclude(w.inbound, o)), nil, 0
 		}
 	}
 	return ended, err
 }
 
+func (w *wire) testInbound(tries int) (o native.Outcome, done bool) {
+	if w.request != 0 {
+		return native.Test(w.request, true, tries)
+	}
+	message, o := native.Improbe(w.comm, native.Any, w.inbound.Tag, tries)
+	if message == 0 {
+		return o, o.Err != nil
+	}
+	w.request, o = native.Imrecv(message, native.BufferOf(w.inbound.Buf, layout.Opaque), &w.inbound.Pin, 1)
+	return o, w.request == 0
+}
+
 func (w *wire) Close() error {
 	mu.Lock()
 	defer mu.Unlock()
-	if w.inbound == nil {
+	if w.request == 0 {
 		return nil
 	}
 	err := native.Cancel(w.request)

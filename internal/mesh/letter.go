@@ -132,8 +132,8 @@ func (m *Mesh) sort(e *envelope, enclosed []byte) {
 			b.suspect(e)
 		}
 	case e.kind == hello && !m.closed:
-		// Without memory for this, the sender's context has to end its wait.
-		_ = m.post(int(e.rank), envelope{key: e.key, kind: bye}, nil, nil)
+		// This only lets the sender free its segment. If it has to fail, this rank's neighbours in the team know why.
+		_ = m.post(int(e.rank), envelope{key: e.key, kind: bye, value: healthy}, nil, nil)
 	}
 }
 

@@ -13,7 +13,7 @@ enum { MAX_THREADS = 256 };
 /* The work of one thread in one pass. */
 typedef void body_fn(int thread, long rounds);
 
-static int rank;
+static int rank, ranks;
 
 static inline void require(int ok, const char *what)
 {
@@ -23,14 +23,19 @@ static inline void require(int ok, const char *what)
     }
 }
 
-static inline void start(int *argc, char ***argv)
+static inline void start_any(int *argc, char ***argv)
 {
-    int level, size;
+    int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     require(level == MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE is not available");
-    require(size == 2, "two ranks are needed");
+}
+
+static inline void start(int *argc, char ***argv)
+{
+    start_any(argc, argv);
+    require(ranks == 2, "two ranks are needed");
 }
 
 struct worker {

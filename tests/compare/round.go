@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,13 +13,20 @@ import (
 	"github.com/weft-hpc/weft/internal/mpirun"
 )
 
+// setting is how a row's jobs run.
+type setting struct {
+	transport string // if set, across two hosts
+	ranks     int    // 2 unless set
+	flags     string // for the launcher
+}
+
 // round runs each program at most once, when a row first asks for it.
 type round struct {
 	ctx                       context.Context // that of the whole comparison
 	launcher, baselines, weft string
 	pass                      time.Duration
 	hosts                     string // the script that makes two
-	transport                 string // if set, jobs run across those
+	setting
 
 	outputs map[string]string
 	allocs  float64 // the most that any of Weft's runs has shown
@@ -26,17 +34,17 @@ type round struct {
 }
 
 func (r *round) run(args ...string) string {
-	launcher := r.launcher
+	launcher, ranks := r.launcher+" "+r.flags, cmp.Or(r.ranks, 2)
 	if r.transport != "" {
 		launcher = r.hosts + " " + launcher
 	}
-	key := launcher + " " + strings.Join(args, " ")
+	key := fmt.Sprintf("%s -n %d %s", launcher, ranks, strings.Join(args, " "))
 	if output, ok := r.outputs[key]; ok || r.err != nil {
 		return output
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, 5*time.Minute)
 	defer cancel()
-	cmd, err := mpirun.Command(ctx, launcher, 2, args...)
+	cmd, err := mpirun.Command(ctx, launcher, ranks, args...)
 	var output []byte
 	if err == nil {
 		output, err = cmd.CombinedOutput()

@@ -126,15 +126,42 @@ func hostRows(transport string, mpich bool) []row {
 			faster("10,000 puts and a fence, against (f)", baseline("fence", "SECONDS put 8"), weft("SoftwarePutFence", 8, 1), 5),
 			faster("10,000 gets and a fence, against (f)", baseline("fence", "SECONDS get 8"), weft("SoftwareGetFence", 8, 1), 5))
 	}
+	return under(setting{transport: transport}, "Two hosts, over "+transport+": ", rows...)
+}
+
+// under returns rows that run with a setting, and have a prefix to their names.
+func under(s setting, prefix string, rows ...row) []row {
 	for i, row := range rows {
-		rows[i].name = "Two hosts, over " + transport + ": " + row.name
+		rows[i].name = prefix + row.name
 		rows[i].measure = func(r *round) sample {
-			defer func() { r.transport = "" }()
-			r.transport = transport
+			defer func() { r.setting = setting{} }()
+			r.setting = s
 			return row.measure(r)
 		}
 	}
 	return rows
+}
+
+func teamRows(mpich bool) []row {
+	against := func(what, c, name string, bytes int, target float64) row {
+		return faster(what+", against (d)", baseline("collective", "SECONDS %s %d", c, bytes), weft(name, bytes, 1), target)
+	}
+	short := func(s setting, prefix string, target float64) []row {
+		return under(s, prefix, against("barrier", "Barrier", "TeamBarrier", 8, target),
+			against("8 B all-reduce", "FloatAllreduce", "TeamAllreduce", 8, target))
+	}
+	rows := append(short(setting{}, "Teams, 2 ranks: ", 1), under(setting{}, "Teams, 2 ranks: ",
+		against("1 MiB all-reduce", "FloatAllreduce", "TeamAllreduce", 1<<20, 1), against("1 MiB broadcast", "Bcast", "TeamBcast", 1<<20, 1))...)
+	for _, ranks := range []int{4, 8} {
+		prefix := fmt.Sprintf("Teams, %d ranks", ranks)
+		if mpich {
+			rows = append(rows, short(setting{ranks: ranks}, prefix+": ", 10)...)
+		} else {
+			rows = append(rows, short(setting{ranks: ranks}, prefix+": ", 1)...)
+			rows = append(rows, short(setting{ranks: ranks, flags: "--mca mpi_yield_when_idle 1"}, prefix+", C yielding: ", 1)...)
+		}
+	}
+	return append(rows, row{"Teams: allocations for each call", "", func(r *round) sample { return sample{figure: r.allocs} }, atMost(0)})
 }
 
 // rows are in an order that keeps each run close to the one that it is compared with.
@@ -169,6 +196,7 @@ func rows(mpich bool) []row {
 		}, atMost(0)},
 	}
 	all = append(all, collectiveRows()...)
+	all = append(all, teamRows(mpich)...)
 	all = append(all, fabricRows()...)
 	all = append(all, hostRows("mpi", mpich)...)
 	all = append(all, hostRows("ofi", mpich)...)
