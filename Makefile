@@ -11,12 +11,12 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
-CHECKED_TEST := -short -race ./internal/... ./mpi ./rma ./ofi
+CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|Fences)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare)
 # What applies across hosts, where C has no window under Open MPI 4.1.
-ACROSS := -short ./rma -run '^Test(Channels$$|Accesses|Epochs|Random)'
+ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
 HOSTS := $(CURDIR)/tests/bin/hosts
 # One run of the suites over libfabric is enough, since it does not depend on the MPI.
 NO_OFI := TRANSPORTS=mpi
@@ -40,7 +40,7 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 
 test: setup ## Run the tests under MPICH and Open MPI
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
-	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma ./tests -skip '$(NEUTRAL_JOBS)'
+	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
@@ -50,7 +50,7 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 		cmake --build $$dir -j 2 && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
+	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
 
 test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi

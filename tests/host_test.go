@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/rma"
+	"github.com/weft-hpc/weft/rma/coll"
 )
 
 // launchThrough puts a command in front of the launcher. It is not run again in the ranks.
@@ -73,6 +74,17 @@ func TestDockersSharedMemory(t *testing.T) {
 	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		mesh, peer := check.Must(rma.NewMesh(world)), world.Rank()^1
 		exchange(t, world, mesh, 4<<20)
+		teams, gradients := make([]*coll.Team, 100), make([]float32, 1<<17)
+		for id := range teams {
+			teams[id] = check.Must(coll.NewTeam(mesh, id, nil))
+			check.OK(t, coll.Allreduce(t.Context(), teams[id], gradients, gradients, mpi.Sum))
+		}
+		greedy, long := check.Must(coll.NewTeam(mesh, -1, nil, coll.Scratch(256<<20))), make([]byte, 64<<20)
+		check.Is(t, coll.Allreduce(t.Context(), greedy, long, long, mpi.Sum), rma.ErrNoMemory)
+		for _, team := range append(teams, greedy) {
+			check.OK(t, team.Close())
+		}
+		time.Sleep(100 * time.Millisecond)
 
 		check.Is(t, check.Err(rma.Allocate[byte](world, 20<<20)), rma.ErrNoMemory, "--shm-size")
 		check.Is(t, check.Err(rma.AllocateShared[byte](world, world.Rank()/3*100<<20)), rma.ErrNoMemory)

@@ -62,6 +62,7 @@ type Mesh struct {
 	closeOnce  sync.Once
 	link       *link.Link  // nil if shared memory reaches every rank
 	hosts      []int32     // then too; otherwise, by rank, the first rank that it shares memory with
+	room       int         // the least shared memory that any host has for each of its ranks, up to 1 GiB
 	holding    atomic.Bool // a stream has records to send
 
 	mu         wait.Mutex // guards the rest, the link, and each Receiver's intake
@@ -90,7 +91,7 @@ var open struct {
 
 // New makes a mesh, as one collective on c.
 func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
-	m := &Mesh{rank: c.Rank(), size: c.Size(), rings: map[uint64]*ring{}, remotes: map[int]*remote{}, ports: newPorts()}
+	m := &Mesh{rank: c.Rank(), size: c.Size(), room: 1 << 30, rings: map[uint64]*ring{}, remotes: map[int]*remote{}, ports: newPorts()}
 	m.rosters = rosters{map[teamKey]*Board{}, map[int]*Board{}, map[teamName]uint64{}}
 	m.early = map[teamKey][]letter{}
 	m.selfPool = sync.OnceValue(func() *pool {
@@ -124,11 +125,7 @@ func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
 	}
 	err = engine.Agree(c, errors.Join(m.share(host), host.Close()))
 	if err == nil && max(len(m.neighbours), 1) < m.size {
-		first := m.rank
-		for rank := range m.neighbours {
-			first = min(first, rank)
-		}
-		m.hosts, err = engine.Allgather(c, int32(first))
+		err = m.survey(c)
 	}
 	if err == nil && m.hosts != nil {
 		var own *engine.Comm
@@ -142,6 +139,21 @@ func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
 	}
 	if err != nil && m.file != nil {
 		return errors.Join(err, m.file.Close())
+	}
+	return err
+}
+
+// survey learns each rank's host, and the least room of any.
+func (m *Mesh) survey(c *engine.Comm) error {
+	type place struct{ host, room int32 }
+	own := place{int32(m.rank), int32(m.room)}
+	for rank := range m.neighbours {
+		own.host = min(own.host, int32(rank))
+	}
+	places, err := engine.Allgather(c, own)
+	m.hosts = make([]int32, len(places))
+	for rank, p := range places {
+		m.hosts[rank], m.room = p.host, min(m.room, int(p.room))
 	}
 	return err
 }
@@ -199,6 +211,7 @@ func (m *Mesh) share(host *engine.Comm) error {
 		p := at[post](m.file.Mem, uint64(i)*uint64(unsafe.Sizeof(post{})))
 		m.neighbours[member.rank] = &neighbour{p, chunks{m.file.Mem, &p.chunks}}
 	}
+	m.room = min(m.room, members[0].space/n)
 	m.own = m.neighbours[m.rank].post
 	mine := uint64(start + host.Rank()*share)
 	// All the pools together take at most an eighth of the host's shared memory.

@@ -42,6 +42,9 @@ func (m *Mesh) Size() (int, error) {
 // Rank returns this process's.
 func (m *Mesh) Rank() int { return m.rank }
 
+// Room returns how much shared memory every rank can count on. It is the same on all.
+func (m *Mesh) Room() int { return m.room }
+
 // Host returns a number that ranks have in common if they share memory.
 func (m *Mesh) Host(rank int) int {
 	if m.hosts == nil {

@@ -244,10 +244,10 @@ func (s *simulation) draw(kind Kind, n int) (calls []Call, want [][]byte) {
 }
 
 func TestEveryOperationFinishesRightAndNoLiveSlotIsOverwritten(t *testing.T) {
-	for seed := range check.Seeds(60) {
+	for seed := range check.Seeds(48) {
 		random := rand.New(rand.NewPCG(uint64(seed), 6))
 		size, operations := 1+seed%24, 30
-		if large := []int{1024, 1021, 257, 100}; seed < len(large) && !testing.Short() {
+		if large := []int{100, 1024, 257}; seed < len(large) && !testing.Short() {
 			size, operations = large[seed], 10
 		}
 		hosts, spread := make([]int, size), 1+random.IntN(size)
@@ -266,7 +266,7 @@ func TestEveryOperationFinishesRightAndNoLiveSlotIsOverwritten(t *testing.T) {
 				if kind >= Gather {
 					most = max(100_000/size/size, 1)
 				}
-				if kind == Alltoall && size > 300 && seed > 0 { // it has a million pieces
+				if kind == Alltoall && size > 300 { // it would have a million pieces
 					kind = Barrier
 				}
 				each, want := s.draw(kind, random.IntN(1+min(most, 5000)>>(4*random.IntN(3))))

@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	// DefaultScratch fits a core's second-level cache beside the caller's buffers.
-	DefaultScratch = 256 << 10
-	minScratch     = minSlots * mesh.MinBody
-	maxScratch     = 256 << 20
+	// The default leaves room for this many teams that move long data. Beyond the bound, more is no faster on one host.
+	busyTeams  = 256
+	maxDefault = 1 << 20
+	minScratch = minSlots * mesh.MinBody
+	maxScratch = 256 << 20
 	// Ranks that disagree may have no edge in common. So one that has waited for this long tells the next what for.
 	probeAfter = 20 * time.Millisecond
 )
@@ -58,8 +59,8 @@ type Team struct {
 	finished wait.Signal // own has, under that goroutine
 }
 
-// New opens this rank's part of a team.
-func New(m *mesh.Mesh, id int, ranks []int, scratchBytes int) (*Team, error) {
+// New opens this rank's part of a team, with the scratch space that has been chosen, if any.
+func New(m *mesh.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
 	size, err := m.Size()
 	if err != nil {
 		return nil, err
@@ -68,6 +69,10 @@ func New(m *mesh.Mesh, id int, ranks []int, scratchBytes int) (*Team, error) {
 		for rank := range size {
 			ranks = append(ranks, rank)
 		}
+	}
+	scratchBytes := min(max(m.Room()/busyTeams, minScratch), maxDefault)
+	if chosen != nil {
+		scratchBytes = *chosen
 	}
 	t := &Team{id: id, rank: m.Rank(), self: slices.Index(ranks, m.Rank()), size: len(ranks), settled: ^uint64(0)}
 	switch err := fault.CheckRanks(ranks, size); {

@@ -17,7 +17,9 @@ const (
 	// yieldEvery spaces the leader's yields while nothing shows that another wants the core.
 	yieldEvery = 10 * time.Microsecond
 	// lostCore is the time from which a yield must have let another thread run.
-	lostCore = 3 * time.Microsecond
+	lostCore = 1500 * time.Nanosecond
+	// briefLoss is the time from which that thread was not just taking its turn at waiting.
+	briefLoss = 200 * time.Microsecond
 	// turns is how many times the other waiters go round the scheduler before they park.
 	turns = 8
 )
@@ -41,13 +43,16 @@ func Pause(d time.Duration) {
 	}
 }
 
-// YieldCore offers the core to other processes, such as the rank that is being waited for.
-func YieldCore() {
+// YieldCore offers the core to other processes, such as the rank that is being waited for. It returns
+// how long that took.
+func YieldCore() time.Duration {
 	before := Now()
 	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
-	if taken := Now()-before > lostCore; taken != crowded.Load() {
+	took := Now() - before
+	if taken := took > lostCore; taken != crowded.Load() {
 		crowded.Store(taken)
 	}
+	return took
 }
 
 // Spin calls ready until it returns true, or until the caller had better park. bytes is the size of the
@@ -86,7 +91,10 @@ func lead(transfer time.Duration, ready func() bool) bool {
 			nextTurn = 2 * spun
 		}
 		if spun >= nextYield || crowded.Load() {
-			YieldCore()
+			// Time in which other waiters had the core is not time spent, and parking would cost all of them more.
+			if took := YieldCore(); took > lostCore && took < briefLoss {
+				start += took - lostCore/2
+			}
 			nextYield = spun + yieldEvery
 		}
 		if ready() {

@@ -27,11 +27,12 @@ func (t *Team) core() *team.Team { return (*team.Team)(t) }
 // An Option adjusts [NewTeam]. All members must pass the same.
 type Option func(*settings)
 
-type settings struct{ scratch int }
+type settings struct{ scratch *int }
 
-// Scratch sets the size of each member's scratch space, from 16 KiB to 256 MiB. The default is 256 KiB. Longer data goes
-// through it in pieces, of a sixteenth or less, and an element that is reduced must fit one. Between distant hosts, more is faster.
-func Scratch(bytes int) Option { return func(s *settings) { s.scratch = bytes } }
+// Scratch sets the size of each member's scratch space, from 16 KiB to 256 MiB. Longer data goes through it in pieces, of a
+// sixteenth or less, and an element that is reduced must fit one. The default is 1 MiB, or less where /dev/shm would not hold
+// 256 such teams.
+func Scratch(bytes int) Option { return func(s *settings) { s.scratch = &bytes } }
 
 // NewTeam opens this rank's part of a team. ranks lists the members as the mesh numbers them, or is nil for all. Each
 // member calls it with the same id and list, and it waits for none of them.
@@ -39,7 +40,7 @@ func Scratch(bytes int) Option { return func(s *settings) { s.scratch = bytes } 
 // Teams may overlap. Their ids are apart from those of channels, and must differ among the teams that one rank has open. A team
 // takes about 4 KiB of shared memory on each member, and its scratch space only when it moves more than 96 bytes at a time.
 func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
-	s := settings{team.DefaultScratch}
+	var s settings
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&s)

@@ -210,7 +210,7 @@ func TestATeamFailsCleanlyOnEveryRank(t *testing.T) {
 				"overlap":                  coll.Allreduce(m.ctx, m.Team, buf[:2], buf[1:3], mpi.Sum),
 				"needs 10":                 check.Err(coll.Iallgather(m.ctx, m.Team, buf[:9], make([]int64, 2))),
 				"5 ranks cannot share":     coll.Alltoall(m.ctx, m.Team, buf[:7], buf[:7]),
-				"ask for more Scratch":     coll.Allreduce(m.ctx, m.Team, nil, nil, mpi.NewOp(func(_, _ [][1 << 15]byte) {}, true)),
+				"ask for more Scratch":     coll.Allreduce(m.ctx, m.Team, nil, nil, mpi.NewOp(func(_, _ [][1 << 17]byte) {}, true)),
 				"the team is nil":          coll.Bcast(m.ctx, nil, buf, 0),
 				"the mesh is nil":          check.Err(coll.NewTeam(nil, 9, nil)),
 				"listed twice":             check.Err(coll.NewTeam(m.mesh, 9, []int{1, 1})),
@@ -268,7 +268,7 @@ func TestTeamsAreCheapAndAreFreed(t *testing.T) {
 			team := check.Must(coll.NewTeam(m, 0, nil))
 			check.OK(t, coll.Bcast(t.Context(), team, buf, 0), team.Close())
 		}
-		if left := used() - before; left > 5<<20 {
+		if left := used() - before; left > 8<<20 {
 			t.Errorf("%d bytes are left", left)
 		}
 		meet(c)
