@@ -29,6 +29,8 @@ type settings struct {
 
 // UseProvider chooses a provider by name. "tcp" also finds "tcp;ofi_rxm". The default is the one in
 // WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed.
+//
+// "portals" is not one of libfabric's. It runs the endpoint on Weft's Portals 4, which is slower, and serves as a test of that.
 func UseProvider(name string) Option { return func(s *settings) { s.provider = name } }
 
 // UseDomain chooses the interface or device, such as "eth0". The default is the one in WEFT_OFI_DOMAIN, or else the
@@ -88,6 +90,12 @@ func (s *settings) open() (*C.weft_driver, Provider, error) {
 	var driver *C.weft_driver
 	var chosen C.weft_provider
 	var w why
+	if s.provider == "portals" {
+		if code := C.weft_portals_open(&query, &driver, &w[0]); code != 0 {
+			return nil, Provider{}, w.err(code)
+		}
+		return driver, Provider{Name: s.provider, Caps: s.need}, nil
+	}
 	if code := C.weft_fabric_open(&query, &driver, &chosen, &w[0]); code != 0 {
 		return nil, Provider{}, w.err(code)
 	}

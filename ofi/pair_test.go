@@ -15,12 +15,15 @@ import (
 	"github.com/weft-hpc/weft/ofi"
 )
 
-var providers = []string{"tcp", "shm", "sockets", "udp"}
+var providers = []string{"tcp", "shm", "sockets", "udp", "portals"}
+
+// Closing an endpoint on Portals may wait for that library's own timeout.
+func init() { check.Must(0, os.Setenv("WEFT_PEER_TIMEOUT", "2s")) }
 
 // strict holds a provider to all that it can be of what verbs, efa and cxi demand. Before libfabric 2, rxm does not
 // pass the naming of regions on to tcp.
 func strict(provider string) (_ ofi.Option, byAddress bool) {
-	if provider == "tcp" && major() == 1 {
+	if provider == "portals" || provider == "tcp" && major() == 1 {
 		return ofi.Force(ofi.ForceLocal|ofi.ForceKeys, 1<<16), false
 	}
 	return ofi.Force(ofi.ForceLocal|ofi.ForceKeys|ofi.ForceAddresses, 1<<16), true

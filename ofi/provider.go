@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	_ "github.com/weft-hpc/weft/cgo/packet" // the C objects
+	_ "github.com/weft-hpc/weft/cgo/portals" // the C objects, with those of cgo/packet
 	"github.com/weft-hpc/weft/internal/fault"
 )
 

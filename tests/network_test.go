@@ -217,7 +217,7 @@ func TestHostsKilledPeerEndsTheJob(t *testing.T) {
 func TestHostsRunTheMainJob(t *testing.T) {
 	command := weft(t)
 	acrossHosts(t)
-	for _, transport := range []string{"mpi", "ofi"} {
+	for _, transport := range []string{"mpi", "ofi", "portals"} {
 		run(t, 2, nil, command, "threadtest", "-transport", transport, "3", "20000", "8").succeeds(t, "160000 messages", "SUCCESS")
 	}
 }

@@ -55,6 +55,11 @@ static inline int weft_driver_expose(weft_driver *d, char *buf, size_t length, i
     return d->calls->expose(d, buf, length, access, region);
 }
 
+static inline size_t weft_driver_atomic_limit(weft_driver *d, int verb, int datatype, int operation)
+{
+    return d->calls->atomic_limit(d, verb, datatype, operation);
+}
+
 static inline void weft_driver_withdraw(weft_driver *d, weft_region *region)
 {
     d->calls->withdraw(d, region);

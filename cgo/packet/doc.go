@@ -1,5 +1,5 @@
-// Package packet holds the C code of the packet path, and of its libfabric driver. It exports no Go names: a
-// Go package includes weft_port.h or weft_fabric.h, and imports this one for its objects.
+// Package packet holds the C code of the packet path, and of its two drivers. It exports no Go names: a
+// Go package includes weft_port.h or weft_fabric.h, and imports cgo/portals for the objects of both.
 package packet
 
 // #cgo CFLAGS: -std=gnu11 -Wall -Wextra

@@ -175,10 +175,7 @@ static uint64_t clock_ms(weft_driver *d)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-const struct weft_driver_calls weft_fabric_calls = {insert,  expose,   withdraw,         post,
-                                                    collect, clock_ms, weft_fabric_close};
-
-size_t weft_fabric_atomic_limit(weft_driver *d, int verb, int datatype, int operation)
+static size_t atomic_limit(weft_driver *d, int verb, int datatype, int operation)
 {
     struct fid_ep *ep = ((Endpoint *)d)->ep;
     size_t count = 0;
@@ -187,3 +184,6 @@ size_t weft_fabric_atomic_limit(weft_driver *d, int verb, int datatype, int oper
                                       : fi_compare_atomicvalid(ep, datatype, operation, &count);
     return err ? 0 : ((Endpoint *)d)->old_shm && count > OLD_SHM_ATOMIC / 8 ? OLD_SHM_ATOMIC / 8 : count;
 }
+
+const struct weft_driver_calls weft_fabric_calls = {insert,  expose,   withdraw,          post,
+                                                    collect, clock_ms, weft_fabric_close, atomic_limit};

@@ -2,8 +2,9 @@
 #define _GNU_SOURCE
 #include "../signals/weft_signals.h"
 #include "fabric.h"
-#include "wire.h"
+#include "sizes.h"
 #include <errno.h>
+#include <netinet/in.h>
 #include <rdma/fi_cm.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,9 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
         info->tx_attr->msg_order |= FI_ORDER_RAW;
     if (strcmp(p->name, "sockets") == 0) /* whose own thread would spin against the caller */
         info->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    struct sockaddr_in *ip = info->src_addr;
+    if (q->port && info->src_addrlen == sizeof *ip && ip->sin_family == AF_INET)
+        ip->sin_port = htons(q->port);
     e->old_shm = shm && e->library->version() < FI_VERSION(1, 18);
     *mode |= (q->force & WEFT_FORCE_LOCAL ? FI_MR_LOCAL : 0) |
              (q->force & WEFT_FORCE_KEYS ? FI_MR_PROV_KEY : 0) |
@@ -57,17 +61,8 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
     d->needs_polling = info->domain_attr->data_progress != FI_PROGRESS_AUTO;
     d->needs_local = (*mode & FI_MR_LOCAL) != 0;
     d->max_transfer = info->ep_attr->max_msg_size;
-    if (q->max_transfer && q->max_transfer < d->max_transfer)
-        d->max_transfer = q->max_transfer;
-
-    const size_t overhead = sizeof(Header) + sizeof(Frame),
-                 limit = q->eager_limit ? q->eager_limit : eager_limit(p->name);
-    if (limit < MIN_PACKET - overhead || limit > MAX_PACKET - overhead) {
-        snprintf(why, WEFT_WHY, "the eager limit is %zu, and must be from %zu to %zu", limit,
-                 MIN_PACKET - overhead, MAX_PACKET - overhead);
+    if (weft_driver_size_packets(d, q, eager_limit(p->name), why))
         return -EINVAL;
-    }
-    d->packet_size = (limit + overhead < d->max_transfer ? limit + overhead : d->max_transfer) & ~(size_t)7;
     memcpy(d->address.provider, p->name, strnlen(p->name, sizeof d->address.provider - 1));
     if (getrandom(&e->random, sizeof e->random, 0) < 0 ||
         getrandom(&d->address.id, sizeof d->address.id, 0) < 0) {

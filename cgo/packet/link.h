@@ -52,6 +52,11 @@ typedef struct {
 
 #define BIT(kind) (1u << (kind))
 
+static inline int has_ended(const Peer *peer)
+{
+    return peer->error || peer->heard & BIT(BYE);
+}
+
 /* A message that has come. The user calls weft_link_release, weft_link_fetch or weft_link_decline for each.
  */
 typedef struct {
@@ -96,11 +101,14 @@ struct Link {
     void *packets; /* all that were made */
     Inbox inboxes[INBOXES];
     int unposted, closing, first_loss;
+    int reuses_ids; /* the user sets this if a new peer may have the id of one that has ended */
     uint64_t next_tick, linger_until, events;
 };
 
 int weft_link_open(Link *, weft_driver *, const weft_port_config *, const LinkUser *);
 int weft_link_peer(Link *, const weft_address *, Peer **);
+/* Adds one even if its id is known, which from then on means the new one. */
+int weft_link_add_peer(Link *, const weft_address *, Peer **);
 int weft_link_poll(Link *);
 int weft_link_shutdown(Link *);
 void weft_link_close(Link *);

@@ -39,10 +39,13 @@ static int grow(Link *link)
 
 int weft_link_peer(Link *link, const weft_address *address, Peer **found)
 {
+    return (*found = weft_link_find(link, address->id)) ? 0 : weft_link_add_peer(link, address, found);
+}
+
+int weft_link_add_peer(Link *link, const weft_address *address, Peer **found)
+{
     if (!address->id)
         return -EINVAL;
-    if ((*found = weft_link_find(link, address->id)))
-        return 0;
     int err = link->count == link->room ? grow(link) : 0;
     Peer *peer = err ? NULL : weft_pool_take(&link->pool, sizeof *peer);
     if (!peer)

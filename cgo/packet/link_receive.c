@@ -179,7 +179,8 @@ static Peer *sender(Link *link, const char *data, size_t length)
         return NULL;
     memcpy(&first, data, sizeof first.header.from);
     Peer *peer = weft_link_find(link, first.header.from);
-    if (length != sizeof first || (peer && peer->heard))
+    int replaces = peer && link->reuses_ids && has_ended(peer);
+    if (length != sizeof first || (peer && peer->heard && !replaces))
         return peer;
     memcpy(&first, data, sizeof first);
     if (first.header.number != 0 || first.frame.kind != HELLO)
@@ -187,7 +188,7 @@ static Peer *sender(Link *link, const char *data, size_t length)
     /* It may be meant for an endpoint that had this one's place on the network before. */
     if (first.hello.to != link->driver->address.id || first.hello.address.id != first.header.from)
         return NULL;
-    return weft_link_peer(link, &first.hello.address, &peer) ? NULL : peer;
+    return (replaces ? weft_link_add_peer : weft_link_peer)(link, &first.hello.address, &peer) ? NULL : peer;
 }
 
 void weft_link_inbox_filled(Link *link, const weft_completion *c)

@@ -82,6 +82,8 @@ struct weft_driver_calls {
     uint64_t (*clock)(weft_driver *);
     /* Drops the operations in progress, withdraws the regions that are left, and frees the driver. */
     void (*close)(weft_driver *);
+    /* The most elements that one atomic operation of this kind takes, or 0 if there is none. May be null. */
+    size_t (*atomic_limit)(weft_driver *, int verb, int datatype, int operation);
 };
 
 struct weft_driver {

@@ -32,6 +32,7 @@ typedef struct {
     unsigned force;
     size_t eager_limit;  /* the longest message that is sent without asking */
     size_t max_transfer; /* lowers the provider's */
+    uint64_t port;       /* of an endpoint on IPv4 */
     uint64_t reserved[4];
 } weft_fabric_query;
 
@@ -45,8 +46,8 @@ int weft_fabric_list(weft_provider *providers, int most, char *why);
  */
 int weft_fabric_open(const weft_fabric_query *, weft_driver **, weft_provider *chosen, char *why);
 
-/* The most elements that one atomic operation of this kind takes, or 0 if the provider has none. */
-size_t weft_fabric_atomic_limit(weft_driver *, int verb, int datatype, int operation);
+/* Opens the other driver, which runs on the Portals 4 API. Of the query, it heeds only the two limits. */
+int weft_portals_open(const weft_fabric_query *, weft_driver **, char *why);
 
 #ifdef __cplusplus
 }

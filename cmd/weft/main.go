@@ -25,7 +25,7 @@ var subcommands = []struct {
 	name, args, purpose string
 	declare             func(*flag.FlagSet) (parsed func(args []string) (job, error))
 }{
-	{"threadtest", "[-epoch | -transport mpi|ofi] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
+	{"threadtest", "[-epoch | -transport mpi|ofi|portals] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 }
 
@@ -70,10 +70,10 @@ func main() {
 
 // transportFlag declares -transport, which sets *over.
 func transportFlag(flags *flag.FlagSet, over *rma.MeshOption) {
-	flags.Func("transport", "what reaches other hosts: `mpi` (the default), or ofi for libfabric", func(name string) error {
-		t, known := map[string]rma.Transport{"mpi": nil, "ofi": ofi.Transport()}[name]
+	flags.Func("transport", "what reaches other hosts: `mpi` (the default), ofi for libfabric, or portals", func(name string) error {
+		t, known := map[string]rma.Transport{"mpi": nil, "ofi": ofi.Transport(), "portals": ofi.Transport(ofi.UseProvider(name))}[name]
 		if *over = rma.Over(t); !known {
-			return errors.New("it is neither mpi nor ofi")
+			return errors.New("it is not mpi, ofi or portals")
 		}
 		return nil
 	})

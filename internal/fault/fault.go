@@ -19,7 +19,7 @@ var (
 	ErrNoMemory   = errors.New("out of shared memory")
 	ErrPeerClosed = errors.New("closed by the peer")
 	ErrPeerLost   = errors.New("the peer is lost")
-	ErrInUse      = errors.New("id in use")
+	ErrInUse      = errors.New("in use")
 	ErrType       = errors.New("element types differ")
 	ErrMismatch   = errors.New("the ranks disagree")
 	ErrFailed     = errors.New("the team has failed")

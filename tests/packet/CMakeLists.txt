@@ -1,5 +1,3 @@
-set(loopback ${PROJECT_SOURCE_DIR}/tests/bin/loopback 120)
-
 foreach(name engine fuzz)
   add_executable(${name} ${name}.c sim.c)
   target_link_libraries(${name} weft_objects)
@@ -9,7 +7,7 @@ endforeach()
 
 add_executable(exchange user/exchange.c)
 target_link_libraries(exchange weft)
-foreach(provider tcp shm sockets udp)
+foreach(provider tcp shm sockets udp portals)
   add_test(NAME exchange_${provider} COMMAND ${loopback} $<TARGET_FILE:exchange> ${provider})
   # The leaks here are libfabric's own. The simulated tests look for Weft's.
   set_tests_properties(exchange_${provider} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)

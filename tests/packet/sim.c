@@ -233,7 +233,7 @@ static void shut(weft_driver *d)
 
 void sim_start(uint64_t seed, size_t packet_size, size_t max_transfer, const weft_port_config *config)
 {
-    static const struct weft_driver_calls calls = {insert, expose, withdraw, post, collect, now, shut};
+    static const struct weft_driver_calls calls = {insert, expose, withdraw, post, collect, now, shut, NULL};
     sim = (struct sim){0};
     check_seed = state = seed;
     release_apart = seed & 1;

@@ -51,7 +51,8 @@ int main(int argc, char **argv)
     char why[WEFT_WHY];
     weft_driver *driver;
     weft_fabric_query query = {.provider = argc > 1 ? argv[1] : NULL};
-    if (weft_fabric_open(&query, &driver, NULL, why) != 0)
+    int portals = argc > 1 && strcmp(argv[1], "portals") == 0;
+    if (portals ? weft_portals_open(&query, &driver, why) : weft_fabric_open(&query, &driver, NULL, why))
         return fprintf(stderr, "%s\n", why), 1;
     weft_address address = driver->address;
     EQUAL(weft_port_open(driver, NULL, &port), 0);

@@ -1,0 +1,103 @@
+package portals
+
+// #include "for_go.h"
+import "C"
+
+import "context"
+
+// Counter counts events, and triggers operations.
+type Counter struct{ object }
+
+// Count is a counter's value.
+type Count struct{ Success, Failure uint64 }
+
+// Trigger puts an operation off until a counter's successes and failures add up to a threshold. The zero Trigger does not.
+type Trigger struct {
+	Counter   *Counter
+	Threshold uint64
+}
+
+// NewCounter makes one, at zero.
+func (ni *NI) NewCounter() (*Counter, error) {
+	const op = "NI.NewCounter"
+	h, err := core(ni).lock()
+	if err != nil {
+		return nil, wrap(op, err)
+	}
+	defer ni.mu.Unlock()
+	var made C.ptl_handle_ct_t
+	if err := cause(C.PtlCTAlloc(h, &made), ""); err != nil {
+		return nil, wrap(op, err)
+	}
+	c := new(Counter)
+	c.open(ni, "counter", made)
+	ni.counters[c] = struct{}{}
+	return c, nil
+}
+
+// Get returns its value.
+func (c *Counter) Get() (Count, error) { return c.read("Counter.Get") }
+
+func (c *Counter) read(op string) (Count, error) {
+	var v C.ptl_ct_event_t
+	err := core(c).call(op, "", func(h C.ptl_handle_any_t) C.int { return C.PtlCTGet(h, &v) })
+	return Count{uint64(v.success), uint64(v.failure)}, err
+}
+
+// Wait returns its value once that has so many successes, or any failure. It holds no OS thread.
+func (c *Counter) Wait(ctx context.Context, successes uint64) (n Count, err error) {
+	const op = "Counter.Wait"
+	if ended := await(ctx, func() bool {
+		n, err = c.read(op)
+		return err != nil || n.Success >= successes || n.Failure > 0
+	}); ended != nil {
+		err = wrap(op, ended)
+	}
+	return n, err
+}
+
+// Add adds to either the successes or the failures.
+func (c *Counter) Add(n Count, when Trigger) error { return c.update("Counter.Add", n, when, true) }
+
+// Set sets both.
+func (c *Counter) Set(n Count, when Trigger) error { return c.update("Counter.Set", n, when, false) }
+
+func (c *Counter) update(op string, n Count, when Trigger, adding bool) error {
+	if _, err := core(c).get(); err != nil {
+		return wrap(op, err)
+	}
+	trigger, err := core(when.Counter).optional(c.ni, C.PTL_CT_NONE)
+	if err != nil {
+		return wrap(op, err)
+	}
+	v, threshold := C.ptl_ct_event_t{C.ptl_size_t(n.Success), C.ptl_size_t(n.Failure)}, C.ptl_size_t(when.Threshold)
+	return c.call(op, "it adds to both successes and failures", func(h C.ptl_handle_any_t) C.int {
+		switch now := when.Counter == nil; {
+		case now && adding:
+			return C.PtlCTInc(h, v)
+		case now:
+			return C.PtlCTSet(h, v)
+		case adding:
+			return C.PtlTriggeredCTInc(h, v, trigger, threshold)
+		}
+		return C.PtlTriggeredCTSet(h, v, trigger, threshold)
+	})
+}
+
+// CancelTriggered drops the operations that wait for c.
+func (c *Counter) CancelTriggered() error {
+	return core(c).call("Counter.CancelTriggered", "", func(h C.ptl_handle_any_t) C.int { return C.PtlCTCancelTriggered(h) })
+}
+
+// Close does so too, and ends the waits on c.
+func (c *Counter) Close() error {
+	return core(c).close("Counter.Close", func() error {
+		c.free()
+		return nil
+	})
+}
+
+func (c *Counter) free() {
+	C.PtlCTFree(c.take())
+	delete(c.ni.counters, c)
+}

@@ -1,0 +1,51 @@
+package portals
+
+// #include "for_go.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
+
+// Error is the type of every error that the package returns, and the same type as mpi.Error. What goes wrong
+// at a target is not an error, but an [Event] with a [Failure].
+type Error = fault.Error
+
+var (
+	// ErrInvalid means a bad argument. The call has had no effect.
+	ErrInvalid = fault.ErrInvalid
+	// ErrClosed means that a handle, or its interface, has been closed.
+	ErrClosed = fault.ErrClosed
+	// ErrInUse means that an index or a process id is taken, or that an operation still uses what was to be closed.
+	ErrInUse = fault.ErrInUse
+	// ErrNoSpace means that one of the [Limits] has been reached, or that memory has run out.
+	ErrNoSpace = errors.New("no space")
+)
+
+// cause returns that for a result of C's. invalid says what can make the call's arguments so.
+func cause(result C.int, invalid string) error {
+	switch result {
+	case C.PTL_OK:
+		return nil
+	case C.PTL_ARG_INVALID:
+		return fault.Invalid("%s", invalid)
+	case C.PTL_NO_INIT:
+		return errInterfaceClosed
+	case C.PTL_IN_USE:
+		return fault.New(ErrInUse, "an operation or an unexpected header has it, or has used it up")
+	case C.PTL_PT_IN_USE:
+		return fault.New(ErrInUse, "the index has a portal")
+	case C.PTL_PID_IN_USE:
+		return fault.New(ErrInUse, "another process on this host has that PID")
+	case C.PTL_PT_EQ_NEEDED:
+		return fault.Invalid("flow control needs a queue")
+	case C.PTL_NO_SPACE, C.PTL_PT_FULL, C.PTL_LIST_TOO_LONG:
+		return fmt.Errorf("%w: see NI.Limits", ErrNoSpace)
+	}
+	return fmt.Errorf("error %d of Portals", result)
+}
+
+func wrap(op string, cause error) error { return fault.Wrap(op, fault.None, cause) }
