@@ -1,8 +1,9 @@
 # Every job runs where loopback is the only network, and with a time limit in seconds.
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
-BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric fence))
+BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric fence port portals))
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
+C_LIBRARY := $(wildcard cgo/packet/*.c cgo/portals/*.c cgo/signals/*.c)
 C_WARNINGS := -Wall -Wextra -Werror
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 LINT_VERSION := v2.15.0
@@ -11,7 +12,7 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
-CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi
+CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|Fences)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare)
@@ -47,13 +48,14 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 	@tests/bin/install-packages cmake pkgconf
 	for sanitize in OFF ON; do dir=build/c-sanitize-$$sanitize; \
 		cmake -S . -B $$dir -DWEFT_SANITIZE=$$sanitize -DCMAKE_C_FLAGS=-Werror --log-level=WARNING && \
-		cmake --build $$dir -j 2 && (cd $$dir && ctest --output-on-failure) || exit; done
+		cmake --build $$dir -j 2 -- -s && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
 	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
 
 test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
+	WEFT_MPIRUN=mpirun.mpich WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 $(GO_TEST) ./portals
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
 	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
@@ -71,7 +73,7 @@ bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run C
 lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	@tests/bin/install-packages clang-format
 	clang-format --dry-run --Werror $(C_FILES)
-	$(foreach file,$(wildcard cgo/*/*.c),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
+	$(foreach file,$(filter-out $(C_LIBRARY),$(wildcard cgo/*/*.c)),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
 	CC=mpicc.mpich go vet -tags mpicc ./...
 	CC=mpicc.mpich $(LINT) run
 
@@ -86,9 +88,13 @@ build/weft: setup
 	go build -o $@ ./cmd/weft
 
 .SECONDEXPANSION:
-$(BASELINES): tests/baseline/$$(@F).c tests/baseline/harness.h | setup
+$(BASELINES): tests/baseline/$$(@F).c $(wildcard tests/baseline/*.h) build/libweft.a | setup
 	@mkdir -p $(@D)
-	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -pthread -o $@ $< $(if $(filter fabric,$(@F)),-lfabric)
+	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -Icgo/portals -pthread -o $@ $< build/libweft.a -ldl $(if $(filter fabric,$(@F)),-lfabric)
+
+build/libweft.a: $(C_LIBRARY) $(wildcard cgo/*/*.h) | setup
+	@rm -rf build/objects $@ && mkdir -p build/objects
+	cd build/objects && $(CC) -std=gnu11 -O2 -g $(C_WARNINGS) -c $(abspath $(C_LIBRARY)) && $(AR) rcs ../$(@F) *.o
 
 $(CACHE)/%5/bin/mpirun:
 	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'

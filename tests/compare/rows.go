@@ -113,6 +113,18 @@ func fabricRows() []row {
 	}
 }
 
+func portalsRows() (rows []row) {
+	for _, provider := range []string{"tcp", "shm"} {
+		c := func(program, kind string, bytes int) timer {
+			return baseline(program, "SECONDS %s %s %d", provider, kind, bytes)
+		}
+		rows = append(rows,
+			slower("Portals: 8 B put, "+provider+", against (g)", c("port", "pingpong", 8), c("portals", "pingpong", 8), atMost(1.25)),
+			faster("Portals: 1 MiB puts, "+provider+", against (g)", c("port", "stream", 1<<20), c("portals", "stream", 1<<20), 0.9))
+	}
+	return rows
+}
+
 // hostRows are measured across two hosts. There, only MPICH gives C a window.
 func hostRows(transport string, mpich bool) []row {
 	rows := []row{
@@ -198,6 +210,7 @@ func rows(mpich bool) []row {
 	all = append(all, collectiveRows()...)
 	all = append(all, teamRows(mpich)...)
 	all = append(all, fabricRows()...)
+	all = append(all, portalsRows()...)
 	all = append(all, hostRows("mpi", mpich)...)
 	all = append(all, hostRows("ofi", mpich)...)
 	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
