@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A call waits while this many messages do, so that a flood takes bounded memory. */
-enum { MAX_BACKLOG = 4096, CONNECT_MS = 50 };
+enum { MAX_BACKLOG = 4096, CONNECT_MS = 250 };
 
 /* A call's arguments. out is the descriptor that is sent from, and in the one that a reply goes to. */
 typedef struct {

@@ -4,7 +4,9 @@
 #include "internal.h"
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <time.h>
 
@@ -20,11 +22,15 @@ enum {
 struct weft_portals weft_portals;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t news = PTHREAD_COND_INITIALIZER, bell = PTHREAD_COND_INITIALIZER;
-static _Atomic int wanted; /* by callers that have not got the lock yet */
+static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
+static int sleepers, armed_fd = -1;
 static pthread_t thread;
-static int running, sleepers, hurried, armed_fd = -1;
-static uint64_t polls, nap;
+
+/* The thread reads these without the lock, since a caller that it waited for would have to wake it. */
+static sem_t bell;
+static _Atomic int wanted;                      /* the lock, by those who have not got it yet */
+static _Atomic int running, hurried, relied_on; /* relied_on: a waiter has gone to sleep */
+static _Atomic uint64_t polls, nap;
 
 uint64_t weft_now(void)
 {
@@ -33,11 +39,12 @@ uint64_t weft_now(void)
     return now.tv_sec * (uint64_t)1000000000 + now.tv_nsec;
 }
 
-static void sleep_until(pthread_cond_t *cond, uint64_t time)
+static struct timespec moment(uint64_t time)
 {
-    pthread_cond_clockwait(cond, &lock, CLOCK_MONOTONIC,
-                           &(struct timespec){time / 1000000000, time % 1000000000});
+    return (struct timespec){time / 1000000000, time % 1000000000};
 }
+
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
 void weft_lock(void)
 {
@@ -74,10 +81,10 @@ static void settle(void)
 
 static void hurry(void)
 {
-    hurried = 1;
+    STORE(hurried, 1);
     if (nap > SHORT_NAP) {
         nap = 0;
-        pthread_cond_signal(&bell);
+        sem_post(&bell);
     }
 }
 
@@ -104,7 +111,7 @@ static int turn(void)
 
 void weft_poll(void)
 {
-    polls++;
+    STORE(polls, polls + 1);
     turn();
 }
 
@@ -121,7 +128,7 @@ int weft_await(int (*look)(void *), void *arg, int pending, ptl_time_t milliseco
     int result;
     settle();
     for (unsigned spins = 0, moved = 1; (result = look(arg)) == pending; spins++) {
-        polls++;
+        STORE(polls, polls + 1);
         moved |= turn();
         if (!milliseconds)
             return look(arg);
@@ -141,9 +148,11 @@ int weft_await(int (*look)(void *), void *arg, int pending, ptl_time_t milliseco
         if (now - active > SPIN) {
             /* The library's own waits, whose pending is negative, are for things that nobody announces. */
             const uint64_t most = now + (running && pending > 0 ? 1000000000 : MAX_NAP);
+            const struct timespec until = moment(deadline < most ? deadline : most);
+            relied_on = 1;
             hurry();
             sleepers++;
-            sleep_until(&news, deadline < most ? deadline : most);
+            pthread_cond_clockwait(&news, &lock, CLOCK_MONOTONIC, &until);
             sleepers--;
             spins = 14;
         } else if (wanted || now - yielded > YIELD_EVERY) {
@@ -156,28 +165,27 @@ int weft_await(int (*look)(void *), void *arg, int pending, ptl_time_t milliseco
 
 static void *drive(void *unused)
 {
-    pthread_mutex_lock(&lock);
-    for (uint64_t seen = polls, active = weft_now(); running; seen = polls) {
-        if (nap) {
-            sleep_until(&bell, weft_now() + nap);
-        } else {
-            pthread_mutex_unlock(&lock);
+    for (uint64_t seen = polls, active = weft_now(); running;) {
+        const struct timespec until = moment(weft_now() + nap);
+        if (nap)
+            sem_clockwait(&bell, CLOCK_MONOTONIC, &until);
+        else
             sched_yield();
-            pthread_mutex_lock(&lock);
+        /* While callers poll, this keeps out of their way. */
+        const int attended = !atomic_exchange(&relied_on, 0) && polls != seen,
+                  asked = atomic_exchange(&hurried, 0);
+        int moved = 0;
+        seen = polls;
+        if (!attended) {
+            weft_lock();
+            moved = turn();
+            pthread_mutex_unlock(&lock);
         }
-        /* While callers poll, this keeps out of their way, and only sees to what they leave behind. */
-        int attended = polls != seen && !sleepers && armed_fd < 0, moved = running && turn();
         uint64_t now = weft_now();
-        if (hurried || (moved && !attended))
-            active = now;
-        hurried = 0;
-        nap = (now - active) / 8 < MAX_NAP ? (now - active) / 8 : MAX_NAP;
-        if (attended && nap < SHORT_NAP)
-            nap = SHORT_NAP;
-        else if (now - active < EAGER)
-            nap = 0;
+        active = asked || moved ? now : active;
+        uint64_t eighth = (now - active) / 8;
+        nap = eighth > MAX_NAP ? MAX_NAP : attended ? SHORT_NAP + eighth : now - active < EAGER ? 0 : eighth;
     }
-    pthread_mutex_unlock(&lock);
     return unused;
 }
 
@@ -186,7 +194,10 @@ int weft_progress_start(void)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    running = pthread_create(&thread, NULL, drive, NULL) == 0;
+    sem_init(&bell, 0, 0);
+    running = 1;
+    if (pthread_create(&thread, NULL, drive, NULL) != 0)
+        running = 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (running)
         pthread_setname_np(thread, "weft-portals");
@@ -196,7 +207,7 @@ int weft_progress_start(void)
 void weft_progress_stop(void)
 {
     running = 0;
-    pthread_cond_signal(&bell);
+    sem_post(&bell);
     pthread_mutex_unlock(&lock);
     pthread_join(thread, NULL);
     weft_lock();
@@ -206,6 +217,7 @@ void weft_portals_arm(int fd)
 {
     weft_lock();
     armed_fd = fd;
+    relied_on = 1;
     hurry();
     weft_leave(0);
 }
