@@ -47,6 +47,11 @@ target_link_options(portals PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR
 add_weft_library(weft cgo/packet "${headers}" cgo/packet/portals_driver.c)
 target_link_libraries(weft PRIVATE portals)
 
+add_library(nccl-net-weft MODULE $<TARGET_OBJECTS:weft_objects> cgo/nccl/plugin.c cgo/nccl/devices.c)
+target_link_libraries(nccl-net-weft PRIVATE ${system_libraries})
+target_link_options(nccl-net-weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cgo/nccl/plugin.map)
+install(TARGETS nccl-net-weft DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Weft)
 install(TARGETS weft portals EXPORT Weft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT Weft FILE WeftConfig.cmake NAMESPACE Weft:: DESTINATION ${package_dir})
@@ -73,4 +78,5 @@ if(BUILD_TESTING AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(loopback ${PROJECT_SOURCE_DIR}/tests/bin/loopback 120)
   add_subdirectory(tests/packet)
   add_subdirectory(tests/portals)
+  add_subdirectory(tests/nccl)
 endif()

@@ -25,14 +25,16 @@ type Endpoint struct {
 	provider Provider
 	timeout  time.Duration
 
-	mu      wait.Mutex // guards the rest, and C's objects
-	driver  *C.weft_driver
-	port    *C.weft_port  // nil once closed
-	closed  error         // what new operations fail with
-	stopped chan struct{} // made when closing begins, and closed when it has ended
-	streams []stream      // by peer
-	regions map[*Region]struct{}
-	pace    wait.Pace
+	mu       wait.Mutex // guards the rest, and C's objects
+	driver   *C.weft_driver
+	port     *C.weft_port  // nil once closed
+	net      *C.weft_net   // if it carries connections, and then nothing else
+	closed   error         // what new operations fail with
+	stopped  chan struct{} // made when closing begins, and closed when it has ended
+	streams  []stream      // by peer
+	regions  map[*Region]struct{}
+	memories map[*Memory]struct{}
+	pace     wait.Pace
 	queue
 }
 
@@ -178,11 +180,15 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	defer e.mu.Unlock()
 	e.fail(e.closed)
 	C.weft_port_close(e.port)
+	C.weft_net_free(e.net)
 	e.freeSlots()
+	for memory := range e.memories {
+		memory.pin.Unpin()
+	}
 	for region := range e.regions {
 		region.pin.Unpin()
 	}
-	e.driver, e.port, e.regions = nil, nil, nil
+	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
 	wait.StopPolling((*polled)(e))
 	return err
 }

@@ -1,7 +1,7 @@
 package ofi
 
 // The demands of other hardware, as in weft_fabric.h.
-const ForceLocal, ForceAddresses, ForceKeys = 1, 2, 4
+const ForceLocal, ForceAddresses, ForceKeys, ForceDevice = 1, 2, 4, 8
 
 // Force holds a software provider to such demands, and to a limit on its messages and accesses.
 func Force(demands, maxTransfer int) Option {

@@ -69,24 +69,33 @@ func settingsOf(opts []Option) (settings, error) {
 		return s, fault.Invalid("the eager limit is %d and the window %d, which may be up to 256 MiB", s.eager, s.window)
 	case strings.ContainsRune(s.provider+s.domain, 0):
 		return s, fault.Invalid("the name of the provider or domain holds NUL")
-	case s.need > RMA|Atomics|OtherHosts:
+	case s.need > RMA|Atomics|OtherHosts|DeviceMemory:
 		return s, fault.Invalid("the capabilities are %#x", uint(s.need))
 	}
 	return s, nil
 }
 
-// open opens the driver that s describes.
-func (s *settings) open() (*C.weft_driver, Provider, error) {
+// query returns s as C takes it, and the function that frees that.
+func (s *settings) query() (query C.weft_fabric_query, free func()) {
 	quieten()
-	query := C.weft_fabric_query{
+	query = C.weft_fabric_query{
 		need: C.uint(s.need), force: C.uint(s.force), eager_limit: C.size_t(s.eager), max_transfer: C.size_t(s.maxTransfer),
 	}
 	for field, name := range map[**C.char]string{&query.provider: s.provider, &query.domain: s.domain} {
 		if name != "" {
 			*field = C.CString(name)
-			defer C.free(unsafe.Pointer(*field))
 		}
 	}
+	return query, func() {
+		C.free(unsafe.Pointer(query.provider))
+		C.free(unsafe.Pointer(query.domain))
+	}
+}
+
+// open opens the driver that s describes.
+func (s *settings) open() (*C.weft_driver, Provider, error) {
+	query, free := s.query()
+	defer free()
 	var driver *C.weft_driver
 	var chosen C.weft_provider
 	var w why

@@ -21,14 +21,15 @@ type Caps uint
 
 // The capabilities.
 const (
-	RMA        Caps = 1 << iota // remote reads and writes
-	Atomics                     // remote atomic operations
-	OtherHosts                  // peers on other hosts
+	RMA          Caps = 1 << iota // remote reads and writes
+	Atomics                       // remote atomic operations
+	OtherHosts                    // peers on other hosts
+	DeviceMemory                  // buffers in a CUDA device's memory, for the connections of a [Device]
 )
 
 func (c Caps) String() string {
 	var names []string
-	for i, name := range [...]string{"rma", "atomics", "other-hosts"} {
+	for i, name := range [...]string{"rma", "atomics", "other-hosts", "device-memory"} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)
 		}

@@ -27,6 +27,7 @@ type queue struct {
 	probes  []*Request
 	orphans []runtime.Pinner // of lost peers' operations
 	events  C.uint64_t
+	parts   [MaxGroup]C.weft_part
 	cookies [C.WEFT_BATCH]C.uint64_t
 }
 
@@ -132,7 +133,12 @@ func (e *Endpoint) poll(tries int) bool {
 	if e.port == nil {
 		return false
 	}
-	moved := e.reap(e.call(C.WEFT_JUST_POLL, nil, nil, tries))
+	var moved bool
+	if e.net == nil {
+		moved = e.reap(e.call(C.WEFT_JUST_POLL, nil, nil, tries))
+	} else {
+		moved = e.reap(C.weft_net_batch(e.net, e.port))
+	}
 	if len(e.probes) > 0 {
 		e.probes = slices.DeleteFunc(e.probes, func(r *Request) bool {
 			if !r.finished && r.probe(r) {
@@ -176,6 +182,7 @@ func (e *Endpoint) fail(cause error) {
 	}
 	for _, r := range e.probes {
 		if !r.finished {
+			e.orphan(&r.pin)
 			r.finish(cause)
 		}
 	}

@@ -36,6 +36,8 @@ type state struct {
 	size     int
 	probe    func(*Request) bool
 	slot     *slot
+	netOp    *C.weft_net_op
+	sizes    []int
 	finished bool
 	watched  bool
 	cause    error // why it is being withdrawn
@@ -96,6 +98,10 @@ func (r *Request) watch() {
 func (r *Request) cancel(cause error) {
 	switch {
 	case r.finished || r.cause != nil:
+	case r.netOp != nil:
+		r.cause = cause
+		C.weft_net_cancel(r.netOp)
+		r.e.pace.Hurry()
 	case r.probe != nil:
 		r.finish(cause)
 	default:
@@ -251,4 +257,14 @@ func (r *Request) Cancel() {
 		defer r.e.mu.Unlock()
 		r.cancel(context.Canceled)
 	}
+}
+
+// Sizes returns the length of the message in each part of a [RecvConn.Irecv] that has completed, or -1 for a part that has had none.
+func (r *Request) Sizes() []int {
+	if r.valid() != nil {
+		return nil
+	}
+	r.e.mu.Lock()
+	defer r.e.mu.Unlock()
+	return slices.Clone(r.sizes)
 }

@@ -73,3 +73,8 @@ func TestBenchPrintsEveryCaseInBothFormats(t *testing.T) {
 	bench("-providers tcp -run Fabric").succeeds(t, "FabricPingPong/tcp", "FabricStream/tcp", "FabricRequests/tcp", "bytes each")
 	bench("-run Nothing").fails(t, "no benchmark matches")
 }
+
+func TestCommandRingChecksEverySize(t *testing.T) {
+	run(t, 3, nil, weft(t), "ring", "-max", "5000000", "-passes", "1").succeeds(t, "3 ranks", "\n         0 ", "\n   5000000 ", "SUCCESS")
+	run(t, 1, []string{"WEFT_OFI_PROVIDER=shm"}, weft(t), "ring", "-max", "0").succeeds(t, "shm on", "SUCCESS")
+}

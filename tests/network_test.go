@@ -220,6 +220,7 @@ func TestHostsRunTheMainJob(t *testing.T) {
 	for _, transport := range []string{"mpi", "ofi", "portals"} {
 		run(t, 2, nil, command, "threadtest", "-transport", transport, "3", "20000", "8").succeeds(t, "160000 messages", "SUCCESS")
 	}
+	run(t, 2, nil, command, "ring", "-max", "1000000").succeeds(t, "SUCCESS")
 }
 
 // Each rank has channels to its two neighbours, and all are reached through the transport.

@@ -4,7 +4,7 @@
 #define WEFT_BATCH_H
 
 #include "weft_fabric.h"
-#include "weft_port.h"
+#include "weft_net.h"
 
 enum { WEFT_BATCH = 64 };
 enum { WEFT_JUST_POLL, WEFT_SEND_NOW, WEFT_SEND_MORE, WEFT_RECEIVE, WEFT_ACCESS };
@@ -45,6 +45,31 @@ static inline weft_batch weft_port_batch(uintptr_t port_at, int action, uintptr_
         cookies[i] = done[i]->cookie;
     weft_port_load load = weft_port_activity(port);
     return (weft_batch){n, load.backlog, load.events};
+}
+
+typedef struct {
+    weft_net_op *op;
+    int error, backlog;
+} weft_started;
+
+/* The verb is 0 to send, 1 to receive and 2 to flush. */
+static inline weft_started weft_net_start(weft_connection *c, weft_port *port, int verb, char *parts,
+                                          int count)
+{
+    const weft_part *p = (const weft_part *)(void *)parts;
+    weft_started s = {0};
+    s.error = verb == 0 ? weft_net_send(c, p, &s.op)
+                        : (verb == 1 ? weft_net_recv : weft_net_flush)(c, p, count, &s.op);
+    s.backlog = weft_port_activity(port).backlog;
+    return s;
+}
+
+/* A net has no cookies. */
+static inline weft_batch weft_net_batch(weft_net *net, weft_port *port)
+{
+    int n = weft_net_poll(net);
+    weft_port_load load = weft_port_activity(port);
+    return (weft_batch){n < 0 ? n : 0, load.backlog, load.events};
 }
 
 /* Go cannot call through a pointer. */

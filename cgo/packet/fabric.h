@@ -19,10 +19,18 @@ typedef struct {
     int (*fabric)(struct fi_fabric_attr *, struct fid_fabric **, void *);
     const char *(*strerror)(int);
     uint32_t (*version)(void);
+    int (*getparams)(struct fi_param **, int *);
+    void (*freeparams)(struct fi_param *);
 } Library;
 
 /* Returns the library, or null with the reason in why. */
 const Library *weft_fabric_library(char *why);
+
+/* Whether CUDA's driver is loaded, and libfabric was built for it. shm grants device memory regardless. */
+int weft_cuda_usable(const Library *);
+
+/* Returns the number of the CUDA device that has some memory, or -1. */
+int weft_cuda_device(const void *);
 
 /* Returns the best match, which the caller frees, or null with the reason in why. */
 struct fi_info *weft_fabric_choose(const Library *, const weft_fabric_query *, weft_provider *, char *why);
@@ -38,6 +46,7 @@ typedef struct {
     struct fid_ep *ep;
     int shm_fd;           /* or -1 */
     int mr_mode, old_shm; /* old_shm is that provider before 1.18 */
+    int pretends;         /* device memory is the host's */
     size_t inject_size;
     size_t sending; /* operations in flight, which must not overrun the queue */
     uint64_t random;

@@ -45,10 +45,19 @@ static int expose(weft_driver *d, char *buf, size_t length, int access, weft_reg
         (access & WEFT_REMOTE_READ ? FI_REMOTE_READ : 0) | (access & WEFT_REMOTE_WRITE ? FI_REMOTE_WRITE : 0);
     size_t key_size = e->info->domain_attr->mr_key_size;
     uint64_t keys = key_size && key_size < 8 ? ((uint64_t)1 << 8 * key_size) - 1 : INT64_MAX;
+    struct fi_mr_attr attr = {.mr_iov = &(struct iovec){buf, length}, .iov_count = 1, .access = flags};
+    if (access & WEFT_DEVICE && !e->pretends) {
+        attr.iface = FI_HMEM_CUDA;
+        if (!d->takes_device || (attr.device.cuda = weft_cuda_device(buf)) < 0)
+            return d->takes_device ? -EFAULT : -ENOTSUP;
+    }
     Registration *r = weft_pool_take(&e->pool, sizeof *r);
     int err = r ? -FI_ENOKEY : -ENOMEM;
-    for (int tries = 0; err == -FI_ENOKEY && tries < 100; tries++) /* until a key is free */
-        err = fi_mr_reg(e->domain, buf, length, flags, 0, weft_fabric_random(e) & keys, 0, &r->mr, NULL);
+    for (int tries = 0; err == -FI_ENOKEY && tries < 100; tries++) { /* until a key is free */
+        attr.requested_key = weft_fabric_random(e) & keys;
+        err = attr.iface ? fi_mr_regattr(e->domain, &attr, 0, &r->mr)
+                         : fi_mr_reg(e->domain, buf, length, flags, 0, attr.requested_key, 0, &r->mr, NULL);
+    }
     if (!err && e->mr_mode & FI_MR_ENDPOINT &&
         ((err = fi_mr_bind(r->mr, &e->ep->fid, 0)) || (err = fi_mr_enable(r->mr))))
         fi_close(&r->mr->fid);

@@ -16,6 +16,7 @@ static const struct {
     {WEFT_CAN_RMA, FI_WRITE | FI_REMOTE_WRITE, "remote reads and writes"},
     {WEFT_CAN_ATOMIC, FI_ATOMIC | FI_WRITE | FI_REMOTE_WRITE, "atomics"},
     {WEFT_CAN_LEAVE_HOST, FI_REMOTE_COMM, "other hosts"},
+    {WEFT_CAN_DEVICE_MEMORY, FI_HMEM, "device memory"},
 };
 enum { ABILITIES = sizeof abilities / sizeof *abilities };
 
@@ -31,8 +32,8 @@ static struct fi_info *offers(const Library *lib, unsigned need)
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
-    hints->domain_attr->mr_mode =
-        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+                                  FI_MR_ENDPOINT | (need & WEFT_CAN_DEVICE_MEMORY ? FI_MR_HMEM : 0);
 
     const uint32_t known = FI_VERSION(1, 17), version = lib->version();
     struct weft_signals signals; /* the first call loads the providers */
@@ -41,6 +42,10 @@ static struct fi_info *offers(const Library *lib, unsigned need)
         list = NULL;
     weft_signals_restore(&signals);
     lib->freeinfo(hints);
+    if (list && need & WEFT_CAN_DEVICE_MEMORY && !weft_cuda_usable(lib)) {
+        lib->freeinfo(list);
+        list = NULL;
+    }
 
     /* Before 2.5, rxd corrupts its lists when atomics run at the same time. */
     for (struct fi_info **at = &list, *info;

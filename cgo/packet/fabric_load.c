@@ -32,7 +32,8 @@ static void load(void)
         /* These versions fix the structures that are passed, whichever headers this was compiled with. */
 #define BIND(name, version) (*(void **)&library.name = dlvsym(handle, "fi_" #name, "FABRIC_" version))
     loaded = BIND(getinfo, "1.3") && BIND(dupinfo, "1.3") && BIND(freeinfo, "1.3") && BIND(fabric, "1.1") &&
-             BIND(strerror, "1.0") && BIND(version, "1.0");
+             BIND(strerror, "1.0") && BIND(version, "1.0") && BIND(getparams, "1.0") &&
+             BIND(freeparams, "1.0");
 #undef BIND
     if (!loaded)
         snprintf(failure, sizeof failure, "%s is not libfabric 1.9 or later",

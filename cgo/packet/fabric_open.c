@@ -59,6 +59,8 @@ static int configure(Endpoint *e, const weft_fabric_query *q, const weft_provide
     e->mr_mode = *mode;
     e->inject_size = info->tx_attr->inject_size;
     d->needs_polling = info->domain_attr->data_progress != FI_PROGRESS_AUTO;
+    d->takes_device = q->need & WEFT_CAN_DEVICE_MEMORY || q->force & WEFT_FORCE_DEVICE;
+    e->pretends = (q->force & WEFT_FORCE_DEVICE) != 0;
     d->needs_local = (*mode & FI_MR_LOCAL) != 0;
     d->max_transfer = info->ep_attr->max_msg_size;
     if (weft_driver_size_packets(d, q, eager_limit(p->name), why))

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t id; /* of its offer; 0 for an access that the user has asked for */
     weft_access access;
     weft_region region;
+    int registered, direct; /* as in weft_request; such a region is the user's, and has no handle here */
 } Transfer;
 enum { IDLE, QUEUED, OFFERED, RECALLING, RECALL_SENT, FETCHING };
 

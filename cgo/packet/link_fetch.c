@@ -38,7 +38,7 @@ void weft_link_fetch(Link *link, Peer *peer, Transfer *t)
     int verb = t->access.verb, err = !t->id && peer->heard & BIT(REFUSE) ? -EPIPE : peer->error;
     list_insert(&peer->fetches, &t->node);
     t->stage = FETCHING;
-    if (!err && t->length && driver->needs_local)
+    if (!err && t->length && driver->needs_local && !t->registered)
         err = driver->calls->expose(
             driver, t->buf, t->length,
             verb == WEFT_OP_WRITE || verb == WEFT_OP_ATOMIC ? WEFT_CONSTANT : WEFT_LOCAL, &t->region);

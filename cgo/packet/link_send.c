@@ -140,8 +140,9 @@ static int pack_offer(Link *link, Peer *peer, Transfer *t)
 {
     if (!make_room(link, peer, sizeof(Frame) + sizeof(Offer)))
         return 0;
-    int err = link->driver->calls->expose(link->driver, t->buf, t->length, WEFT_REMOTE_READ | WEFT_CONSTANT,
-                                          &t->region);
+    int err = t->registered ? 0
+                            : link->driver->calls->expose(link->driver, t->buf, t->length,
+                                                          WEFT_REMOTE_READ | WEFT_CONSTANT, &t->region);
     if (err) {
         weft_link_finish(link, peer, t, err);
         return 1;
@@ -158,7 +159,7 @@ static int pack_sends(Link *link, Peer *peer)
 {
     while (!list_empty(&peer->sends)) {
         Transfer *t = OWNER(peer->sends.next, Transfer, node);
-        int eager = t->length <= peer->packet_size - sizeof(Header) - sizeof(Frame);
+        int eager = t->length <= (t->direct ? 0 : peer->packet_size - sizeof(Header) - sizeof(Frame));
         if (cost_of(eager ? t->length : sizeof(Offer)) > peer->allowed - peer->spent)
             break; /* until credit comes */
         if (!(eager ? append(link, peer, DATA, t->tag, t->buf, t->length) : pack_offer(link, peer, t)))

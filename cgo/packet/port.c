@@ -65,6 +65,13 @@ static int fits(const weft_request *r, const Peer *peer, uint64_t tag)
            (r->tag == WEFT_ANY_TAG ? tag != WEFT_PLAIN : r->tag == tag);
 }
 
+static void adopt_region(Transfer *t, const weft_request *r)
+{
+    t->direct = r->direct;
+    if ((t->registered = r->registered))
+        t->region = (weft_region){NULL, r->region.local, r->region.key, r->region.base};
+}
+
 static void report(weft_port *port, weft_request *r, const Peer *peer, int error)
 {
     r->error = error;
@@ -142,12 +149,13 @@ static int deliver(weft_port *port, weft_request *r, Peer *peer, const Arrival *
         w->transfer = (Transfer){.buf = r->buf, .length = length, .id = a->offer->id};
         w->transfer.access =
             (weft_access){.verb = WEFT_OP_READ, .key = a->offer->key, .offset = a->offer->base};
+        adopt_region(&w->transfer, r);
         weft_link_fetch(&port->link, peer, &w->transfer);
         return 1;
     }
-    if (length)
+    if (length && !r->direct)
         memcpy(r->buf, a->data, length);
-    report(port, r, NULL, length < a->length ? -EMSGSIZE : 0);
+    report(port, r, NULL, length && r->direct ? -EPROTO : length < a->length ? -EMSGSIZE : 0);
     return weft_link_release(&port->link, peer, a->length);
 }
 
@@ -285,6 +293,7 @@ int weft_port_send(weft_port *port, weft_request *r, int more)
     t->buf = r->buf;
     t->length = r->length;
     t->tag = r->tag;
+    adopt_region(t, r);
     weft_link_send(&port->link, peer, t, more);
     return started(r);
 }
@@ -330,6 +339,7 @@ int weft_port_access(weft_port *port, weft_request *r, const weft_access *a)
     }
     work_of(r)->state = SENDING;
     work_of(r)->transfer = (Transfer){.buf = r->buf, .length = r->length, .access = *a};
+    adopt_region(&work_of(r)->transfer, r);
     weft_link_fetch(&port->link, peer, &work_of(r)->transfer);
     weft_link_serve(&port->link);
     return started(r);

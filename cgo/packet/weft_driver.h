@@ -22,8 +22,9 @@ typedef struct {
     uint8_t name[64];
 } weft_address;
 
-/* Who may use a region. Every region may be a local buffer, which with WEFT_CONSTANT is only read. */
-enum { WEFT_LOCAL = 0, WEFT_REMOTE_READ = 1, WEFT_REMOTE_WRITE = 2, WEFT_CONSTANT = 4 };
+/* Who may use a region. Every region may be a local buffer, which with WEFT_CONSTANT is only read.
+ * WEFT_DEVICE marks CUDA memory. */
+enum { WEFT_LOCAL = 0, WEFT_REMOTE_READ = 1, WEFT_REMOTE_WRITE = 2, WEFT_CONSTANT = 4, WEFT_DEVICE = 8 };
 
 /* Registered memory. A peer names its first byte by key and base. */
 typedef struct {
@@ -92,6 +93,7 @@ struct weft_driver {
     size_t packet_size;  /* the longest packet */
     size_t max_transfer; /* the longest message or remote access */
     int needs_local;     /* every buffer must lie in a region */
+    int takes_device;    /* it can expose WEFT_DEVICE memory */
     int needs_polling;   /* a target answers remote accesses only when it polls */
 };
 

@@ -13,7 +13,7 @@ extern "C" {
 enum { WEFT_WHY = 512 };
 
 /* What a provider can do, beyond carrying messages. */
-enum { WEFT_CAN_RMA = 1, WEFT_CAN_ATOMIC = 2, WEFT_CAN_LEAVE_HOST = 4 };
+enum { WEFT_CAN_RMA = 1, WEFT_CAN_ATOMIC = 2, WEFT_CAN_LEAVE_HOST = 4, WEFT_CAN_DEVICE_MEMORY = 8 };
 
 /* A provider on one network. */
 typedef struct {
@@ -21,8 +21,9 @@ typedef struct {
     unsigned can;
 } weft_provider;
 
-/* Demands of other hardware, which an endpoint can be held to for testing. */
-enum { WEFT_FORCE_LOCAL = 1, WEFT_FORCE_ADDRESSES = 2, WEFT_FORCE_KEYS = 4 };
+/* Demands of other hardware, which an endpoint can be held to for testing. The last takes host memory for a
+ * device's. */
+enum { WEFT_FORCE_LOCAL = 1, WEFT_FORCE_ADDRESSES = 2, WEFT_FORCE_KEYS = 4, WEFT_FORCE_DEVICE = 8 };
 
 /* Chooses a provider. What is null or 0 is left to Weft. */
 typedef struct {
@@ -41,6 +42,18 @@ int weft_fabric_version(char *why);
 
 /* Fills in up to most providers, best first, and returns how many there are. */
 int weft_fabric_list(weft_provider *providers, int most, char *why);
+
+/* An interface or an adapter, on the provider that suits it best. */
+typedef struct {
+    weft_provider provider;
+    char pci_path[256]; /* in /sys; empty if it has none */
+    uint64_t guid;
+    int megabits; /* in a second; 0 if unknown */
+} weft_device;
+
+/* Fills in up to most devices, and returns how many it has. They are those of one provider: the query's, or
+ * else the best. Loopback is left out unless it is the only one, or is the query's domain. */
+int weft_fabric_devices(const weft_fabric_query *, weft_device *, int most, char *why);
 
 /* Opens a reliable endpoint on the best provider that fits, and describes it in chosen unless that is null.
  */

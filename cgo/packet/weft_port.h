@@ -40,6 +40,11 @@ typedef struct {
     size_t length;
     uint64_t tag;
     int32_t peer;
+    /* If registered is not 0, buf lies in region, which was exposed for remote reads, and whose base has been
+     * moved to buf. With direct, a message is read from there however short it is, and the processor touches
+     * neither buffer. */
+    int registered, direct;
+    weft_region region;
     /* Set on completion. If lost is not 0, the peer has failed, and the network may use the buffer until the
      * port is closed. */
     int error, lost;

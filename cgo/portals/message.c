@@ -76,6 +76,7 @@ int weft_message_flush(void)
     m->head.buf = (char *)&m->wire;
     m->head.length = sizeof m->wire + m->size;
     m->head.tag = HEAD;
+    m->head.registered = m->head.direct = 0;
     weft_link_send(link, peer, &m->head, more || has_body);
     if (has_body)
         weft_link_send(link, peer, &m->body, more);

@@ -1,6 +1,7 @@
 /* The process's endpoint, and how a process id reaches another. On IPv4, the id is the address and the port.
  * Other addresses are looked up in a directory. Either way, the link knows a peer by its process id. */
 #define _GNU_SOURCE
+#include "../packet/settings.h"
 #include "internal.h"
 #include <errno.h>
 #include <netinet/in.h>
@@ -19,36 +20,14 @@ static uint64_t id_of(ptl_process_t p)
     return (uint64_t)p.phys.nid << 32 | p.phys.pid;
 }
 
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-/* Reads a duration such as 1500ms or 1m30s, and returns 0 if it is none. */
-static double milliseconds(const char *text)
-{
-    double total = 0;
-    for (char *unit; *text; text = unit + 1 + (unit[0] == 'm' && unit[1] == 's')) {
-        double n = strtoul(text, &unit, 10), place = 1;
-        if (*unit == '.') { /* strtod would go by the locale */
-            while (*++unit >= '0' && *unit <= '9')
-                n += (*unit - '0') * (place /= 10);
-        }
-        if (unit == text || !*unit || !strchr("hms", *unit))
-            return 0;
-        total += n * (*unit == 'h' ? 3600e3 : *unit == 's' ? 1e3 : unit[1] == 's' ? 1 : 60e3);
-    }
-    return total;
-}
-
 static int name_self(weft_address *address, ptl_pid_t pid)
 {
     struct sockaddr_in ip;
     ptl_process_t *self = &weft_portals.self;
     memcpy(&ip, address->name, sizeof ip);
     self->phys.pid = pid;
-    if ((by_ip = address->length == sizeof ip && ip.sin_family == AF_INET && !setting("WEFT_PORTALS_DIR"))) {
+    if ((by_ip =
+             address->length == sizeof ip && ip.sin_family == AF_INET && !weft_setting("WEFT_PORTALS_DIR"))) {
         self->phys.nid = ntohl(ip.sin_addr.s_addr);
         self->phys.pid = pid == PTL_PID_ANY ? ntohs(ip.sin_port) : pid;
     }
@@ -60,19 +39,11 @@ static int name_self(weft_address *address, ptl_pid_t pid)
 int weft_network_open(ptl_pid_t pid)
 {
     struct weft_portals *w = &weft_portals;
-    const char *timeout = setting("WEFT_PEER_TIMEOUT");
-    double ms = timeout ? milliseconds(timeout) : 30e3;
-    if (ms < 100 || ms > 3600e6) {
-        snprintf(w->why, WEFT_WHY, "WEFT_PEER_TIMEOUT is \"%.64s\", not a duration from 100ms to 1000h",
-                 timeout);
+    weft_fabric_query query;
+    weft_port_config config;
+    if (weft_settings(&query, &config, w->why))
         return PTL_FAIL;
-    }
-    weft_fabric_query query = {.provider = setting("WEFT_OFI_PROVIDER"),
-                               .domain = setting("WEFT_OFI_DOMAIN")};
-    if (query.provider &&
-        strcmp(query.provider, "portals") == 0) /* which is meant for what runs on this library */
-        query.provider = NULL;
-    query.port = pid == PTL_PID_ANY || setting("WEFT_PORTALS_DIR") ? 0 : FIRST_PORT + pid;
+    query.port = pid == PTL_PID_ANY || weft_setting("WEFT_PORTALS_DIR") ? 0 : FIRST_PORT + pid;
     weft_driver *driver;
     int err = weft_fabric_open(&query, &driver, NULL, w->why);
     if (err)
@@ -82,7 +53,7 @@ int weft_network_open(ptl_pid_t pid)
         return err;
     }
     w->uid = geteuid();
-    err = weft_link_open(&w->link, driver, &(weft_port_config){.timeout_ms = ms}, &weft_message_user);
+    err = weft_link_open(&w->link, driver, &config, &weft_message_user);
     w->link.reuses_ids = 1;
     if (err || !weft_progress_start()) {
         snprintf(w->why, WEFT_WHY, "%s", err ? weft_strerror(err) : "cannot start a thread");

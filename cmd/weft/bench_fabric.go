@@ -36,7 +36,8 @@ func (b *bench) fabricCases() (cases []trafficCase) {
 		cases = append(cases,
 			trafficCase{"FabricPingPong/" + provider, bounce, lanes(b.fabricPingPong)},
 			trafficCase{"FabricStream/" + provider, oneWay, lanes(b.fabricStream)},
-			trafficCase{"FabricRequests/" + provider, oneWay, lanes(b.fabricRequests)})
+			trafficCase{"FabricRequests/" + provider, oneWay, lanes(b.fabricRequests)},
+			trafficCase{"FabricRing/" + provider, together, func(b *bench, _, ints int) (lane, error) { return b.fabricRing(provider, 4*ints) }})
 	}
 	return cases
 }
@@ -98,6 +99,17 @@ func (b *bench) fabricRequests(f fabric, tag uint64, ints int) func(int) error {
 		}
 		return err
 	}
+}
+
+// fabricRing is the traffic of "weft ring", with four messages in flight each way.
+func (b *bench) fabricRing(provider string, size int) (lane, error) {
+	const depth = 4
+	devices, err := ofi.Devices(ofi.UseProvider(provider))
+	if err != nil {
+		return lane{}, err
+	}
+	r, err := joinRing(b.ctx, b.world, devices[0], depth*size)
+	return lane{func(rounds int) error { return r.circulate(rounds, min(depth, rounds), size) }, []closer{r}}, err
 }
 
 // measureIdlePeers finds how much the process grows for each address that it adds. They differ in their id and TCP

@@ -1,6 +1,7 @@
 // Command weft runs Weft's main job and its benchmarks. Start it under mpirun.
 //
 //	mpirun -n 2 weft threadtest 1 1000000 8
+//	mpirun -n 4 weft ring
 //	mpirun -n 2 weft bench
 package main
 
@@ -26,6 +27,7 @@ var subcommands = []struct {
 	declare             func(*flag.FlagSet) (parsed func(args []string) (job, error))
 }{
 	{"threadtest", "[-epoch | -transport mpi|ofi|portals] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
+	{"ring", "[-max BYTES] [-passes N]", "Pass checked messages of every size round a ring of connections, on each of libfabric's devices.", ringFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 }
 

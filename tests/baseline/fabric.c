@@ -1,7 +1,7 @@
 /* Baseline (e): libfabric's own messages on one reliable endpoint, from one thread that polls. MPI only swaps
  * the addresses. A stream makes one send for each message, and is measured with several numbers in flight.
  *
- *   fabric SECONDS PROVIDER pingpong|stream BYTES */
+ *   fabric SECONDS PROVIDER pingpong|stream|ring BYTES */
 #include "harness.h"
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -82,10 +82,23 @@ static void stream(int thread, long rounds)
     finish(0, 0);
 }
 
+static void ring(int thread, long rounds)
+{
+    (void)thread;
+    for (long round = 0; round < rounds; round++) {
+        finish(depth - 1, depth - 1);
+        start_receive(in + round % depth * bytes, bytes);
+        start_send(out + round % depth * bytes, bytes);
+    }
+    finish(0, 0);
+    bounce(0, 1);
+}
+
 int main(int argc, char **argv)
 {
     start(&argc, &argv);
-    require(argc == 5 && (bytes = atol(argv[4])) > 0, "usage: fabric SECONDS PROVIDER pingpong|stream BYTES");
+    require(argc == 5 && (bytes = atol(argv[4])) > 0,
+            "usage: fabric SECONDS PROVIDER pingpong|stream|ring BYTES");
     struct fi_info *hints = fi_allocinfo();
     hints->caps = FI_MSG;
     hints->ep_attr->type = FI_EP_RDM;
@@ -108,7 +121,7 @@ int main(int argc, char **argv)
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, names, FI_NAME_MAX, MPI_BYTE, MPI_COMM_WORLD);
     require(fi_av_insert(av, names[1 - rank], 1, &peer, 0, NULL) == 1, "cannot add the peer");
 
-    const int most = bytes > 65536 ? 16 : MAX_DEPTH;
+    const int most = bytes > 1 << 20 ? 4 : bytes > 65536 ? 16 : MAX_DEPTH;
     require(!posix_memalign((void **)&out, 4096, most * bytes) &&
                 !posix_memalign((void **)&in, 4096, most * bytes),
             "out of memory");
@@ -120,6 +133,8 @@ int main(int argc, char **argv)
         measure("PingPong", bounce, 1, 2, atof(argv[1]));
     for (depth = 1; strcmp(argv[3], "stream") == 0 && depth <= most; depth *= 4)
         measure("Stream", stream, 1, 1, atof(argv[1]));
+    for (depth = 1; strcmp(argv[3], "ring") == 0 && depth <= most; depth *= 4)
+        measure("Ring", ring, 1, 1, atof(argv[1]));
     MPI_Barrier(MPI_COMM_WORLD);
     fi_close(&ep->fid);
     return MPI_Finalize();

@@ -113,6 +113,16 @@ func fabricRows() []row {
 	}
 }
 
+func ringRows() (rows []row) {
+	for _, provider := range []string{"tcp", "shm"} {
+		for _, mebibytes := range []int{1, 16} {
+			rows = append(rows, faster(fmt.Sprintf("Ring: %d MiB, %s, against (e)", mebibytes, provider),
+				baseline("fabric", "SECONDS %s ring %d", provider, mebibytes<<20), weft("FabricRing/"+provider, mebibytes<<20, 1), 0.95))
+		}
+	}
+	return rows
+}
+
 func portalsRows() (rows []row) {
 	for _, provider := range []string{"tcp", "shm"} {
 		c := func(program, kind string, bytes int) timer {
@@ -213,6 +223,7 @@ func rows(mpich bool) []row {
 	all = append(all, portalsRows()...)
 	all = append(all, hostRows("mpi", mpich)...)
 	all = append(all, hostRows("ofi", mpich)...)
+	all = append(all, ringRows()...) // after those that count allocations, which its requests make
 	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
 	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
