@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -177,6 +178,14 @@ static long entries(const char *path)
     return n;
 }
 
+/* A thread that has been joined takes a moment to leave the list. */
+static int alone(void)
+{
+    for (int naps = 0; naps < 1000 && entries("/proc/self/task") > 3; naps++)
+        usleep(1000);
+    return entries("/proc/self/task") == 3; /* with . and .. */
+}
+
 static void cycles_leak_nothing(void)
 {
     long descriptors = 0, heap = 0;
@@ -220,6 +229,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < RANKS && !rank; i++)
         rank = (children[i] = fork()) ? 0 : i;
     check_seed = rank;
+    CHECK(!rank || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
     to_previous = pipes[(rank + RANKS - 1) % RANKS][1];
     from_next = pipes[rank][0];
 
@@ -229,7 +239,7 @@ int main(int argc, char **argv)
     for (int life = 0; life < 2; life++) {
         OK(net->init(&context, 1, NULL, logger, NULL));
         OK(net->finalize(context));
-        EQUAL(entries("/proc/self/task"), 3); /* with . and .. */
+        CHECK(alone());
     }
     OK(old->init(logger));
     OK(net->devices(&devices));
@@ -240,7 +250,7 @@ int main(int argc, char **argv)
     cycles_leak_nothing();
     a_dead_peer_is_an_error();
     EQUAL(dlclose(plugin), 0);
-    EQUAL(entries("/proc/self/task"), 3);
+    CHECK(alone());
     for (int i = 1; i < RANKS && !rank; i++)
         CHECK(waitpid(children[i], &status, 0) > 0 && status == (i == 1 ? SIGKILL : 0));
     return 0;

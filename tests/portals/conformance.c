@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -184,6 +185,7 @@ static int be_server(int stop, int ready)
 {
     static char memory[1 << 20];
     ptl_handle_le_t le;
+    EQUAL(prctl(PR_SET_PDEATHSIG, SIGKILL), 0);
     begin(7, NULL);
     OK(offer(memory, sizeof memory, &le));
     EQUAL(write(ready, "", 1), 1);
