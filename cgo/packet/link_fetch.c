@@ -87,13 +87,17 @@ static int post_chunk(Link *link, Peer *peer, Transfer *t)
     return result;
 }
 
+/* Some providers copy within the call. So it stops after a chunk's worth, for the peer to hear from this side meanwhile. */
 int weft_link_pull(Link *link, Peer *peer)
 {
+    const size_t before = peer->chunk_bytes;
     EACH (node, &peer->fetches) {
         Transfer *t = OWNER(node, Transfer, node);
         while (t->asked < t->length) {
             if (!peer->heard || peer->chunk_count >= MAX_CHUNKS || peer->chunk_bytes >= MAX_BYTES)
                 return 0; /* until its HELLO comes, or a chunk completes */
+            if (peer->chunk_bytes - before >= CHUNK)
+                return 1;
             int result = post_chunk(link, peer, t);
             if (result < 0 && result != -EAGAIN)
                 weft_link_fail(link, peer, result);
