@@ -5,6 +5,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Level says which threads may call MPI.
@@ -52,3 +53,10 @@ func Host() (rank, size int, err error) {
 	rank, size, err = launch.Host(world.Size())
 	return rank, size, fault.Wrap("Host", fault.None, err)
 }
+
+// Stats counts one direction of traffic: Messages, their Bytes, and Stalls, which are the waits that have outlasted a brief spin.
+type Stats = watch.Stats
+
+// Traffic returns the counts of this process's point-to-point messages, on all communicators. A message counts as sent once it has
+// been started. A strided one counts with its gaps.
+func Traffic() (sent, received Stats) { return engine.Traffic() }

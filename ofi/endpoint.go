@@ -12,6 +12,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Endpoint is a reliable endpoint of libfabric's. It sends and receives messages of any length, and with [Need] it
@@ -49,7 +50,7 @@ func Open(opts ...Option) (*Endpoint, error) {
 
 func open(opts []Option) (*Endpoint, error) {
 	s, err := settingsOf(opts)
-	if err != nil {
+	if err = cmp.Or(err, watch.Start()); err != nil {
 		return nil, err
 	}
 	driver, provider, err := s.open()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Status describes a message.
@@ -87,6 +88,14 @@ func (r *Request) finish(cause error) {
 	}
 }
 
+func (r *Request) subject() watch.Subject {
+	s := watch.Subject{Peer: int(r.peer)}
+	if r.slot != nil && !r.finished && r.slot.task.request.tag != C.WEFT_PLAIN {
+		s.Kind, s.ID = "tag", int(r.slot.task.request.tag)
+	}
+	return s
+}
+
 func (r *Request) watch() {
 	if !r.watched {
 		r.watched = true
@@ -137,6 +146,9 @@ func (r *Request) complete(ctx context.Context) {
 	}
 	if !r.finished {
 		r.watch()
+		if watch.On() {
+			defer watch.Begin(r.subject()).End()
+		}
 		e.mu.Unlock()
 		select {
 		case <-r.wake:
@@ -223,6 +235,13 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	if ctx.Err() != nil || !wait.Spin(r.size+wait.Network, r.step) {
+		if watch.On() {
+			r.e.mu.Lock()
+			subject := r.subject()
+			subject.Of = r.op
+			r.e.mu.Unlock()
+			defer watch.Begin(subject).End()
+		}
 		select {
 		case <-r.Done():
 		case <-ctx.Done():

@@ -16,6 +16,7 @@ import (
 
 	_ "github.com/weft-hpc/weft/cgo/portals" // the C objects
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Process names a peer: by node and process, or on a logical interface as [Rank] does. It holds no pointers, so MPI can send it.
@@ -86,6 +87,9 @@ func Open(opts ...Option) (*NI, error) {
 		if opt != nil {
 			opt(&ni.settings)
 		}
+	}
+	if err := watch.Start(); err != nil {
+		return nil, wrap("Open", err)
 	}
 	C.PtlInit()
 	if err := ni.init(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // bell wakes all who are parked when any queue or counter changes. C rings it through a descriptor, so no thread waits.
@@ -49,6 +50,9 @@ func listen(file *os.File) {
 func await(ctx context.Context, ready func() bool) error {
 	if ready() || ctx.Err() == nil && wait.Spin(wait.Network, ready) {
 		return nil
+	}
+	if watch.On() {
+		defer watch.Begin(watch.Nothing).End()
 	}
 	for ctx.Err() == nil {
 		changed, err := nextChange()

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/mpi"
 )
 
 // Receiver is the receiving end of a channel. Goroutines may share it, and each message goes to one of them.
@@ -109,3 +110,9 @@ func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
 
 // Close is as [Receiver.Close].
 func (in *Inbox[T]) Close() error { return (*Receiver[T])(in).Close() }
+
+// Stats counts what has been received, and the waits for it. It never waits itself.
+func (r *Receiver[T]) Stats() mpi.Stats { return (*mesh.Receiver)(r).Stats() }
+
+// Stats is as [Receiver.Stats].
+func (in *Inbox[T]) Stats() mpi.Stats { return (*Receiver[T])(in).Stats() }

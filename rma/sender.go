@@ -6,6 +6,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/mpi"
 )
 
 // Sender is the sending end of a channel. Messages have any length, and keep their boundaries and order.
@@ -64,3 +65,6 @@ func (s *Sender[T]) Close() error {
 	(*mesh.Sender)(s).Close()
 	return nil
 }
+
+// Stats counts what has been sent, and the waits for room. It never waits itself.
+func (s *Sender[T]) Stats() mpi.Stats { return (*mesh.Sender)(s).Stats() }

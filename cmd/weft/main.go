@@ -1,8 +1,9 @@
-// Command weft runs Weft's main job and its benchmarks. Start it under mpirun.
+// Command weft runs Weft's main job and its benchmarks. Start those under mpirun.
 //
 //	mpirun -n 2 weft threadtest 1 1000000 8
 //	mpirun -n 4 weft ring
 //	mpirun -n 2 weft bench
+//	weft doctor
 package main
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// job is what a subcommand runs on every rank.
+// job is what a subcommand runs on every rank. It is nil for one that has done its work without MPI.
 type job func(ctx context.Context, world *mpi.Comm) error
 
 // subcommands maps each name to its arguments, its purpose, and a function that declares its flags.
@@ -28,6 +29,7 @@ var subcommands = []struct {
 }{
 	{"threadtest", "[-epoch | -transport mpi|ofi|portals] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
 	{"ring", "[-max BYTES] [-passes N]", "Pass checked messages of every size round a ring of connections, on each of libfabric's devices.", ringFlags},
+	{"doctor", "[-json]", "Say what Weft finds on this host and what it would choose, and try it on two ranks. Run it without mpirun.", doctorFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 }
 
@@ -42,7 +44,7 @@ func main() {
 		}
 		flags := flag.NewFlagSet(name, flag.ExitOnError)
 		flags.Usage = func() {
-			fmt.Fprintf(os.Stderr, "usage: mpirun -n RANKS weft %s %s\n%s\n", c.name, c.args, c.purpose)
+			fmt.Fprintf(os.Stderr, "usage: [mpirun -n RANKS] weft %s %s\n%s\n", c.name, c.args, c.purpose)
 			flags.PrintDefaults()
 		}
 		parsed := c.declare(flags)
@@ -53,7 +55,9 @@ func main() {
 			flags.Usage()
 			os.Exit(2)
 		}
-		mpi.Run(run)
+		if run != nil {
+			mpi.Run(run)
+		}
 		return
 	}
 
@@ -61,7 +65,7 @@ func main() {
 	if name != "" && !asked {
 		fmt.Fprintf(os.Stderr, "weft: unknown command %q\n", name)
 	}
-	fmt.Fprintln(os.Stderr, "usage: mpirun -n RANKS weft COMMAND")
+	fmt.Fprintln(os.Stderr, "usage: [mpirun -n RANKS] weft COMMAND")
 	for _, c := range subcommands {
 		fmt.Fprintf(os.Stderr, "\n  %s %s\n      %s\n", c.name, c.args, c.purpose)
 	}

@@ -76,13 +76,14 @@ func (r *Request) complete(ctx context.Context) {
 	if r.stage != finished {
 		r.enlist()
 		r.watch()
+		subject := r.subject()
 		mu.Unlock()
-		if park(ctx, r.wake) != nil {
+		if park(ctx, r.wake, subject) != nil {
 			mu.Lock()
 			r.cancel(ctx.Err())
 			poller.hurry()
 			mu.Unlock()
-			_ = park(context.Background(), r.wake) // cannot fail: this thread has been allowed to start r
+			_ = park(context.Background(), r.wake, subject) // cannot fail: this thread has been allowed to start r
 		}
 		mu.Lock()
 	}

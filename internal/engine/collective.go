@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Blocks divides a buffer among the ranks, in elements. With no Offsets, the blocks lie end to end.
@@ -28,6 +29,9 @@ type Call struct {
 
 // Run carries out a collective.
 func (c *Comm) Run(op string, k *Call) error {
+	if watch.On() {
+		defer watch.Begin(watch.Nothing).End()
+	}
 	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
 		return err
 	}

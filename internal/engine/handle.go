@@ -86,10 +86,11 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	mu.Lock()
-	size, peer := r.buf.Size, r.peer
+	size, peer, subject := r.buf.Size, r.peer, r.subject()
+	subject.Of = r.op
 	mu.Unlock()
 	if ctx.Err() != nil || r.aloof || !wait.Spin(size, r.step) {
-		if err := park(ctx, r.Done()); err != nil {
+		if err := park(ctx, r.Done(), subject); err != nil {
 			return Status{}, fault.Wrap(r.op, peer, err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // transition lets one Init or Finalize run at a time, and guards job.
@@ -82,6 +83,9 @@ func start(library string) (world *Comm, err error) {
 		return nil, job.failed
 	}
 	if job.deadline, err = readDeadline(); err != nil {
+		return nil, err
+	}
+	if err := watch.Start(); err != nil {
 		return nil, err
 	}
 	launcher := launch.Detect()

@@ -8,11 +8,18 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // A blocking call mostly completes within its first call to MPI, and gets a request only if it does not.
 // Until then its buffer is pinned, if at all, by firstPin. Guarded by mu.
 var firstPin runtime.Pinner
+
+// traffic counts the program's point-to-point messages. mu is held to add to it.
+var traffic struct{ sent, received watch.Meter }
+
+// Traffic returns those counts.
+func Traffic() (sent, received watch.Stats) { return traffic.sent.Read(), traffic.received.Read() }
 
 // fromNowhere is the status of a receive from ProcNull.
 var fromNowhere = Status{native.ProcNull, native.Any, 0}
@@ -26,12 +33,14 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
 		return err
 	}
+	traffic.sent.Add(b.Size)
 	h, err := native.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
 	if h == 0 {
 		mu.Unlock()
 		return fault.Wrap("Send", dest, err)
 	}
 	r := borrow("Send", dest)
+	r.tag = tag
 	c.track(r, h, b)
 	_, err = r.await(context.Background())
 	return err
@@ -57,8 +66,11 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		c.receive(r, begun, h, b)
 		return r.await(ctx)
 	}
-	mu.Unlock()
-	if o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated) {
+	failed := o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated)
+	if !failed {
+		traffic.received.Add(o.Bytes)
+	}
+	if mu.Unlock(); failed {
 		return Status{}, fault.Wrap("Recv", source, o.Err)
 	}
 	status, err := received(o, b.Size, l.Size)

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/weft-hpc/weft/internal/fault"
+import (
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/watch"
+)
 
 // Order lets one collective at a time run on a handle. Its owner guards it.
 //
@@ -32,6 +35,9 @@ func (o *Order) Leave(err error) error {
 
 // Collective runs f as the one collective in progress on c.
 func (c *Comm) Collective(op string, f func() error) (err error) {
+	if watch.On() {
+		defer watch.Begin(watch.Nothing).End()
+	}
 	if err := c.enter(op, 0); err != nil {
 		return err
 	}

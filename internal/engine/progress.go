@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 const (
@@ -83,7 +84,10 @@ func poll() (bool, error) {
 }
 
 // park waits for c or for the end of ctx. Without a poller, the waiter does its work.
-func park(ctx context.Context, c <-chan struct{}) error {
+func park(ctx context.Context, c <-chan struct{}, subject watch.Subject) error {
+	if watch.On() {
+		defer watch.Begin(subject).End()
+	}
 	for nap := wait.MinNap; !Threaded(); nap = min(2*nap, wait.MaxNap) {
 		mu.Lock()
 		moved, err := poll()

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Status describes a message.
@@ -105,8 +106,20 @@ func (r *Request) detach() (*Request, error) {
 	return r, nil
 }
 
+func (r *Request) subject() watch.Subject {
+	if r.comm == nil || r.plan != nil {
+		return watch.Subject{Peer: r.peer}
+	}
+	return watch.Subject{Peer: r.peer, Kind: "tag", ID: r.tag}
+}
+
 func (r *Request) watch() {
 	if !r.watched {
+		if r.receive {
+			traffic.received.Stall()
+		} else if r.comm != nil && r.plan == nil {
+			traffic.sent.Stall()
+		}
 		r.watched = true
 		watched++
 	}
@@ -140,6 +153,7 @@ func (r *Request) ended(o native.Outcome) {
 	case err == nil || errors.Is(err, fault.ErrTruncated):
 		r.status, err = received(o, r.buf.Size, r.elemSize)
 		r.peer = r.status.Source
+		traffic.received.Add(o.Bytes)
 	}
 	r.finish(err)
 }

@@ -73,6 +73,9 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 	if err != nil {
 		return err
 	}
+	if r.tag = m.Tag; !receive {
+		traffic.sent.Add(b.Size)
+	}
 	n := 0
 	if blocking {
 		n = tries(0, b.Size)

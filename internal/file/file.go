@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // File is an open file.
@@ -143,6 +144,9 @@ var errNil = fault.Invalid("the file is nil")
 
 // do makes a call on the open file, which must have been opened with the given mode.
 func (f *File) do(op string, collective bool, need native.Mode, call func() error) (err error) {
+	if watch.On() {
+		defer watch.Begin(watch.Nothing).End()
+	}
 	if f == nil || f.name == "" {
 		return fault.Wrap(op, fault.None, errNil)
 	}

@@ -33,10 +33,27 @@ var quiet = map[string]string{
 	"HFI_NO_BACKTRACE":     "1",
 }
 
+var why string
+
+// Why says how Load has chosen.
+func Why() string { return why }
+
+// Installed returns the libraries in the system's directories and LD_LIBRARY_PATH.
+func Installed() (paths []string) {
+	for _, dir := range append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), systemDirs()...) {
+		for _, name := range sonames[anyFamily] {
+			if path, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
 // Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names, or
 // else path; the launcher's own; one with a usual soname.
 func (l Launcher) Load(path string) error {
-	if native.Load("") == nil {
+	if why = "the process had it already"; native.Load("") == nil {
 		return nil
 	}
 	settings := maps.Clone(quiet)
@@ -58,6 +75,7 @@ func (l Launcher) Load(path string) error {
 		}
 	}
 	if chosen := cmp.Or(os.Getenv(libraryVariable), path); chosen != "" {
+		why = libraryVariable + " or the Library option names it"
 		if err := native.Load(chosen); err != nil {
 			return fmt.Errorf("cannot load the MPI library that %s or the Library option names: %w", libraryVariable, err)
 		}
@@ -66,6 +84,9 @@ func (l Launcher) Load(path string) error {
 
 	var tried []error
 	for _, candidate := range l.candidates() {
+		if why = "it is the first with a usual name"; filepath.IsAbs(candidate) {
+			why = "it belongs to the launcher"
+		}
 		err := native.Load(candidate)
 		if err == nil {
 			return nil

@@ -59,11 +59,11 @@ type Board struct {
 	locals  []int  // the members on this host
 	place   int    // this one's among them
 	offset  uint64 // of the segment, or 0 on the heap
-	wake    wait.Signal
-	dirty   []*contact // have had a piece or a signal since the last Flush
-	far     bool       // some contact is
-	known   []*contact // by member, those that the board's user has asked for
-	stop    func()     // closes that user
+	waiter
+	dirty []*contact // have had a piece or a signal since the last Flush
+	far   bool       // some contact is
+	known []*contact // by member, those that the board's user has asked for
+	stop  func()     // closes that user
 
 	failsFrom atomic.Uint64 // the first operation that cannot succeed
 
@@ -220,7 +220,7 @@ func (b *Board) Flush() {
 // Await waits until ready returns true or ctx ends. size is that of the operation. parking is called before
 // each sleep.
 func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking func()) error {
-	return b.mesh.await(ctx, b.wake, b.far, size, ready, func(parked bool) {
+	return b.mesh.await(ctx, &b.waiter, b.far, size, ready, func(parked bool) {
 		if parked {
 			parking()
 			b.parked.Store(1)

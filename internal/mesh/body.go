@@ -150,7 +150,7 @@ func (s *Sender) putBody(ctx context.Context, piece []byte, mayWait bool) {
 		m.mu.Unlock()
 		s.blocked.Store(true)
 		// If ctx ends, the next piece finds that out.
-		_ = m.await(ctx, s.wake, true, len(piece), func() bool { return b.ended.Load() || s.closed.Load() }, func(bool) {})
+		_ = m.await(ctx, &s.waiter, true, len(piece), func() bool { return b.ended.Load() || s.closed.Load() }, func(bool) {})
 		s.blocked.Store(false)
 		m.mu.Lock()
 	}
@@ -196,7 +196,7 @@ func (rd *reader) takeBody(dst []byte) error {
 	m, mr := rd.mesh, rd.mirror
 	m.mu.Lock()
 	b := mr.bodies[0]
-	mr.bodies, b.wake = slices.Delete(mr.bodies, 0, 1), *rd.wakes[receiving].Load()
+	mr.bodies, b.wake = slices.Delete(mr.bodies, 0, 1), rd.waiter.wake
 	if !b.started {
 		m.waiting = slices.DeleteFunc(m.waiting, func(other *body) bool { return other == b })
 		b.from.Take(&b.op, b.tag, dst)
@@ -205,7 +205,7 @@ func (rd *reader) takeBody(dst []byte) error {
 		m.catchUp(mr.remote, true)
 	}
 	m.mu.Unlock()
-	_ = m.await(context.Background(), b.wake, true, len(dst), b.ended.Load, func(bool) {}) // fails only when the context ends
+	_ = m.await(context.Background(), rd.waiter, true, len(dst), b.ended.Load, func(bool) {}) // fails only when the context ends
 	err := b.op.Err
 	if err == nil {
 		copy(dst, b.copied)

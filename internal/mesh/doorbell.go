@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 const nodeSize = uint64(unsafe.Sizeof(node{}))
@@ -117,8 +118,8 @@ func (m *Mesh) answer() {
 	}
 }
 
-// watch answers the doorbell until the mesh closes. It is the one goroutine of a mesh that holds a thread.
-func (m *Mesh) watch() {
+// attend answers the doorbell until the mesh closes. It is the one goroutine of a mesh that holds a thread.
+func (m *Mesh) attend() {
 	defer close(m.stopped)
 	for {
 		m.mu.Lock()
@@ -139,10 +140,21 @@ func (m *Mesh) watch() {
 	}
 }
 
+// waiter is what an end of a channel, or a board, waits with.
+type waiter struct {
+	wake    wait.Signal
+	subject watch.Subject
+	meter   watch.Meter
+}
+
+func newWaiter(peer int, kind string, id int) waiter {
+	return waiter{wake: wait.NewSignal(), subject: watch.Subject{Peer: peer, Kind: kind, ID: id}}
+}
+
 // await waits until ready returns true or ctx ends. The caller holds the lock of an open end. park sets or
 // clears the end's parked bits, size is that of the message in progress, and far says that news may come
 // through the link.
-func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, ready func() bool, park func(bool)) error {
+func (m *Mesh) await(ctx context.Context, w *waiter, far bool, size int, ready func() bool, park func(bool)) error {
 	if far {
 		if size = link.Patience(size); m.mu.TryLock() {
 			m.link.Poll()
@@ -170,6 +182,9 @@ func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, 
 	}) {
 		return nil
 	}
+	if w.meter.Stall(); watch.On() {
+		defer watch.Begin(w.subject).End()
+	}
 	if far {
 		m.locked(m.link.Park)
 		defer m.locked(m.link.Unpark)
@@ -177,7 +192,7 @@ func (m *Mesh) await(ctx context.Context, wake wait.Signal, far bool, size int, 
 	defer park(false)
 	for park(true); !ready(); park(true) {
 		select {
-		case <-wake:
+		case <-w.wake:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -104,7 +104,7 @@ func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
 		}
 		if m.file != nil {
 			m.stopped = make(chan struct{})
-			go m.watch()
+			go m.attend()
 		}
 		open.Lock()
 		defer open.Unlock()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/wait"
 )
 
 const (
@@ -59,7 +58,7 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	if err := lim.check(); err != nil {
 		return nil, err
 	}
-	s := &Sender{mesh: m, address: address{peer, id}, pool: m.pool, wake: wait.NewSignal()}
+	s := &Sender{mesh: m, address: address{peer, id}, pool: m.pool, waiter: newWaiter(peer, "channel", id)}
 	if m.senders[s.address] != nil {
 		return nil, fault.New(fault.ErrInUse, "a sender with id %d is open", id)
 	}
@@ -141,7 +140,7 @@ func (m *Mesh) NewInbox(l *layout.Layout, id, senders int) (*Receiver, error) {
 
 func (m *Mesh) newReceiver(op string, l *layout.Layout, a address, senders int) (*Receiver, error) {
 	r := &Receiver{
-		mesh: m, op: op, address: a, layout: l, remaining: senders, intake: intake{wanted: senders}, wake: wait.NewSignal(),
+		mesh: m, op: op, address: a, layout: l, remaining: senders, intake: intake{wanted: senders}, waiter: newWaiter(a.peer, "channel", a.id),
 		far: m.far(a.peer),
 	}
 	r.lock.Init()

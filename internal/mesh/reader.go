@@ -9,6 +9,7 @@ type reader struct {
 	*ring
 	quick    shortcuts
 	mesh     *Mesh
+	waiter   *waiter
 	at       int
 	consumed count
 	caughtUp count // what it had consumed when it last saw the ring empty

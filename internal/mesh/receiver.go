@@ -15,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // A receiver that catches up with a stream holds off before it looks again. Otherwise it would take, for
@@ -42,6 +43,7 @@ type Receiver struct {
 	lately    int       // the length of the last message, if that came in pieces from another host
 	remaining int       // senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
+	waiter
 
 	news atomic.Bool // the intake has changed
 	intake
@@ -53,7 +55,6 @@ type Receiver struct {
 	layout    *layout.Layout
 	closed    atomic.Bool
 	closeOnce sync.Once
-	wake      wait.Signal
 }
 
 func (r *Receiver) alert() {
@@ -74,6 +75,7 @@ func (r *Receiver) Quick(buf []byte) int {
 		n := int(word >> kindBits)
 		if size := span(n); word&kindMask == whole && n != 0 && n <= cap(buf)-len(buf) && rd.at+size < rd.quick.size {
 			rd.at += size
+			r.meter.Add(n)
 			rd.consumed += oneMessage + count(size)
 			move(unsafe.Add(unsafe.Pointer(unsafe.SliceData(buf)), len(buf)), unsafe.Add(record, wordSize), n)
 			rd.quick.head.Store(uint64(rd.consumed))
@@ -94,7 +96,9 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
 	}
 	if from, err = r.peer, r.lock.Acquire(ctx); err == nil {
-		msg, from, err = r.recv(ctx, buf)
+		if msg, from, err = r.recv(ctx, buf); err == nil {
+			r.meter.Add(len(msg) - len(buf))
+		}
 		r.lock.Release()
 	}
 	if err == nil {
@@ -137,7 +141,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		}
 		if r.streaming {
 			wait.Pause(streamHold)
-		} else if err := r.mesh.await(ctx, r.wake, r.far, r.lately, r.ready, r.park); err != nil {
+		} else if err := r.mesh.await(ctx, &r.waiter, r.far, r.lately, r.ready, r.park); err != nil {
 			return nil, r.peer, err
 		}
 	}
@@ -160,7 +164,7 @@ func (r *Receiver) admit() (from int, err error) {
 		case err != nil, slices.ContainsFunc(r.readers, func(rd *reader) bool { return rd.peer == a.from }):
 			return false
 		case a.err == nil:
-			r.readers = append(r.readers, &reader{ring: a.ring, quick: a.ring.shortcuts(), mesh: r.mesh})
+			r.readers = append(r.readers, &reader{ring: a.ring, quick: a.ring.shortcuts(), mesh: r.mesh, waiter: &r.waiter})
 			r.turnTo(r.next)
 		case r.peer == anyPeer:
 			from, err = a.from, a.err
@@ -255,7 +259,7 @@ func (r *Receiver) long(rd *reader, buf []byte) ([]byte, error) {
 		default:
 			ready := func() bool { return !rd.empty() || r.closed.Load() || rd.loss() != nil }
 			park := func(parked bool) { rd.setParked(receiving, parked) }
-			_ = r.mesh.await(context.Background(), r.wake, rd.mirror != nil, size, ready, park) // fails only when the context ends
+			_ = r.mesh.await(context.Background(), &r.waiter, rd.mirror != nil, size, ready, park) // fails only when the context ends
 		}
 	}
 	return buf, nil
@@ -297,3 +301,6 @@ func (r *Receiver) Close() {
 		r.mesh.unbind(r)
 	})
 }
+
+// Stats returns its counts.
+func (r *Receiver) Stats() watch.Stats { return cmp.Or(r, new(Receiver)).meter.Read() }

@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 const (
@@ -41,6 +42,7 @@ type Sender struct {
 	tail      count  // of all that has been written
 	borrowed  uint32 // chunks, modulo 2^32
 	tryChunks []uint64
+	waiter
 
 	mesh *Mesh
 	address
@@ -48,7 +50,6 @@ type Sender struct {
 	blocked   atomic.Bool // a Send is waiting for room
 	closed    atomic.Bool
 	closeOnce sync.Once
-	wake      wait.Signal
 }
 
 // Quick sends a short message if the end is free and room is known to be there, and reports whether it did.
@@ -66,6 +67,7 @@ func (s *Sender) Quick(msg []byte) bool {
 	}
 	record := unsafe.Add(s.quick.base, at)
 	s.position, s.room, s.credit, s.tail = at+size, s.room-size, s.credit-1, s.tail+oneMessage+count(size)
+	s.meter.Add(n)
 	move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
 	*(*uint32)(unsafe.Add(record, size)) = 0
 	atomic.StoreUint32((*uint32)(record), uint32(n)<<kindBits|whole)
@@ -112,7 +114,8 @@ func (s *Sender) write(kind uint32, payload []byte) {
 }
 
 // sent counts a message whose last record has been written.
-func (s *Sender) sent() {
+func (s *Sender) sent(bytes int) {
+	s.meter.Add(bytes)
 	s.tail += oneMessage
 	s.credit--
 }
@@ -153,7 +156,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	if !ready() {
 		park := func(parked bool) { s.ring.setParked(sending, parked) }
 		s.blocked.Store(true)
-		err := s.mesh.await(ctx, s.wake, s.ring.mirror != nil, size, ready, park)
+		err := s.mesh.await(ctx, &s.waiter, s.ring.mirror != nil, size, ready, park)
 		if s.blocked.Store(false); err != nil {
 			return err
 		}
@@ -167,7 +170,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 			return err
 		}
 		s.put(whole, msg)
-		s.sent()
+		s.sent(len(msg))
 		return nil
 	}
 
@@ -203,7 +206,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 			rest = rest[s.putPiece(rest, loan):]
 		}
 	}
-	s.sent()
+	s.sent(len(msg))
 	return nil
 }
 
@@ -282,3 +285,6 @@ func (s *Sender) Close() {
 		m.unref(s.ring)
 	})
 }
+
+// Stats returns its counts.
+func (s *Sender) Stats() watch.Stats { return cmp.Or(s, new(Sender)).meter.Read() }

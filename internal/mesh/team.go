@@ -8,7 +8,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // This file is the life of a board. It says hello to its two neighbours in the team at once, and to other members
@@ -69,7 +68,7 @@ func (m *Mesh) NewBoard(id int, members []int, g Geometry, stop func()) (*Board,
 	}
 	m.listen()
 	b := &Board{
-		mesh: m, Geometry: g, members: members, self: slices.Index(members, m.rank), wake: wait.NewSignal(), stop: stop,
+		mesh: m, Geometry: g, members: members, self: slices.Index(members, m.rank), waiter: newWaiter(fault.None, "team", id), stop: stop,
 		known: make([]*contact, len(members)), contacts: map[int]*contact{}, told: healthy,
 		terms: Label{0, uint64(g.Slots), uint64(g.Body)},
 	}

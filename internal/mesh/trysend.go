@@ -46,11 +46,11 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 			}
 		}
 		s.put(whole, msg)
-		s.sent()
+		s.sent(len(msg))
 		return true, nil
 	}
 
-	mr, most := s.ring.mirror, maxBorrowed
+	mr, most, size := s.ring.mirror, maxBorrowed, len(msg)
 	if mr == nil {
 		most = min(most, s.pool.size)
 	}
@@ -72,7 +72,7 @@ func (s *Sender) trySend(msg []byte) (bool, error) {
 	for s.tryChunks = s.tryChunks[:0]; len(msg) > 0; {
 		msg = msg[s.putPiece(msg, 0):]
 	}
-	s.sent()
+	s.sent(size)
 	return true, nil
 }
 

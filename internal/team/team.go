@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 const (
@@ -209,6 +210,9 @@ func (t *Team) follow(ctx context.Context, o *operation) {
 	o.finish = func(error) { t.finished.Wake() }
 	t.delegate(o)
 	t.mu.Unlock()
+	if watch.On() {
+		defer watch.Begin(watch.Subject{Peer: fault.None, Kind: "team", ID: t.id}).End()
+	}
 	select {
 	case <-t.finished:
 	case <-ctx.Done():

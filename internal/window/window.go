@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // epoch is the kind of access epoch that this rank has open.
@@ -122,6 +123,9 @@ func (w *Window) do(op string, peer int, f func() error) error {
 
 // until waits, with mu held, for cond to hold on a window that is open.
 func (w *Window) until(ctx context.Context, cond func() bool) error {
+	if watch.On() && !cond() {
+		defer watch.Begin(watch.Nothing).End()
+	}
 	if !cond() && ctx.Done() != nil {
 		defer context.AfterFunc(ctx, func() {
 			w.mu.Lock()
@@ -167,9 +171,12 @@ func (w *Window) idle(ctx context.Context) error {
 
 // unlocked runs f without mu, with t marked busy, or with the whole window if t is nil.
 func (w *Window) unlocked(t *target, f func() error) error {
-	busy, calls := &w.busy, 0
+	busy, calls, peer := &w.busy, 0, fault.None
 	if t != nil {
-		busy, calls = &t.busy, 1
+		busy, calls, peer = &t.busy, 1, t.rank
+	}
+	if watch.On() {
+		defer watch.Begin(watch.Subject{Peer: peer}).End()
 	}
 	*busy = true
 	w.calls += calls

@@ -1,0 +1,105 @@
+// Package watch knows what goroutines wait for, while WEFT_WATCHDOG is set or an execution trace is being taken.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/trace"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+const variable = "WEFT_WATCHDOG"
+
+// Subject is what a wait is for, beyond the call that it is in.
+type Subject struct {
+	Peer int    // or fault.None
+	Kind string // such as "tag", if it has an ID
+	ID   int    // negative for any, if it is a tag
+	Of   string // the operation, if the call waits for another's request
+}
+
+// Nothing is the subject of a collective.
+var Nothing = Subject{Peer: fault.None}
+
+// Wait is one in progress.
+type Wait struct {
+	Subject
+	since    time.Duration
+	stack    [24]uintptr
+	region   *trace.Region
+	reported bool
+}
+
+var (
+	watching, limit, errSetting = read(os.Getenv(variable))
+
+	mu    sync.Mutex // guards waits, and their reported
+	waits = map[*Wait]struct{}{}
+)
+
+func read(setting string) (on bool, limit time.Duration, err error) {
+	if setting == "" || setting == "signal" {
+		return setting != "", 0, nil
+	}
+	if limit, err = time.ParseDuration(setting); err != nil || limit < time.Millisecond {
+		return false, 0, fault.Invalid("%s is %q, not signal or a duration such as 30s", variable, setting)
+	}
+	return true, limit, nil
+}
+
+// Start starts the watchdog, if it has been asked for. Whatever opens a library calls it.
+var Start = sync.OnceValue(func() error {
+	if watching {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGUSR1)
+		go guard(signals)
+	}
+	return errSetting
+})
+
+func guard(signals <-chan os.Signal) {
+	for ticks := time.Tick(limit / 4); ; { // nil for 0
+		select {
+		case <-signals:
+			report(true)
+		case <-ticks:
+			report(false)
+		}
+	}
+}
+
+// On reports whether Begin is worth calling.
+func On() bool { return watching || trace.IsEnabled() }
+
+// Begin notes that this goroutine is about to wait.
+func Begin(s Subject) *Wait {
+	w := &Wait{Subject: s, since: wait.Now()}
+	if runtime.Callers(2, w.stack[:]); trace.IsEnabled() {
+		call, _ := w.origin()
+		w.region = trace.StartRegion(context.Background(), "weft: "+cmp.Or(call, "background"))
+		trace.Log(context.Background(), "weft", fmt.Sprint(call, s))
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	waits[w] = struct{}{}
+	return w
+}
+
+// End undoes Begin, on the same goroutine.
+func (w *Wait) End() {
+	if w.region != nil {
+		w.region.End()
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	delete(waits, w)
+}
