@@ -14,10 +14,11 @@ GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|Fences)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare)
 # What applies across hosts, where C has no window under Open MPI 4.1.
 ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
+EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
 HOSTS := $(CURDIR)/tests/bin/hosts
 # One run of the suites over libfabric is enough, since it does not depend on the MPI.
 NO_OFI := TRANSPORTS=mpi
@@ -29,7 +30,7 @@ OPENMPI5 := WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
 SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
-.PHONY: help demo test test-c test-checked test-conda prepare bench lint setup clean build/weft
+.PHONY: help demo test test-c test-checked test-conda test-arm64 soak prepare bench lint setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -62,6 +63,13 @@ test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Ope
 	$(STANDARD_ABI) $(GO_TEST) ./tests -run 'ABI|Launchers|Joining'
 	$(OPENMPI5) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
 	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
+
+test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user
+	@tests/bin/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	tests/bin/arm64 $(CACHE)/arm64 -short ./internal/wait ./mpi ./rma/... -run '$(EMULATED)'
+
+soak: setup ## Run the fault suite at length under both MPIs; make test has its short form
+	$(foreach mpi,$(MPIS),SOAK=30s WEFT_MPIRUN=mpirun.$(mpi) $(LOOPBACK) 1800 go test -count=1 -timeout 30m -v ./tests -run '^TestSoak|^TestHosts' &&) true
 
 prepare: setup $(CONDA) ## Install and compile what test-conda and test-checked need, ahead of time
 	$(CHECKED) go test -exec true $(CHECKED_TEST) >/dev/null

@@ -16,8 +16,8 @@ func example(t *testing.T, ranks int, name string, args ...string) result {
 }
 
 func TestReadmeShowsAnExampleThatRuns(t *testing.T) {
-	_, program, _ := strings.Cut(string(check.Must(os.ReadFile("../examples/pipeline/main.go"))), "\n)\n\n")
-	check.Contains(t, string(check.Must(os.ReadFile("../README.md"))), "```go\n"+program+"```")
+	_, program, _ := strings.Cut(text("../examples/pipeline/main.go"), "\npackage ")
+	check.Contains(t, text("../README.md"), "```go\npackage "+program+"```")
 	example(t, 4, "pipeline").succeeds(t, "sum: 998500500")
 }
 

@@ -104,7 +104,7 @@ type result struct {
 // run runs a job, or with no ranks a bare process. A job that has to be stopped fails the test.
 func run(t *testing.T, ranks int, env []string, args ...string) result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second+soakTime)
 	defer cancel()
 	cmd := check.Must(mpirun.Command(ctx, "", ranks, args...))
 	if ranks == 0 {
