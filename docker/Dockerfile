@@ -14,7 +14,7 @@ RUN case "$MPI" in mpich) mpi=mpich ;; openmpi) mpi=openmpi-bin ;; *) echo "MPI 
     useradd --create-home --password '*' weft && install -d -o weft -m 700 /keys
 
 # Open MPI refuses root, and more ranks than cores, unless it is told.
-ENV PATH=/usr/local/go/bin:$PATH GOMODCACHE=/opt/modules GOFLAGS=-buildvcs=false \
+ENV PATH=/usr/local/go/bin:/usr/local/bin:$PATH GOMODCACHE=/opt/modules GOFLAGS=-buildvcs=false \
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 
 WORKDIR /opt/weft

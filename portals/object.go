@@ -62,7 +62,7 @@ func (o *object) lock() (C.ptl_handle_any_t, error) {
 // close runs f with the interface locked, unless the handle is closed or nil.
 func (o *object) close(op string, f func() error) error {
 	if _, err := o.lock(); err != nil {
-		return nil //nolint:nilerr // closing twice is harmless
+		return nil // closing twice is harmless
 	}
 	defer o.ni.mu.Unlock()
 	return wrap(op, f())

@@ -87,7 +87,8 @@ static int post_chunk(Link *link, Peer *peer, Transfer *t)
     return result;
 }
 
-/* Some providers copy within the call. So it stops after a chunk's worth, for the peer to hear from this side meanwhile. */
+/* Some providers copy within the call. So it stops after a chunk's worth, for the peer to hear from this side
+ * meanwhile. */
 int weft_link_pull(Link *link, Peer *peer)
 {
     const size_t before = peer->chunk_bytes;

@@ -5,29 +5,26 @@
 #include <string.h>
 
 /* Integers add and multiply as a wide unsigned type, which wraps. */
-#define TYPES(X)                                                                                             \
-    X(INT8_T, int8_t, INTEGER)                                                                               \
-    X(UINT8_T, uint8_t, INTEGER)                                                                             \
-    X(INT16_T, int16_t, INTEGER)                                                                             \
-    X(UINT16_T, uint16_t, INTEGER)                                                                           \
-    X(INT32_T, int32_t, INTEGER) X(UINT32_T, uint32_t, INTEGER) X(INT64_T, int64_t, INTEGER)                 \
-        X(UINT64_T, uint64_t, INTEGER) X(FLOAT, float, REAL) X(DOUBLE, double, REAL)                         \
-            X(LONG_DOUBLE, long double, REAL) X(FLOAT_COMPLEX, float complex, COMPLEX)                       \
-                X(DOUBLE_COMPLEX, double complex, COMPLEX)                                                   \
-                    X(LONG_DOUBLE_COMPLEX, long double complex, COMPLEX)
+// clang-format off
+#define TYPES(X) \
+    X(INT8_T, int8_t, INTEGER) X(UINT8_T, uint8_t, INTEGER) X(INT16_T, int16_t, INTEGER) \
+    X(UINT16_T, uint16_t, INTEGER) X(INT32_T, int32_t, INTEGER) X(UINT32_T, uint32_t, INTEGER) \
+    X(INT64_T, int64_t, INTEGER) X(UINT64_T, uint64_t, INTEGER) \
+    X(FLOAT, float, REAL) X(DOUBLE, double, REAL) X(LONG_DOUBLE, long double, REAL) \
+    X(FLOAT_COMPLEX, float complex, COMPLEX) X(DOUBLE_COMPLEX, double complex, COMPLEX) \
+    X(LONG_DOUBLE_COMPLEX, long double complex, COMPLEX)
 
 /* Each operation gives the new value from the target's t, the source's s and the operand o. */
-#define NUMERIC(X, wide)                                                                                     \
-    X(SUM, wide t + s)                                                                                       \
-    X(DIFF, wide t - s) X(PROD, wide t *s) X(SWAP, s) X(CSWAP, o == t ? s : t) X(CSWAP_NE, o != t ? s : t)
-#define ORDERED(X)                                                                                           \
-    X(MIN, s < t ? s : t)                                                                                    \
-    X(MAX, s > t ? s : t)                                                                                    \
-    X(CSWAP_LE, o <= t ? s : t)                                                                              \
-    X(CSWAP_LT, o < t ? s : t) X(CSWAP_GE, o >= t ? s : t) X(CSWAP_GT, o > t ? s : t)
-#define BITWISE(X)                                                                                           \
-    X(LOR, t || s)                                                                                           \
-    X(LAND, t &&s) X(LXOR, !t != !s) X(BOR, t | s) X(BAND, t &s) X(BXOR, t ^ s) X(MSWAP, (s & o) | (t & ~o))
+#define NUMERIC(X, wide) \
+    X(SUM, wide t + s) X(DIFF, wide t - s) X(PROD, wide t * s) \
+    X(SWAP, s) X(CSWAP, o == t ? s : t) X(CSWAP_NE, o != t ? s : t)
+#define ORDERED(X) \
+    X(MIN, s < t ? s : t) X(MAX, s > t ? s : t) \
+    X(CSWAP_LE, o <= t ? s : t) X(CSWAP_LT, o < t ? s : t) X(CSWAP_GE, o >= t ? s : t) X(CSWAP_GT, o > t ? s : t)
+#define BITWISE(X) \
+    X(LOR, t || s) X(LAND, t && s) X(LXOR, !t != !s) X(BOR, t | s) X(BAND, t & s) X(BXOR, t ^ s) \
+    X(MSWAP, (s & o) | (t & ~o))
+// clang-format on
 
 #define COMPLEX(X) NUMERIC(X, )
 #define REAL(X) NUMERIC(X, ) ORDERED(X)
