@@ -1,7 +1,10 @@
 # Every job runs where loopback is the only network, and with a time limit in seconds.
 LOOPBACK := tests/bin/loopback
 MPIS := mpich openmpi
-BASELINES := $(foreach mpi,$(MPIS),$(addprefix build/$(mpi)/,epoch stream pingpong collective fabric fence port portals))
+baselines = $(foreach mpi,$(1),$(patsubst tests/baseline/%.c,build/$(mpi)/%,$(wildcard tests/baseline/*.c)))
+BASELINES := $(call baselines,$(MPIS))
+# With micromamba, the benchmarks of one host run under these too.
+NEWER_MPIS := $(if $(shell command -v micromamba),mpich5 openmpi5)
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
 C_LIBRARY := $(wildcard cgo/packet/*.c cgo/portals/*.c cgo/signals/*.c)
 C_WARNINGS := -Wall -Wextra -Werror
@@ -74,9 +77,11 @@ soak: setup ## Run the fault suite at length under both MPIs; make test has its 
 prepare: setup $(CONDA) ## Install and compile what test-conda and test-checked need, ahead of time
 	$(CHECKED) go test -exec true $(CHECKED_TEST) >/dev/null
 
-bench: build/weft $(BASELINES) ## Measure Weft beside C; BENCH='-rounds 3 -run Channels' passes flags
+bench: build/weft $(call baselines,$(MPIS) $(NEWER_MPIS)) ## Measure Weft beside C, and draw the plots; BENCH='-rounds 3 -run Channels' passes flags
 	go build -o build/compare ./tests/compare
-	$(LOOPBACK) 3600 build/compare $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
+	$(LOOPBACK) 3600 build/compare -plots docs $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
+	$(if $(NEWER_MPIS),OMPI_MCA_btl=^ofi $(LOOPBACK) 3600 build/compare -run '^(Channels|Send/Recv|Limits:)' $(BENCH) \
+		$(foreach mpi,$(NEWER_MPIS),$(CACHE)/$(mpi)/bin/mpirun=build/$(mpi)))
 
 lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	@tests/bin/install-packages clang-format
@@ -96,9 +101,11 @@ build/weft: setup
 	go build -o $@ ./cmd/weft
 
 .SECONDEXPANSION:
-$(BASELINES): tests/baseline/$$(@F).c $(wildcard tests/baseline/*.h) build/libweft.a | setup
+$(call baselines,$(MPIS) $(NEWER_MPIS)): tests/baseline/$$(@F).c $(wildcard tests/baseline/*.h) build/libweft.a \
+		| setup $$(patsubst build/%,$(CACHE)/%/bin/mpirun,$$(filter %5,$$(@D)))
 	@mkdir -p $(@D)
-	mpicc.$(notdir $(@D)) -O2 $(C_WARNINGS) -Icgo/portals -pthread -o $@ $< build/libweft.a -ldl $(if $(filter fabric,$(@F)),-lfabric)
+	$(if $(filter %5,$(@D)),MPICH_CC=$(CC) OMPI_CC=$(CC) $(CACHE)/$(notdir $(@D))/bin/mpicc,mpicc.$(notdir $(@D))) \
+		-O2 $(C_WARNINGS) -Icgo/portals -pthread -o $@ $< build/libweft.a -ldl $(if $(filter fabric,$(@F)),-lfabric)
 
 build/libweft.a: $(C_LIBRARY) $(wildcard cgo/*/*.h) | setup
 	@rm -rf build/objects $@ && mkdir -p build/objects

@@ -66,22 +66,47 @@ func (e *Endpoint) Iwrite(peer Peer, key Key, offset int, src []byte) (*Request,
 
 // transfer starts a read or a write, and leaves e locked unless it returns an error.
 func (e *Endpoint) transfer(ctx context.Context, op string, verb C.int, how manner, peer Peer, key *Key, offset int, buf []byte) (*slot, *Request, error) {
-	err := e.admit(ctx, how, peer, 0, len(buf))
+	s, err := e.prepare(ctx, &access{name: op, verb: verb}, peer, key, offset, len(buf), len(buf))
 	if err != nil {
-		return nil, nil, fault.Wrap(op, int(peer), err)
+		return nil, nil, err
 	}
-	needs := Writable
-	if verb == C.WEFT_OP_READ {
-		needs = Readable
+	return s, e.launch(op, how, s, C.WEFT_ACCESS, buf), nil
+}
+
+// access describes a read, a write or an atomic operation.
+type access struct {
+	name string
+	verb C.int
+	atomic
+}
+
+// prepare returns the slot for an access to n bytes of a region, with a buffer of the given size. It leaves
+// e locked unless it returns an error.
+func (e *Endpoint) prepare(ctx context.Context, a *access, peer Peer, key *Key, offset, n, size int) (*slot, error) {
+	err := e.admit(ctx, 0, peer, 0, n)
+	if err != nil {
+		return nil, fault.Wrap(a.name, int(peer), err)
 	}
-	if err = e.has(RMA); err == nil {
-		err = e.allows(peer, key, needs, offset, len(buf))
+	needs, most := Readable|Writable, 0
+	switch a.verb {
+	case C.WEFT_OP_READ:
+		needs, err = Readable, e.has(RMA)
+	case C.WEFT_OP_WRITE:
+		needs, err = Writable, e.has(RMA)
+	default:
+		most, err = a.checkAtomic(e, offset)
+	}
+	if err == nil {
+		err = e.allows(peer, key, needs, offset, n)
 	}
 	if err != nil {
 		e.mu.Unlock()
-		return nil, nil, fault.Wrap(op, int(peer), err)
+		return nil, fault.Wrap(a.name, int(peer), err)
 	}
-	s := e.takeSlot(peer, 0, len(buf))
-	s.task.access = C.weft_access{verb: verb, key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset))}
-	return s, e.launch(op, how, s, C.WEFT_ACCESS, buf), nil
+	s := e.takeSlot(peer, 0, size)
+	s.task.access = C.weft_access{
+		verb: a.verb, datatype: a.datatype, operation: a.operation, element: C.uint32_t(a.size), most: C.uint32_t(most),
+		key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset)),
+	}
+	return s, nil
 }

@@ -55,7 +55,7 @@ var datatypes = [...]C.int{
 // These operations are atomic against each other for one T, and not against the owner's use of sync/atomic.
 func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, src []T) error {
 	a, buf := atomicOf[T]("Accumulate", C.WEFT_OP_ATOMIC, op), layout.Bytes(src)
-	s, err := e.prepareAtomic(ctx, &a, peer, &key, offset, len(buf), len(buf))
+	s, err := e.prepare(ctx, &a, peer, &key, offset, len(buf), len(buf))
 	if err != nil {
 		return err
 	}
@@ -74,22 +74,21 @@ func CompareAndSwap[T Number](ctx context.Context, e *Endpoint, peer Peer, key K
 	return fetch(ctx, e, a, peer, &key, offset, value, compare)
 }
 
-// atomic describes an atomic operation.
+// atomic is the part of an access that only atomic operations have.
 type atomic struct {
-	name                      string
-	verb, datatype, operation C.int
-	kind                      reflect.Kind
-	size                      int
-	op                        Op
+	datatype, operation C.int
+	kind                reflect.Kind
+	size                int
+	op                  Op
 }
 
-func atomicOf[T Number](name string, verb C.int, op Op) atomic {
+func atomicOf[T Number](name string, verb C.int, op Op) access {
 	kind := reflect.TypeFor[T]().Kind()
-	return atomic{name, verb, datatypes[kind], operations[min(uint(op), uint(NoOp))], kind, int(unsafe.Sizeof(T(0))), op}
+	return access{name, verb, atomic{datatypes[kind], operations[min(uint(op), uint(NoOp))], kind, int(unsafe.Sizeof(T(0))), op}}
 }
 
-// check returns how many numbers one operation takes. e is locked.
-func (a *atomic) check(e *Endpoint, offset int) (int, error) {
+// checkAtomic returns how many numbers one operation takes. e is locked.
+func (a *access) checkAtomic(e *Endpoint, offset int) (int, error) {
 	if err := e.has(Atomics); err != nil {
 		return 0, err
 	}
@@ -106,30 +105,8 @@ func (a *atomic) check(e *Endpoint, offset int) (int, error) {
 	return most, nil
 }
 
-// prepareAtomic returns the slot for an operation on n bytes of a region, with a buffer of the given size. It leaves
-// e locked unless it returns an error.
-func (e *Endpoint) prepareAtomic(ctx context.Context, a *atomic, peer Peer, key *Key, offset, n, size int) (*slot, error) {
-	if err := e.admit(ctx, blocking, peer, 0, n); err != nil {
-		return nil, fault.Wrap(a.name, int(peer), err)
-	}
-	most, err := a.check(e, offset)
-	if err == nil {
-		err = e.allows(peer, key, Readable|Writable, offset, n)
-	}
-	if err != nil {
-		e.mu.Unlock()
-		return nil, fault.Wrap(a.name, int(peer), err)
-	}
-	s := e.takeSlot(peer, 0, size)
-	s.task.access = C.weft_access{
-		verb: a.verb, datatype: a.datatype, operation: a.operation, element: C.uint32_t(a.size), most: C.uint32_t(most),
-		key: C.uint64_t(key.key), offset: C.uint64_t(key.base + uint64(offset)),
-	}
-	return s, nil
-}
-
-func fetch[T Number](ctx context.Context, e *Endpoint, a atomic, peer Peer, key *Key, offset int, operand, compare T) (old T, err error) {
-	s, err := e.prepareAtomic(ctx, &a, peer, key, offset, a.size, C.WEFT_ATOMIC_BYTES)
+func fetch[T Number](ctx context.Context, e *Endpoint, a access, peer Peer, key *Key, offset int, operand, compare T) (old T, err error) {
+	s, err := e.prepare(ctx, &a, peer, key, offset, a.size, C.WEFT_ATOMIC_BYTES)
 	if err != nil {
 		return old, err
 	}

@@ -43,7 +43,7 @@ type Endpoint struct {
 func Open(opts ...Option) (*Endpoint, error) {
 	e, err := open(opts)
 	if err == nil {
-		wait.StartPolling((*polled)(e))
+		wait.Networks.Add((*polled)(e))
 	}
 	return e, fault.Wrap("Open", fault.None, err)
 }
@@ -155,10 +155,7 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	e.mu.Lock()
 	if stopped := e.stopped; stopped != nil { // closing twice is harmless
 		e.mu.Unlock()
-		select {
-		case <-stopped:
-		case <-ctx.Done():
-		}
+		_ = wait.Park(ctx, stopped) // the first call has the result
 		return nil
 	}
 	e.stopped = make(chan struct{})
@@ -190,6 +187,6 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 		region.pin.Unpin()
 	}
 	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
-	wait.StopPolling((*polled)(e))
+	wait.Networks.Remove((*polled)(e))
 	return err
 }

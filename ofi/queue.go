@@ -16,6 +16,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/request"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -46,7 +47,7 @@ func (e *Endpoint) newRequest(op string, peer Peer, size int, blocking bool) (r 
 	case last >= 0:
 		r, e.spares = e.spares[last], e.spares[:last]
 	default:
-		r = &Request{e: e, wake: wait.NewSignal()}
+		r = &Request{e: e, latch: request.Reusable()}
 	}
 	r.op, r.peer, r.size = op, peer, size
 	return r

@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/request"
 	"github.com/weft-hpc/weft/internal/wait"
-	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Status describes a message.
@@ -24,9 +24,9 @@ type Status struct {
 // Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its buffer alive,
 // so it may be dropped. Goroutines may share it, and all get the same result.
 type Request struct {
-	e    *Endpoint
-	pin  runtime.Pinner
-	wake wait.Signal // for the blocking calls, which reuse their requests
+	e     *Endpoint
+	pin   runtime.Pinner
+	latch request.Latch
 	state
 }
 
@@ -40,9 +40,7 @@ type state struct {
 	netOp    *C.weft_net_op
 	sizes    []int
 	finished bool
-	watched  bool
 	cause    error // why it is being withdrawn
-	done     chan struct{}
 	status   Status
 	err      error
 	old      [8]byte // what an atomic operation has fetched
@@ -78,30 +76,9 @@ func (r *Request) conclude(c *C.weft_request) {
 func (r *Request) finish(cause error) {
 	r.finished, r.err = true, fault.Wrap(r.op, int(r.peer), cause)
 	r.pin.Unpin()
-	if !r.watched {
-		return
+	if r.latch.Open() {
+		r.e.pace.Watched--
 	}
-	if r.e.pace.Watched--; r.wake != nil {
-		r.wake.Wake()
-	} else {
-		close(r.done)
-	}
-}
-
-func (r *Request) subject() watch.Subject {
-	s := watch.Subject{Peer: int(r.peer)}
-	if r.slot != nil && !r.finished && r.slot.task.request.tag != C.WEFT_PLAIN {
-		s.Kind, s.ID = "tag", int(r.slot.task.request.tag)
-	}
-	return s
-}
-
-func (r *Request) watch() {
-	if !r.watched {
-		r.watched = true
-		r.e.pace.Watched++
-	}
-	r.e.pace.Hurry()
 }
 
 func (r *Request) cancel(cause error) {
@@ -119,88 +96,6 @@ func (r *Request) cancel(cause error) {
 		r.e.pace.Hurry()
 	}
 }
-
-// step is one turn of a spin. It stands back for goroutines that have work to start.
-func (r *Request) step() bool {
-	e := r.e
-	if !e.mu.TryLock() {
-		runtime.Gosched()
-		return false
-	}
-	if !r.finished {
-		e.pace.Polls++
-		e.poll(e.tries())
-	}
-	finished := r.finished
-	e.mu.Unlock()
-	return finished
-}
-
-// complete waits for a blocking call's request, which the end of ctx withdraws. The endpoint is locked before and after.
-func (r *Request) complete(ctx context.Context) {
-	e, size := r.e, r.size
-	if !r.finished {
-		e.mu.Unlock()
-		wait.Spin(size+wait.Network, r.step)
-		e.mu.Lock()
-	}
-	if !r.finished {
-		r.watch()
-		if watch.On() {
-			defer watch.Begin(r.subject()).End()
-		}
-		e.mu.Unlock()
-		select {
-		case <-r.wake:
-		case <-ctx.Done():
-			e.mu.Lock()
-			r.cancel(ctx.Err())
-			e.mu.Unlock()
-			<-r.wake
-		}
-		e.mu.Lock()
-	}
-}
-
-// giveBack returns the result of a blocking call, and unlocks the endpoint.
-func (r *Request) giveBack() (Status, error) {
-	e, status, err := r.e, r.status, r.err
-	if r.probe != nil {
-		e.probes = slices.DeleteFunc(e.probes, func(p *Request) bool { return p == r })
-	}
-	r.state = state{}
-	e.spares = append(e.spares, r)
-	e.mu.Unlock()
-	return status, err
-}
-
-func (r *Request) await(ctx context.Context) (Status, error) {
-	r.complete(ctx)
-	return r.giveBack()
-}
-
-// await finishes a blocking call that launch has begun, and unlocks e unless it has failed to begin.
-func (e *Endpoint) await(ctx context.Context, s *slot, r *Request, err error) (Status, error) {
-	if err != nil {
-		return Status{}, err
-	}
-	if r != nil {
-		return r.await(ctx)
-	}
-	status := statusOf(&s.task.request)
-	e.mu.Unlock()
-	return status, nil
-}
-
-// detach returns what a non-blocking call has begun, and unlocks e likewise.
-func (e *Endpoint) detach(_ *slot, r *Request, err error) (*Request, error) {
-	if err == nil {
-		e.mu.Unlock()
-	}
-	return r, err
-}
-
-func only(_ Status, err error) error { return err }
 
 func (r *Request) valid() error {
 	if r == nil || r.e == nil {
@@ -234,19 +129,8 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
-	if ctx.Err() != nil || !wait.Spin(r.size+wait.Network, r.step) {
-		if watch.On() {
-			r.e.mu.Lock()
-			subject := r.subject()
-			subject.Of = r.op
-			r.e.mu.Unlock()
-			defer watch.Begin(subject).End()
-		}
-		select {
-		case <-r.Done():
-		case <-ctx.Done():
-			return Status{}, fault.Wrap(r.op, int(r.peer), ctx.Err())
-		}
+	if err := r.latch.Wait(ctx, &r.e.mu, (*awaited)(r), r.op, r.size+wait.Network); err != nil {
+		return Status{}, fault.Wrap(r.op, int(r.peer), err)
 	}
 	return r.status, r.err
 }
@@ -256,16 +140,8 @@ func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return wait.Closed
 	}
-	r.e.mu.Lock()
-	defer r.e.mu.Unlock()
-	if r.finished {
-		return wait.Closed
-	}
-	if r.done == nil {
-		r.done = make(chan struct{})
-	}
-	r.watch()
-	return r.done
+	done, _ := r.latch.Done(&r.e.mu, (*awaited)(r))
+	return done
 }
 
 // Cancel withdraws the operation, as the end of a context does a blocking one. [Request.Wait] then tells which came

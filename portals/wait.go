@@ -59,10 +59,7 @@ func await(ctx context.Context, ready func() bool) error {
 		if err != nil || ready() {
 			return err
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		_ = wait.Park(ctx, changed) // the loop looks at ctx
 	}
 	return ctx.Err()
 }

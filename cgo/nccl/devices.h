@@ -4,10 +4,10 @@
 #ifndef WEFT_NCCL_DEVICES_H
 #define WEFT_NCCL_DEVICES_H
 
+#include "../packet/connections.h"
 #include "../packet/list.h"
 #include "../packet/pool.h"
 #include "../packet/weft_fabric.h"
-#include "../packet/weft_net.h"
 #include "abi.h"
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-/* NCCL's network plugin, on weft_net.h. NCCL owns each listener, comm, registration and request until it
+/* NCCL's network plugin, on connections.h. NCCL owns each listener, comm, registration and request until it
  * closes that, deregisters it or has seen it done. Its threads may call at once. */
 #include "devices.h"
 #include <errno.h>

@@ -3,8 +3,8 @@
 #ifndef WEFT_BATCH_H
 #define WEFT_BATCH_H
 
+#include "connections.h"
 #include "weft_fabric.h"
-#include "weft_net.h"
 
 enum { WEFT_BATCH = 64 };
 enum { WEFT_JUST_POLL, WEFT_SEND_NOW, WEFT_SEND_MORE, WEFT_RECEIVE, WEFT_ACCESS };

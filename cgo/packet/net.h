@@ -1,10 +1,10 @@
-/* What the files of weft_net.h share. Everything is in the net's pool. */
+/* What the files of connections.h share. Everything is in the net's pool. */
 #ifndef WEFT_NET_INTERNAL_H
 #define WEFT_NET_INTERNAL_H
 
+#include "connections.h"
 #include "list.h"
 #include "pool.h"
-#include "weft_net.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -148,6 +148,20 @@ func (b *bench) runOthers(out *report) error {
 			out.crowd(w)
 		}
 	}
+	for _, c := range wakeCases {
+		w := wake{name: c.name, idle: time.Duration(c.idle) * b.duration / 10}
+		if !b.pattern.MatchString(w.fullName()) {
+			continue
+		}
+		oneHost, err := b.sharesClock()
+		if err == nil && oneHost {
+			err = b.measureWake(&w, c)
+			out.wake(w)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.fullName(), err)
+		}
+	}
 	if o := (overlap{bytes: 64 << 20}); b.pattern.MatchString(o.fullName()) {
 		if err := b.measureOverlap(&o); err != nil {
 			return fmt.Errorf("%s: %w", o.fullName(), err)

@@ -32,6 +32,14 @@ type crowd struct {
 
 func (c crowd) fullName() string { return fmt.Sprintf("%s/waiters=%d", c.name, c.waiters) }
 
+// wake is the result of sending to a receiver that has been waiting.
+type wake struct {
+	name       string
+	idle, took time.Duration
+}
+
+func (w wake) fullName() string { return fmt.Sprintf("%s/idle=%dms", w.name, w.idle.Milliseconds()) }
+
 // overlap is the result of working while a collective runs.
 type overlap struct {
 	bytes  int
@@ -99,6 +107,16 @@ func (r *report) crowd(c crowd) {
 		r.printf("Benchmark%s 1 %d ns/op %d threads %.2f idle-cpu-%%\n", c.fullName(), c.took, c.threads, 100*c.idleShare)
 	} else {
 		r.printf(columns+"\n", c.name, c.waiters, c.threads, fmt.Sprintf("%.2f", 100*c.idleShare), fmt.Sprintf("%.2f", c.took.Seconds()*1e3))
+	}
+}
+
+func (r *report) wake(w wake) {
+	const columns = "%-16s %9v %13v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "idle", "latency (µs)"))
+	if r.benchstat {
+		r.printf("Benchmark%s 1 %d ns/op\n", w.fullName(), w.took)
+	} else {
+		r.printf(columns+"\n", w.name, w.idle, w.took.Microseconds())
 	}
 }
 

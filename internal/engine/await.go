@@ -2,11 +2,15 @@ package engine
 
 import (
 	"context"
-	"runtime"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/request"
 	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file is how a blocking call waits, with a request that it borrows.
@@ -19,7 +23,7 @@ func borrow(op string, peer int) (r *Request) {
 	if last := len(spares) - 1; last >= 0 {
 		r, spares = spares[last], spares[:last]
 	} else {
-		r = &Request{wake: wait.NewSignal()}
+		r = &Request{latch: request.Reusable()}
 	}
 	r.op, r.peer = op, peer
 	return r
@@ -39,57 +43,85 @@ func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) 
 	mu.Lock()
 	r := borrow(op, fault.None)
 	r.probe = probe
-	_, _ = r.test() // as in step
+	_, _ = r.test() // as in Step
 	_, err := r.await(ctx)
 	return err
 }
 
-// step is one turn of a spin. It stands back for goroutines that have work to start.
-func (r *Request) step() bool {
-	if r.drive != nil {
-		r.drive()
+// awaited is a request as package request sees it.
+type awaited Request
+
+func (a *awaited) Finished() bool { return a.stage == finished }
+
+func (a *awaited) Step() bool {
+	if a.drive != nil {
+		a.drive()
 	}
-	if !mu.TryLock() {
-		runtime.Gosched()
-		return false
+	return mu.Step(func() bool {
+		done, _ := (*Request)(a).test() // if polling fails, it fails again for whoever takes over
+		return done
+	})
+}
+
+func (a *awaited) Watch() watch.Subject {
+	if a.stage == held || a.stage == unstarted {
+		(*Request)(a).enlist()
 	}
-	done, _ := r.test() // if polling fails, it fails again for whoever takes over
-	mu.Unlock()
-	return done
+	if a.latch.Watch() {
+		if watched++; a.receive {
+			traffic.received.Stall()
+		} else if a.comm != nil && a.plan == nil {
+			traffic.sent.Stall()
+		}
+	}
+	if !a.aloof {
+		poller.hurry()
+	}
+	if a.comm == nil || a.plan != nil {
+		return watch.Subject{Peer: a.peer}
+	}
+	return watch.Subject{Peer: a.peer, Kind: "tag", ID: a.tag}
+}
+
+func (a *awaited) Withdraw(cause error) {
+	(*Request)(a).cancel(cause)
+	poller.hurry()
+}
+
+// Park does the poller's work, if there is none.
+func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Subject) error {
+	if watch.On() {
+		defer watch.Begin(subject).End()
+	}
+	for nap := wait.MinNap; !Threaded(); nap = min(2*nap, wait.MaxNap) {
+		mu.Lock()
+		moved, err := poll()
+		mu.Unlock()
+		if errors.Is(err, native.ErrThread) {
+			return err
+		}
+		if moved {
+			nap = wait.MinNap
+		}
+		select {
+		case <-c:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(nap):
+		}
+	}
+	return wait.Park(ctx, c)
 }
 
 // await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
 // held, and unlocks it.
 func (r *Request) await(ctx context.Context) (Status, error) {
-	r.complete(ctx)
+	r.latch.Complete(ctx, mu, (*awaited)(r), r.buf.Size)
 	return r.giveBack()
 }
 
-// complete is the first half of await, and returns with mu held.
-func (r *Request) complete(ctx context.Context) {
-	if r.stage != finished {
-		size := r.buf.Size
-		mu.Unlock()
-		wait.Spin(size, r.step)
-		mu.Lock()
-	}
-	if r.stage != finished {
-		r.enlist()
-		r.watch()
-		subject := r.subject()
-		mu.Unlock()
-		if park(ctx, r.wake, subject) != nil {
-			mu.Lock()
-			r.cancel(ctx.Err())
-			poller.hurry()
-			mu.Unlock()
-			_ = park(context.Background(), r.wake, subject) // cannot fail: this thread has been allowed to start r
-		}
-		mu.Lock()
-	}
-}
-
-// giveBack is the second half.
+// giveBack returns the result of a borrowed request that has finished, and unlocks mu.
 func (r *Request) giveBack() (Status, error) {
 	status, err := r.status, r.err
 	r.state = state{}

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/request"
 )
 
 // The exchanges in this file are how windows and meshes agree among their ranks. They hold no thread, and
@@ -26,7 +27,7 @@ func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) er
 	k.Src.Pin(&r.pin)
 	r.started(k.Call(c.handle, true))
 	if c.interrupt != nil && r.stage != finished {
-		r.wake = nil // it may outlive this call, so it is not given back
+		r.latch = request.Latch{} // it may outlive this call, so it is not given back
 		r.enlist()
 		mu.Unlock()
 		_, err := r.Wait(c.interrupt)

@@ -52,16 +52,8 @@ func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return wait.Closed
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	if r.stage == finished {
-		return wait.Closed
-	}
-	if r.done == nil {
-		r.done = make(chan struct{})
-	}
-	r.watch()
-	return r.done
+	done, _ := r.latch.Done(mu, (*awaited)(r))
+	return done
 }
 
 // Test advances r, and returns its result if it has finished.
@@ -86,13 +78,12 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	mu.Lock()
-	size, peer, subject := r.buf.Size, r.peer, r.subject()
-	subject.Of = r.op
-	mu.Unlock()
-	if ctx.Err() != nil || r.aloof || !wait.Spin(size, r.step) {
-		if err := park(ctx, r.Done(), subject); err != nil {
-			return Status{}, fault.Wrap(r.op, peer, err)
-		}
+	size, peer := r.buf.Size, r.peer
+	if mu.Unlock(); r.aloof {
+		size = -1
+	}
+	if err := r.latch.Wait(ctx, mu, (*awaited)(r), r.op, size); err != nil {
+		return Status{}, fault.Wrap(r.op, peer, err)
 	}
 	return r.status, r.err
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"runtime"
 	"slices"
 	"time"
 
@@ -11,11 +10,12 @@ import (
 // linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
 const linger = 100 * time.Millisecond
 
-// fallback is the goroutine that polls when no waiter does.
+// fallback paces the polling of MPI when no waiter does it. It has a goroutine of its own, since a turn may run a
+// reduction of the program's, and the networks' peers would take that for silence.
 type fallback struct {
-	bell wait.Bell
+	goroutine wait.Poller
 	// Guarded by mu:
-	stopped chan struct{} // nil unless it should run
+	running bool
 	dormant bool
 	event   time.Duration // when a waiter last parked, or the poller last achieved something
 	nap     time.Duration
@@ -28,8 +28,8 @@ var poller fallback
 // start, rouse and hurry are called with mu held.
 
 func (p *fallback) start() {
-	p.stopped = make(chan struct{})
-	go p.run(p.stopped)
+	p.running = true
+	p.goroutine.Add(p)
 }
 
 // rouse tells the poller that there is something to poll.
@@ -37,7 +37,7 @@ func (p *fallback) rouse() {
 	if p.dormant {
 		p.dormant = false
 		p.event = wait.Now()
-		p.bell.Ring()
+		p.goroutine.Rouse()
 	}
 }
 
@@ -46,47 +46,27 @@ func (p *fallback) hurry() {
 	p.event = wait.Now()
 	if p.dormant || p.nap > wait.MinNap {
 		p.dormant, p.nap = false, 0
-		p.bell.Ring()
+		p.goroutine.Rouse()
 	}
 }
 
 func (p *fallback) stop() {
 	mu.Lock()
-	stopped := p.stopped
-	p.stopped = nil
-	p.bell.Ring()
-	mu.Unlock()
-	if stopped != nil {
-		<-stopped
-	}
+	defer mu.Unlock()
+	p.running = false
+	p.goroutine.Remove(p)
 }
 
-func (p *fallback) run(stopped chan struct{}) {
-	defer close(stopped)
-	for {
-		mu.Lock()
-		if p.stopped == nil {
-			mu.Unlock()
-			return
-		}
-		woke := p.turn()
-		nap := p.nap
-		if nap > 0 {
-			p.bell.Arm()
-		}
-		if p.dormant {
-			nap = -1
-		}
-		mu.Unlock()
-		if nap == 0 || woke {
-			runtime.Gosched()
-		}
-		if nap == 0 {
-			wait.YieldCore()
-		} else {
-			p.bell.Sleep(nap)
-		}
+func (p *fallback) Turn() (nap time.Duration, woke bool) {
+	mu.Lock()
+	defer mu.Unlock()
+	if !p.running {
+		return wait.Dormant, false
 	}
+	if woke = p.turn(); p.dormant {
+		return wait.Dormant, woke
+	}
+	return p.nap, woke
 }
 
 // turn polls, reports whether a request ended, and chooses the nap that follows.

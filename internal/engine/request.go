@@ -8,8 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
-	"github.com/weft-hpc/weft/internal/watch"
+	"github.com/weft-hpc/weft/internal/request"
 )
 
 // Status describes a message.
@@ -31,8 +30,8 @@ const (
 // Request is an operation in progress. While it is unfinished the engine or a waiting goroutine refers to
 // it, so the collector never finds its pins.
 type Request struct {
-	pin  runtime.Pinner
-	wake wait.Signal // for the blocking calls, which reuse their requests
+	pin   runtime.Pinner
+	latch request.Latch
 	state
 }
 
@@ -49,20 +48,18 @@ type state struct {
 	aloof    bool   // it needs no waiter, and no poller
 
 	// Guarded by mu:
-	stage   stage
-	posted  bool // a receive that MPI matches, and can cancel
-	watched bool // somebody is parked on it, or may be
-	peer    int
-	buf     native.Buffer
-	shape   *native.Shape // that of a receive's buffer
-	whole   []byte
-	comm    *Comm // the communicator that it uses, if any
-	handle  native.Handle
-	cause   error // why it was cancelled
-	link    place[*Request]
-	done    chan struct{}
-	status  Status
-	err     error
+	stage  stage
+	posted bool // a receive that MPI matches, and can cancel
+	peer   int
+	buf    native.Buffer
+	shape  *native.Shape // that of a receive's buffer
+	whole  []byte
+	comm   *Comm // the communicator that it uses, if any
+	handle native.Handle
+	cause  error // why it was cancelled
+	link   place[*Request]
+	status Status
+	err    error
 }
 
 func newRequest(op string, peer int) *Request { return &Request{state: state{op: op, peer: peer}} }
@@ -104,28 +101,6 @@ func (r *Request) detach() (*Request, error) {
 		return nil, r.err
 	}
 	return r, nil
-}
-
-func (r *Request) subject() watch.Subject {
-	if r.comm == nil || r.plan != nil {
-		return watch.Subject{Peer: r.peer}
-	}
-	return watch.Subject{Peer: r.peer, Kind: "tag", ID: r.tag}
-}
-
-func (r *Request) watch() {
-	if !r.watched {
-		if r.receive {
-			traffic.received.Stall()
-		} else if r.comm != nil && r.plan == nil {
-			traffic.sent.Stall()
-		}
-		r.watched = true
-		watched++
-	}
-	if !r.aloof {
-		poller.hurry()
-	}
 }
 
 // cancel ends r with the given cause, unless it has matched or is a send.
@@ -197,14 +172,8 @@ func (r *Request) finish(cause error) {
 		r.comm.release()
 	}
 	completions++
-	if !r.watched {
-		return
-	}
-	watched--
-	if r.wake != nil {
-		r.wake.Wake()
-	} else {
-		close(r.done)
+	if r.latch.Open() {
+		watched--
 	}
 }
 

@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/weft-hpc/weft/internal/wait"
 )
@@ -11,15 +10,8 @@ import (
 // waiter that parks too soon sets the poller going, which slows its peer until that parks too.
 func Patience(bytes int) int { return 2*wait.Network + 4*bytes }
 
-// Step is one turn of a spin, without the lock. It stands back for goroutines that have work to start.
-func (l *Link) Step() {
-	if l.mu.TryLock() {
-		l.Poll()
-		l.mu.Unlock()
-	} else {
-		runtime.Gosched()
-	}
-}
+// Step is one turn of a spin, without the lock.
+func (l *Link) Step() { l.mu.Step(l.Poll) }
 
 // Park tells the poller that a waiter depends on it, until Unpark.
 func (l *Link) Park() {
@@ -48,15 +40,11 @@ func (l *Link) Await(ctx context.Context, cond func() bool) error {
 	l.mu.Breathe()
 	moving := l.moving
 	step := func() bool {
-		if !l.mu.TryLock() {
-			runtime.Gosched()
-			return false
-		}
-		l.Poll()
-		met := cond()
-		moving = l.moving
-		l.mu.Unlock()
-		return met
+		return l.mu.Step(func() bool {
+			l.Poll()
+			moving = l.moving
+			return cond()
+		})
 	}
 	l.mu.Unlock()
 	if !wait.Spin(Patience(0), step) && moving > 0 {
@@ -81,12 +69,9 @@ func (l *Link) sleep(ctx context.Context) error {
 	l.waiters = append(l.waiters, s)
 	l.Park()
 	l.mu.Unlock()
-	select {
-	case <-s:
-	case <-ctx.Done(): // s may yet be woken, which its next user takes for a false alarm
-	}
+	err := wait.Park(ctx, s) // after which s may yet be woken, which its next user takes for a false alarm
 	l.mu.Lock()
 	l.Unpark()
 	l.signals = append(l.signals, s)
-	return ctx.Err()
+	return err
 }

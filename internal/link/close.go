@@ -97,7 +97,7 @@ func (l *Link) pass() (err error) {
 	}
 	l.inbound.Pin.Unpin()
 	l.over, l.inbound.Buf, l.spares = true, nil, nil
-	wait.StopPolling(l)
+	wait.Networks.Remove(l)
 	unfinished.Lock()
 	defer unfinished.Unlock()
 	unfinished.links = slices.DeleteFunc(unfinished.links, func(other *Link) bool { return other == l })
@@ -118,7 +118,7 @@ func FinishAll() error {
 		l.mu.Lock()
 		l.broken, l.doomed = cmp.Or(l.broken, err), cmp.Or(l.doomed, err)
 		l.mu.Unlock()
-		wait.StopPolling(l)
+		wait.Networks.Remove(l)
 	}
 	return err
 }

@@ -97,7 +97,7 @@ func Open(g Group, t Transport, mu *wait.Mutex, owner Owner) (*Link, error) {
 // Start lets the link call its owner, from now on. aloof is as in wait.Pace.
 func (l *Link) Start(aloof time.Duration) {
 	l.pace.Aloof = aloof
-	wait.StartPolling(l)
+	wait.Networks.Add(l)
 }
 
 func readTimeout() (time.Duration, error) {

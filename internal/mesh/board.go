@@ -11,7 +11,7 @@ import (
 
 // A board is one rank's scratch segment for a team, and its way to those of the other members. Members on this
 // host write straight into it. For the others, the mesh does, as their notes come. This file moves the pieces, and
-// team.go has how boards find each other and end.
+// roster.go has how boards find each other and end.
 //
 //	parked | a signal for each member on this host | the slots | their bodies
 //

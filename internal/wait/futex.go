@@ -62,24 +62,3 @@ func (b *Bell) Ring() {
 		_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&b.armed)), futexWake, 1)
 	}
 }
-
-// Signal wakes one parked goroutine. A wake-up that comes early is kept, and several count as one.
-type Signal chan struct{}
-
-// NewSignal returns a Signal with no wake-up pending.
-func NewSignal() Signal { return make(Signal, 1) }
-
-// Wake never blocks.
-func (s Signal) Wake() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// Closed is a channel that has been closed, for waiting on what has happened already.
-var Closed = func() <-chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()

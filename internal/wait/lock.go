@@ -63,10 +63,8 @@ func (l *Lock) Acquire(ctx context.Context) error {
 		<-l.queue
 	}()
 	for !l.Try() {
-		select {
-		case <-l.freed:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := Park(ctx, l.freed); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -32,6 +32,18 @@ func (m *Mutex) Unlock() { m.mu.Unlock() }
 // TryLock locks m if it is free, and nobody else wants it.
 func (m *Mutex) TryLock() bool { return !m.Wanted() && m.mu.TryLock() }
 
+// Step is one turn of a spin: it returns what poll does, which runs with m locked. It stands back for goroutines that
+// have work to start, and then returns false.
+func (m *Mutex) Step(poll func() bool) bool {
+	if !m.TryLock() {
+		runtime.Gosched()
+		return false
+	}
+	done := poll()
+	m.Unlock()
+	return done
+}
+
 // Wanted reports whether a goroutine waits for m.
 func (m *Mutex) Wanted() bool { return m.waiters.Load() > 0 }
 

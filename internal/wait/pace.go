@@ -20,7 +20,7 @@ const HoldNap = 200 * time.Microsecond
 // waiter that entered the scheduler within that time would wake a thread for each message.
 const Network = 128 << 10
 
-// Pace is how the poller treats one Polled, whose lock guards it.
+// Pace is how Networks treats one Polled, whose lock guards it.
 type Pace struct {
 	Polls   uint64        // by others than the poller
 	Watched int           // waiters that may be parked
@@ -75,6 +75,6 @@ func (p *Pace) Hold() {
 func (p *Pace) comeWithin(d time.Duration) {
 	if p.nap > d {
 		p.nap = 0
-		poller.bell.Ring()
+		Networks.Rouse()
 	}
 }

@@ -7,52 +7,62 @@ import (
 	"time"
 )
 
-// Polled is a network that has no wake-up, and on which a peer may call at any time.
+// Polled is a library that has no wake-up.
 type Polled interface {
 	// Turn polls, and returns the nap that may follow and whether a goroutine may have been woken.
 	Turn() (nap time.Duration, woke bool)
 }
 
-// poller is the goroutine that polls every such network when no waiter does.
-var poller struct {
+// Dormant is the nap of a library that will call Poller.Rouse when it has anything to poll.
+const Dormant = time.Hour
+
+// Poller is a goroutine that polls libraries when no waiter does. It runs while it has any.
+type Poller struct {
 	mu      sync.Mutex // guards these
 	polled  []Polled   // replaced, and never changed
 	running bool
 	bell    Bell
 }
 
-// StartPolling has p polled in the background.
-func StartPolling(p Polled) {
-	poller.mu.Lock()
-	defer poller.mu.Unlock()
-	poller.polled = append(slices.Clip(poller.polled), p)
-	if !poller.running {
-		poller.running = true
-		go poll()
+// Networks polls every link and endpoint, on which a peer may call at any time.
+var Networks Poller
+
+// Add has a library polled.
+func (p *Poller) Add(library Polled) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.polled = append(slices.Clip(p.polled), library)
+	if !p.running {
+		p.running = true
+		go p.run()
 	}
-	poller.bell.Ring()
+	p.Rouse()
 }
 
-// StopPolling undoes StartPolling. p may get one more turn.
-func StopPolling(p Polled) {
-	poller.mu.Lock()
-	defer poller.mu.Unlock()
-	poller.polled = slices.DeleteFunc(slices.Clone(poller.polled), func(other Polled) bool { return other == p })
+// Remove undoes Add. The library may get one more turn.
+func (p *Poller) Remove(library Polled) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.polled = slices.DeleteFunc(slices.Clone(p.polled), func(other Polled) bool { return other == library })
+	p.Rouse()
 }
 
-func poll() {
+// Rouse cuts the nap short that is in progress, or that follows the turn in progress.
+func (p *Poller) Rouse() { p.bell.Ring() }
+
+func (p *Poller) run() {
 	for {
-		poller.bell.Arm()
-		poller.mu.Lock()
-		polled := poller.polled
-		poller.running = len(polled) > 0
-		poller.mu.Unlock()
+		p.bell.Arm()
+		p.mu.Lock()
+		polled := p.polled
+		p.running = len(polled) > 0
+		p.mu.Unlock()
 		if len(polled) == 0 {
 			return
 		}
-		nap, anyWoke := time.Second, false
-		for _, p := range polled {
-			allowed, woke := p.Turn()
+		nap, anyWoke := Dormant, false
+		for _, library := range polled {
+			allowed, woke := library.Turn()
 			nap, anyWoke = min(nap, allowed), anyWoke || woke
 		}
 		if nap == 0 || anyWoke {
@@ -61,7 +71,7 @@ func poll() {
 		if nap == 0 {
 			YieldCore()
 		} else {
-			poller.bell.Sleep(nap)
+			p.bell.Sleep(nap)
 		}
 	}
 }

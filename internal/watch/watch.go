@@ -103,3 +103,11 @@ func (w *Wait) End() {
 	defer mu.Unlock()
 	delete(waits, w)
 }
+
+// Park waits for c or for the end of ctx, as a wait that is known.
+func Park(ctx context.Context, c <-chan struct{}, s Subject) error {
+	if On() {
+		defer Begin(s).End()
+	}
+	return wait.Park(ctx, c)
+}

@@ -21,10 +21,11 @@ import (
 func main() {
 	log.SetFlags(0)
 	rounds := flag.Int("rounds", 7, "how many times to run everything")
-	pass := flag.Duration("time", 200*time.Millisecond, "the least time that a measured pass lasts")
+	pass := flag.Duration("time", 100*time.Millisecond, "the least time that a measured pass lasts")
 	weft := flag.String("weft", "build/weft", "the weft command")
 	hosts := flag.String("hosts", "tests/bin/hosts", "the script that makes two hosts")
 	only := flag.String("run", "", "measure only the rows that match this `regexp`")
+	plotDir := flag.String("plots", "", "also draw the plots into this `directory`, under the first launcher, unless -run is given")
 	flag.Usage = func() {
 		log.Print("usage: compare [FLAG...] LAUNCHER=DIRECTORY...\nEach directory holds the baselines, built for that launcher.")
 		flag.PrintDefaults()
@@ -36,13 +37,17 @@ func main() {
 		os.Exit(2)
 	}
 
-	for _, arg := range flag.Args() {
+	newRound := func(arg string) *round {
 		launcher, dir, _ := strings.Cut(arg, "=")
+		return &round{ctx: context.Background(), launcher: launcher, baselines: dir, weft: *weft, pass: *pass, hosts: *hosts}
+	}
+	for _, arg := range flag.Args() {
+		launcher := newRound(arg).launcher
 		chosen := slices.DeleteFunc(rows(strings.Contains(launcher, "mpich")), func(r row) bool { return !pattern.MatchString(r.name) })
 		samples := make([][]sample, len(chosen))
 		for i := range *rounds {
 			log.Printf("%s: round %d of %d", launcher, i+1, *rounds)
-			r := &round{ctx: context.Background(), launcher: launcher, baselines: dir, weft: *weft, pass: *pass, hosts: *hosts}
+			r := newRound(arg)
 			for j, row := range chosen {
 				samples[j] = append(samples[j], row.measure(r))
 			}
@@ -51,6 +56,11 @@ func main() {
 			}
 		}
 		if err := report(launcher, chosen, samples); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if first := flag.Arg(0); *plotDir != "" && *only == "" {
+		if err := draw(*plotDir, []*round{newRound(first), newRound(first), newRound(first)}); err != nil {
 			log.Fatal(err)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 )
 
 // sample is one round's result for a row: the two times in nanoseconds, and the figure that is judged.
@@ -29,6 +30,8 @@ func atMost(bound float64) func(float64, float64) string {
 	return func(median, _ float64) string { return verdict(median <= bound, "at most %g", bound) }
 }
 
+func noTarget(float64, float64) string { return "none\t" }
+
 type timer func(*round) float64
 
 func weft(name string, bytes, goroutines int) timer {
@@ -38,6 +41,11 @@ func weft(name string, bytes, goroutines int) timer {
 func baseline(program, format string, args ...any) timer {
 	return func(r *round) float64 { return r.c(program, format, args...) }
 }
+
+func reference(threads int) timer    { return baseline("epoch", "-time SECONDS 1 %d", threads) }
+func twoSided(threads int) timer     { return baseline("stream", "SECONDS 4 %d", threads) }
+func blocking(bytes int) timer       { return baseline("stream", "SECONDS %d 1 blocking", bytes) }
+func twoSidedBounce(bytes int) timer { return baseline("pingpong", "SECONDS %d", bytes) }
 
 func pair(c, weft timer, figure func(c, weft float64) float64) func(*round) sample {
 	return func(r *round) sample {
@@ -138,13 +146,15 @@ func portalsRows() (rows []row) {
 // hostRows are measured across two hosts. There, only MPICH gives C a window.
 func hostRows(transport string, mpich bool) []row {
 	rows := []row{
-		faster("channels, 8 pairs, against (b)", baseline("stream", "SECONDS 4 8"), weft("ChannelStream", 4, 8), 10),
-		slower("channel ping-pong, 8 B, against (c)", baseline("pingpong", "SECONDS 8"), weft("ChannelPingPong", 8, 1), atMost(1.2)),
-		faster("channels, 1 MiB, against MPI_Send", baseline("stream", "SECONDS 1048576 1 blocking"), weft("ChannelStream", 1<<20, 1), 0.9),
+		faster("channels, 8 pairs, against (b)", twoSided(8), weft("ChannelStream", 4, 8), 10),
+		slower("channel ping-pong, 8 B, against (c)", twoSidedBounce(8), weft("ChannelPingPong", 8, 1), atMost(1.2)),
+		fraction("channel ping-pong, against bare TCP", tcpBounce, weft("ChannelPingPong", 8, 1)),
+		faster("channels, 1 MiB, against MPI_Send", blocking(1<<20), weft("ChannelStream", 1<<20, 1), 0.9),
+		fraction("channels, 1 MiB, against bare TCP", tcpStream, weft("ChannelStream", 1<<20, 1)),
 	}
 	if mpich {
 		rows = append(rows,
-			faster("channels, 8 pairs, against (a)", baseline("epoch", "-time SECONDS 1 8"), weft("ChannelStream", 4, 8), 100),
+			faster("channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 100),
 			faster("10,000 puts and a fence, against (f)", baseline("fence", "SECONDS put 8"), weft("SoftwarePutFence", 8, 1), 5),
 			faster("10,000 gets and a fence, against (f)", baseline("fence", "SECONDS get 8"), weft("SoftwareGetFence", 8, 1), 5))
 	}
@@ -188,17 +198,9 @@ func teamRows(mpich bool) []row {
 
 // rows are in an order that keeps each run close to the one that it is compared with.
 func rows(mpich bool) []row {
-	reference := func(threads int) timer { return baseline("epoch", "-time SECONDS 1 %d", threads) }
-	twoSided := func(threads int) timer { return baseline("stream", "SECONDS 4 %d", threads) }
-	pingPong := func(bytes int) (c, w timer) {
-		return baseline("pingpong", "SECONDS %d", bytes), weft("SendPingPong", bytes, 1)
-	}
 	long := func(name string, bytes int) row {
-		c, w := pingPong(bytes)
-		return slower("Send/Recv ping-pong, "+name+", against (c)", c, w, atMost(1.03))
+		return slower("Send/Recv ping-pong, "+name+", against (c)", twoSidedBounce(bytes), weft("SendPingPong", bytes, 1), atMost(1.03))
 	}
-	c8, weft8 := pingPong(8)
-
 	all := []row{
 		slower("-epoch, 8 pairs, against (a)", reference(8), weft("EpochStream", 4, 8), atMost(1.25)),
 		faster("Channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 250),
@@ -207,9 +209,8 @@ func rows(mpich bool) []row {
 		faster("Channels with Depth(1), 1 pair, against (a)", reference(1), weft("ChannelDepth1", 4, 1), 3),
 		faster("Channels, 1 pair, against (a)", reference(1), weft("ChannelStream", 4, 1), 40),
 		faster("Channels, 1 pair, against (b)", twoSided(1), weft("ChannelStream", 4, 1), 3),
-		faster("Channels, 1 MiB, against MPI_Send", baseline("stream", "SECONDS 1048576 1 blocking"), weft("ChannelStream", 1<<20, 1), 1),
-		excess("Send/Recv ping-pong, 8 B, against (c)", c8, weft8,
-			func(median, c float64) string { return atMost(max(200, float64(int(c/4))))(median, c) }),
+		faster("Channels, 1 MiB, against MPI_Send", blocking(1<<20), weft("ChannelStream", 1<<20, 1), 1),
+		excess("Send/Recv ping-pong, 8 B, against (c)", twoSidedBounce(8), weft("SendPingPong", 8, 1), atMost(100)),
 		long("64 KiB", 64<<10),
 		long("1 MiB", 1<<20),
 		{"Allocations for each message, in the above and Put", "", func(r *round) sample {
@@ -217,17 +218,13 @@ func rows(mpich bool) []row {
 			return sample{figure: r.allocs}
 		}, atMost(0)},
 	}
-	all = append(all, collectiveRows()...)
-	all = append(all, teamRows(mpich)...)
-	all = append(all, fabricRows()...)
-	all = append(all, portalsRows()...)
-	all = append(all, hostRows("mpi", mpich)...)
-	all = append(all, hostRows("ofi", mpich)...)
-	all = append(all, ringRows()...) // after those that count allocations, which its requests make
-	all = append(all, crowdRows("in Recv", "RecvWaiters")...)
-	all = append(all, crowdRows("on channels", "ChannelWaiters")...)
+	all = slices.Concat(all, mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
+		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
+		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
+		ringRows(), // after those that count allocations, which its requests make
+		crowdRows("in Recv", "RecvWaiters"), crowdRows("on channels", "ChannelWaiters"))
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
 		func(r *round) float64 { return r.wall(filepath.Join(r.baselines, "epoch"), "1", "0", "8") },
 		func(r *round) float64 { return r.wall(r.weft, "threadtest", "1", "0", "8") },
-		func(float64, float64) string { return "none\t" }))
+		noTarget))
 }

@@ -17,14 +17,12 @@
  *
  * Errors are those of weft_port.h, and ECONNREFUSED for a listener that has gone. EMSGSIZE ends both a send
  * and its receive, and leaves the buffer as it was. */
-#ifndef WEFT_NET_H
-#define WEFT_NET_H
+#ifndef WEFT_CONNECTIONS_H
+#define WEFT_CONNECTIONS_H
 
 #include "weft_port.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#pragma GCC visibility push(hidden)
 
 enum { WEFT_MAX_GROUP = 8 };
 
@@ -91,8 +89,6 @@ int weft_net_flush(weft_connection *, const weft_part *, int count, weft_net_op 
 void weft_net_cancel(weft_net_op *);
 void weft_net_release(weft_net_op *);
 
-#ifdef __cplusplus
-}
-#endif
+#pragma GCC visibility pop
 
 #endif

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// serving is the progress that windows need. Guarded by mu.
+var serving struct {
+	windows       int
+	comm, request native.Handle
+}
+
+// Serve keeps MPI making progress for a window, whose targets may have to answer while the program is
+// busy elsewhere, until StopServing is called.
+func Serve() error {
+	mu.Lock()
+	defer mu.Unlock()
+	if serving.comm == 0 {
+		// Testing a receive that nothing can match is the one call that drives every library's progress.
+		comm, err := native.CommDup(native.Self)
+		if err != nil {
+			return err
+		}
+		request, o := native.Irecv(comm, native.BufferOf(nil, 0), 0, 0, nil, 0)
+		if o.Err != nil {
+			return errors.Join(o.Err, native.CommFree(comm))
+		}
+		serving.comm, serving.request = comm, request
+	}
+	serving.windows++
+	poller.rouse()
+	return nil
+}
+
+// StopServing undoes one Serve.
+func StopServing() {
+	mu.Lock()
+	defer mu.Unlock()
+	serving.windows--
+}
+
+// serve drives progress once if a window needs it. mu is held.
+func serve() {
+	if serving.windows > 0 {
+		native.Test(serving.request, false, 1)
+	}
+}
+
+// stopServing releases what Serve made. mu is held.
+func stopServing() error {
+	if serving.comm == 0 {
+		return nil
+	}
+	err := native.Cancel(serving.request)
+	o, _ := native.Test(serving.request, false, LoneTries)
+	err = errors.Join(err, o.Err, native.CommFree(serving.comm))
+	serving.comm, serving.windows = 0, 0
+	return err
+}

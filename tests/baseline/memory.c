@@ -1,0 +1,102 @@
+/* The limits of shared memory, which MPI only maps. Each prints the time for a message.
+ *
+ *   memory SECONDS ring   checked ints through a ring with one thread on each end, which neither lock nor
+ * sleep memory SECONDS line   a number back and forth, in one cache line or in one for each way; the time is
+ * one way memory SECONDS copy BYTES   memcpy within one process */
+#include "harness.h"
+#include <stdatomic.h>
+#include <string.h>
+
+enum { SLOTS = 8192 };
+
+static struct {
+    struct {
+        _Alignas(128) atomic_long value;
+    } words[2];
+    _Alignas(128) int slots[SLOTS];
+} * shared;
+
+static long passed; /* messages, in all passes */
+static int variant;
+
+static long load(int word)
+{
+    return atomic_load_explicit(&shared->words[word].value, memory_order_acquire);
+}
+
+static void store(int word, long value)
+{
+    atomic_store_explicit(&shared->words[word].value, value, memory_order_release);
+}
+
+/* Each end publishes its count, and reads the other's only when it must. The second variant then holds off
+ * for a microsecond, which leaves the other its cache lines. */
+static void ring(int thread, long rounds)
+{
+    (void)thread;
+    long at = passed, limit = at, sender = rank == 0;
+    for (long end = passed += rounds; at < end; store(!sender, ++at)) {
+        while (at == limit) {
+            for (double until = variant ? MPI_Wtime() + 1e-6 : 0; variant && MPI_Wtime() < until;)
+                continue;
+            limit = load(sender) + (sender ? SLOTS : 0);
+        }
+        if (sender)
+            shared->slots[(size_t)at % SLOTS] = (int)at;
+        else
+            require(shared->slots[(size_t)at % SLOTS] == (int)at, "wrong payload");
+    }
+}
+
+static void line(int thread, long rounds)
+{
+    (void)thread;
+    long at = passed;
+    for (long end = passed += 2 * rounds; at < end; at++) {
+        int word = variant & at;
+        if (at % 2 == rank)
+            store(word, at + 1);
+        while (at % 2 != rank && load(word) != at + 1)
+            continue;
+    }
+}
+
+static size_t bytes;
+static char *memory;
+
+static void copy(int thread, long rounds)
+{
+    (void)thread;
+    for (long round = 0; round < rounds && rank == 0; round++) {
+        memcpy(memory + bytes + 256 * variant, memory, bytes);
+        __asm__ volatile("" ::: "memory");
+    }
+}
+
+int main(int argc, char **argv)
+{
+    start(&argc, &argv);
+    int copies = argc == 4 && strcmp(argv[2], "copy") == 0, rings = argc == 3 && strcmp(argv[2], "ring") == 0;
+    require(copies || rings || (argc == 3 && strcmp(argv[2], "line") == 0),
+            "usage: memory SECONDS ring|line|copy BYTES");
+    bytes = copies ? atol(argv[3]) : 0;
+    require(!posix_memalign((void **)&memory, 4096, 2 * bytes + 256), "out of memory");
+    memset(memory, 1, 2 * bytes + 256);
+
+    MPI_Win window;
+    MPI_Aint size;
+    int unit;
+    char *base;
+    MPI_Win_allocate_shared(rank ? 0 : sizeof *shared + 128, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
+                            &window);
+    MPI_Win_shared_query(window, 0, &size, &unit, &base);
+    shared = (void *)(base + -(size_t)base % 128);
+    if (rank == 0)
+        memset(shared, 0, sizeof *shared);
+
+    for (variant = 0; variant < 2; variant++)
+        measure(argv[2], copies ? copy : rings ? ring : line, 1, copies || rings ? 1 : 2, atof(argv[1]));
+    MPI_Win_free(&window);
+    free(memory);
+    return MPI_Finalize();
+}
