@@ -52,14 +52,14 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 	@tests/bin/install-packages cmake pkgconf
 	for sanitize in OFF ON; do dir=build/c-sanitize-$$sanitize; \
 		cmake -S . -B $$dir -DWEFT_SANITIZE=$$sanitize -DCMAKE_C_FLAGS=-Werror --log-level=WARNING && \
-		cmake --build $$dir -j 2 -- -s && (cd $$dir && ctest --output-on-failure) || exit; done
+		cmake --build $$dir -j 2 >/dev/null && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
 	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
 
 test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
-	WEFT_MPIRUN=mpirun.mpich WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 $(GO_TEST) ./portals
+	$(MPICH5) WEFT_OFI_LIB=$(CACHE)/mpich5/lib/libfabric.so.1 $(GO_TEST) ./portals
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
 	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
