@@ -2,6 +2,8 @@ package mesh
 
 import (
 	"encoding/binary"
+
+	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // reader is a receiver's place in one ring.
@@ -60,6 +62,15 @@ func (rd *reader) takePiece(kind uint32, n int, rest []byte) (size int, err erro
 		rd.advance(n, 0)
 	}
 	return size, err
+}
+
+// linger returns the next record's word, or 0. If messages have been coming one by one, it gives the next a moment.
+func (rd *reader) linger() uint32 {
+	if (rd.consumed-rd.caughtUp).messages() != 1 || rd.offset == 0 {
+		return 0
+	}
+	rd.caughtUp = rd.consumed
+	return wait.Linger(rd.word(rd.at))
 }
 
 func (rd *reader) empty() bool {

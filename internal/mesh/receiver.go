@@ -72,6 +72,9 @@ func (r *Receiver) Quick(buf []byte) int {
 	if rd := r.current; rd != nil {
 		record := unsafe.Add(rd.quick.base, rd.at)
 		word := atomic.LoadUint32((*uint32)(record))
+		if word == 0 {
+			word = rd.linger()
+		}
 		n := int(word >> kindBits)
 		if size := span(n); word&kindMask == whole && n != 0 && n <= cap(buf)-len(buf) && rd.at+size < rd.quick.size {
 			rd.at += size

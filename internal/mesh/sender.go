@@ -70,7 +70,8 @@ func (s *Sender) Quick(msg []byte) bool {
 	s.meter.Add(n)
 	move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
 	*(*uint32)(unsafe.Add(record, size)) = 0
-	atomic.StoreUint32((*uint32)(record), uint32(n)<<kindBits|whole)
+	wait.StoreRelease32((*uint32)(record), uint32(n)<<kindBits|whole) // an exchange would let the receiver take the line first
+	wait.Fence()
 	if s.quick.flags.Load()&receiverParked != 0 {
 		s.mesh.wakeParked(s.ring, receiving)
 	}

@@ -31,7 +31,7 @@ func (l *Lock) TryBrief() bool {
 }
 
 // ReleaseBrief ends a brief hold.
-func (l *Lock) ReleaseBrief() { storeRelease(&l.state, free) }
+func (l *Lock) ReleaseBrief() { StoreRelease32(&l.state, free) }
 
 // Try takes a lasting hold, unless another call has one.
 func (l *Lock) Try() bool {

@@ -4,11 +4,11 @@ package wait
 
 import "sync/atomic"
 
-// storeRelease stores v after all earlier loads and stores. An ordinary store does that on amd64, where the
+// StoreRelease32 stores v after all earlier loads and stores. An ordinary store does that on amd64, where the
 // compiler keeps memory operations in order too, and costs a fifth of sync/atomic's exchange.
-func storeRelease(p *uint32, v uint32) { *p = v }
+func StoreRelease32(p *uint32, v uint32) { *p = v }
 
-// StoreRelease is storeRelease for 64 bits. A later load may pass it, unless Fence comes between.
+// StoreRelease is StoreRelease32 for 64 bits. A later load may pass it, unless Fence comes between.
 func StoreRelease(p *uint64, v uint64) { *p = v }
 
 // Fence keeps later loads behind earlier calls of StoreRelease.

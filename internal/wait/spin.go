@@ -110,3 +110,17 @@ func Leading() bool { return leading.Load() }
 
 // Alone reports that nothing shows another goroutine or process to be waiting for this core.
 func Alone() bool { return following.Load() == 0 && !crowded.Load() }
+
+// Linger watches a word for a microsecond or two, unless others want the core, and returns it once it is not 0. It is
+// for an answer that is due sooner than Spin could see it.
+func Linger(word *uint32) (v uint32) {
+	if !Alone() {
+		return 0
+	}
+	for i := 0; i < 256 && v == 0; i++ {
+		for range 16 { //nolint:revive // loads back to back would all be in flight, and be undone, when the word changes
+		}
+		v = atomic.LoadUint32(word)
+	}
+	return v
+}
