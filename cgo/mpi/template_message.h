@@ -42,15 +42,11 @@ static inline weft_result call_test(weft_handle handle, int receive, int tries, 
     return plain(0);
 }
 
-static inline weft_result test_new(Request request, int receive, weft_notify_fn *keep, int tries,
-                                   const int32_t *stop)
+static inline weft_result test_new(Request request, int receive, int tries, const int32_t *stop)
 {
     weft_result result = call_test((weft_handle)request, receive, tries, stop);
-    if (result.flag)
-        return result;
-    if (keep)
-        keep();
-    return made(0, &request);
+    result.handle = result.flag ? 0 : (weft_handle)request;
+    return result;
 }
 
 static inline int source_of(int source)
@@ -64,36 +60,36 @@ static inline int tag_of(int tag)
 }
 
 static weft_result call_isend(char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm,
-                              int synchronous, weft_notify_fn *keep, int tries, const int32_t *stop)
+                              int synchronous, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
     TRY(span_close(&span, (synchronous ? MPI_Issend : MPI_Isend)(buf, span.count, span.type, dest, tag,
                                                                  in(comm), &request)));
-    return test_new(request, 0, keep, tries, stop);
+    return test_new(request, 0, tries, stop);
 }
 
 static weft_result call_irecv(char *buf, int64_t count, weft_handle type, int source, int tag,
-                              weft_handle comm, weft_notify_fn *keep, int tries, const int32_t *stop)
+                              weft_handle comm, int tries, const int32_t *stop)
 {
     Span span;
     Request request;
     TRY(span_open(&span, count, type));
     TRY(span_close(
         &span, MPI_Irecv(buf, span.count, span.type, source_of(source), tag_of(tag), in(comm), &request)));
-    return test_new(request, 1, keep, tries, stop);
+    return test_new(request, 1, tries, stop);
 }
 
-static weft_result call_imrecv(char *buf, int64_t count, weft_handle type, weft_handle handle,
-                               weft_notify_fn *keep, int tries, const int32_t *stop)
+static weft_result call_imrecv(char *buf, int64_t count, weft_handle type, weft_handle handle, int tries,
+                               const int32_t *stop)
 {
     Span span;
     Request request;
     Message message = in(handle);
     TRY(span_open(&span, count, type));
     TRY(span_close(&span, MPI_Imrecv(buf, span.count, span.type, &message, &request)));
-    return test_new(request, 1, keep, tries, stop);
+    return test_new(request, 1, tries, stop);
 }
 
 static weft_result call_improbe(int source, int tag, weft_handle comm, int tries, const int32_t *stop)

@@ -156,17 +156,16 @@ typedef void weft_notify_fn(void);
     /* handle: an operation that calls reduce, which is the same for all of them. */ \
     X(op_new, (weft_reduce_fn *reduce, int commutes), (reduce, commutes)) \
     X(op_free, (weft_handle op), (op)) \
-    /* These start a request and test it, as test does. If it is still pending, they call keep, unless that \
-     * is null, and return it in handle. */ \
+    /* These start a request and test it, as test does. If it is still pending, they return it in handle. */ \
     X(isend, (char *buf, int64_t count, weft_handle type, int dest, int tag, weft_handle comm, \
-              int synchronous, weft_notify_fn *keep, int tries, const int32_t *stop), \
-      (buf, count, type, dest, tag, comm, synchronous, keep, tries, stop)) \
+              int synchronous, int tries, const int32_t *stop), \
+      (buf, count, type, dest, tag, comm, synchronous, tries, stop)) \
     X(irecv, (char *buf, int64_t count, weft_handle type, int source, int tag, weft_handle comm, \
-              weft_notify_fn *keep, int tries, const int32_t *stop), \
-      (buf, count, type, source, tag, comm, keep, tries, stop)) \
+              int tries, const int32_t *stop), \
+      (buf, count, type, source, tag, comm, tries, stop)) \
     X(imrecv, (char *buf, int64_t count, weft_handle type, weft_handle message, \
-               weft_notify_fn *keep, int tries, const int32_t *stop), \
-      (buf, count, type, message, keep, tries, stop)) \
+               int tries, const int32_t *stop), \
+      (buf, count, type, message, tries, stop)) \
     /* Probes as often as test tests. handle: the message, if any. source, tag, value: its envelope and bytes. */ \
     X(improbe, (int source, int tag, weft_handle comm, int tries, const int32_t *stop), \
       (source, tag, comm, tries, stop)) \

@@ -49,6 +49,11 @@ var matching = map[*Comm]struct{}{}
 // leftToMPI reports whether a receive is posted whenever it can be, and no message is held back.
 func (c *Comm) leftToMPI() bool { return c.lent > 0 || c.tame() || !Threaded() }
 
+// idle is the common case in which mustDefer is false, small enough to be inlined.
+func (m *matcher) idle(source int) bool {
+	return source != native.Any && m.posted == 0 && m.arrived.empty() && m.deferred.empty()
+}
+
 // mustDefer reports whether a new receive has to be matched in Go.
 func (c *Comm) mustDefer(want pattern) bool {
 	switch {

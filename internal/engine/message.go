@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -60,21 +59,18 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		}
 	}
 	h, o, begun := c.begin(b, source, tag, tries(0, b.Size))
-	if begun != over {
-		r := borrow("Recv", source)
-		r.receive, r.tag, r.elemSize = true, tag, l.Size
-		c.receive(r, begun, h, b)
-		return r.await(ctx)
-	}
-	failed := o.Err != nil && !errors.Is(o.Err, fault.ErrTruncated)
-	if !failed {
+	if count := o.Bytes / l.Size; begun == over && o.Err == nil && o.Bytes <= b.Size && count*l.Size == o.Bytes {
 		traffic.received.Add(o.Bytes)
+		mu.Unlock()
+		return Status{int(o.Source), int(o.Tag), count}, nil
 	}
-	if mu.Unlock(); failed {
-		return Status{}, fault.Wrap("Recv", source, o.Err)
+	r := borrow("Recv", source)
+	if r.receive, r.tag, r.elemSize, r.buf = true, tag, l.Size, b; begun == over {
+		r.ended(o)
+	} else {
+		c.receive(r, begun, h, b)
 	}
-	status, err := received(o, b.Size, l.Size)
-	return status, fault.Wrap("Recv", status.Source, err)
+	return r.await(ctx)
 }
 
 // receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
@@ -95,7 +91,7 @@ const (
 func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
 	fence := faults.overruns && b.Raw() // a datatype with gaps is a fence already
 	switch {
-	case c.mustDefer(pattern{source, tag}):
+	case !c.idle(source) && c.mustDefer(pattern{source, tag}):
 		return 0, o, leftToGo
 	case fence && b.Size > maxFenced && !c.leftToMPI():
 		if tries > 1 {
@@ -116,9 +112,6 @@ func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, 
 	}
 	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h != 0 {
 		return h, o, posted
-	}
-	if tries == 0 {
-		firstPin.Unpin()
 	}
 	return 0, o, over
 }

@@ -37,27 +37,34 @@ type entry struct {
 
 var (
 	known  sync.Map                  // reflect.Type to *entry
-	recent [61]atomic.Pointer[entry] // by the address of the type, which is ten times faster
+	recent [64]atomic.Pointer[entry] // by the address of the type, which is ten times faster
 )
 
 // Of returns the layout of T, or an error that names the field that keeps it from travelling.
 func Of[T any]() (*Layout, error) { return of((*T)(nil)) }
 
+func typeOf(v *any) uintptr { return *(*uintptr)(unsafe.Pointer(v)) }
+
+// slotOf hashes by Fibonacci's ratio.
+func slotOf(typ uintptr) *atomic.Pointer[entry] { return &recent[uint64(typ)*0x9e3779b97f4a7c15>>58] }
+
 func of(key any) (*Layout, error) {
-	typeOf := func(v *any) uintptr { return *(*uintptr)(unsafe.Pointer(v)) }
-	slot := &recent[typeOf(&key)%uintptr(len(recent))]
-	e := slot.Load()
-	if e == nil || typeOf(&e.key) != typeOf(&key) {
-		t := reflect.TypeOf(key).Elem()
-		v, ok := known.Load(t)
-		if !ok {
-			described := describe(t)
-			described.key = key
-			v, _ = known.LoadOrStore(t, &described)
-		}
-		e = v.(*entry)
-		slot.Store(e)
+	if e := slotOf(typeOf(&key)).Load(); e != nil && typeOf(&e.key) == typeOf(&key) {
+		return e.layout, e.err
 	}
+	return lookUp(key)
+}
+
+func lookUp(key any) (*Layout, error) {
+	t := reflect.TypeOf(key).Elem()
+	v, ok := known.Load(t)
+	if !ok {
+		described := describe(t)
+		described.key = key
+		v, _ = known.LoadOrStore(t, &described)
+	}
+	e := v.(*entry)
+	slotOf(typeOf(&key)).Store(e)
 	return e.layout, e.err
 }
 

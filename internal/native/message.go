@@ -1,10 +1,6 @@
 package native
 
-/*
-#include "weft_mpi.h"
-
-extern void weft_go_keep(void);
-*/
+// #include "weft_mpi.h"
 import "C"
 
 import (
@@ -41,49 +37,33 @@ var Mutex wait.Mutex
 
 func interrupt() *C.int32_t { return (*C.int32_t)(Mutex.Waiters()) }
 
-// Pinning and unpinning a buffer cost twice what the cgo call does, and a message is mostly through before
-// the call returns, during which cgo pins it. So C calls back to have it pinned only if it is not. One
-// goroutine at a time may be in Isend, Irecv or Imrecv.
-var lazy struct {
-	pin *runtime.Pinner
-	buf Buffer
-}
-
-func pinWhenPending(pin *runtime.Pinner, buf Buffer, tries int) *C.weft_notify_fn {
-	if buf.Size == 0 || tries == 0 {
-		buf.Pin(pin)
-		return nil
+// keep has pin hold b if its request is pending. Pinning and unpinning cost twice what the cgo call does, and a
+// message is mostly through before that returns. cgo has pinned b until then, and nothing can move or free it since.
+func (b Buffer) keep(request C.weft_handle, pin *runtime.Pinner) Handle {
+	if request != 0 && b.Size > 0 {
+		pin.Pin(b.data)
 	}
-	lazy.pin, lazy.buf = pin, buf
-	return (*C.weft_notify_fn)(C.weft_go_keep)
+	return Handle(request)
 }
 
-//export weft_go_keep
-func weft_go_keep() { lazy.buf.Pin(lazy.pin) }
-
-// Isend starts a send, and tests it as Test does. If it is still pending, pin holds b. Otherwise the request
-// is null, and with at least one try nothing has been pinned.
+// Isend starts a send, and tests it as Test does. If it is still pending, pin holds b. Otherwise the request is null.
 func Isend(comm Handle, b Buffer, dest, tag int, synchronous bool, pin *runtime.Pinner, tries int) (Handle, error) {
 	r := C.weft_mpi_isend(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag),
-		C.weft_handle(comm), flag(synchronous), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
-	lazy.buf.data = nil
-	return Handle(r.handle), check(r.err)
+		C.weft_handle(comm), flag(synchronous), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), check(r.err)
 }
 
 // Irecv posts a receive, and goes on as Isend does.
 func Irecv(comm Handle, b Buffer, source, tag int, pin *runtime.Pinner, tries int) (Handle, Outcome) {
 	r := C.weft_mpi_irecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(source), C.int(tag),
-		C.weft_handle(comm), pinWhenPending(pin, b, tries), C.int(tries), interrupt())
-	lazy.buf.data = nil
-	return Handle(r.handle), outcome(&r)
+		C.weft_handle(comm), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
 }
 
 // Imrecv starts to receive a message that Improbe took, and goes on as Isend does.
 func Imrecv(message Handle, b Buffer, pin *runtime.Pinner, tries int) (Handle, Outcome) {
-	r := C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message),
-		pinWhenPending(pin, b, tries), C.int(tries), interrupt())
-	lazy.buf.data = nil
-	return Handle(r.handle), outcome(&r)
+	r := C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), outcome(&r)
 }
 
 // Improbe takes the oldest message that fits out of MPI's queue. The handle is null if there is none after

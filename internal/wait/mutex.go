@@ -61,7 +61,9 @@ const (
 
 // LockFor is Lock for a blocking call that moves some bytes.
 func (m *Mutex) LockFor(bytes int) {
-	m.Lock()
+	if !m.mu.TryLock() { // spares a call
+		m.Lock()
+	}
 	if m.work += bytes + 2<<10; m.work < clockEvery {
 		return
 	}

@@ -4,8 +4,12 @@
  * sleep memory SECONDS line   a number back and forth, in one cache line or in one for each way; the time is
  * one way memory SECONDS copy BYTES   memcpy within one process */
 #include "harness.h"
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 enum { SLOTS = 8192 };
 
@@ -61,6 +65,41 @@ static void line(int thread, long rounds)
     }
 }
 
+static long now(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static void wake(double seconds)
+{
+    long took[3];
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; i < 3 && rank == 1; i++) {
+        usleep(seconds * 1e6);
+        store(1, now());
+        store(0, i + 1);
+        syscall(SYS_futex, &shared->words[0], FUTEX_WAKE, 1);
+    }
+    for (int i = 0; i < 3 && rank == 0; i++) {
+        while (load(0) == i)
+            syscall(SYS_futex, &shared->words[0], FUTEX_WAIT, i, NULL);
+        took[i] = now() - load(1);
+    }
+    if (rank == 1) {
+        usleep(seconds * 1e5); /* so that the last too finds this core free */
+        return;
+    }
+    qsort(took, 3, sizeof *took, ascending);
+    printf("BenchmarkWake 1 %ld ns/op\n", took[1]);
+}
+
 static size_t bytes;
 static char *memory;
 
@@ -76,10 +115,14 @@ static void copy(int thread, long rounds)
 int main(int argc, char **argv)
 {
     start(&argc, &argv);
-    int copies = argc == 4 && strcmp(argv[2], "copy") == 0, rings = argc == 3 && strcmp(argv[2], "ring") == 0;
-    require(copies || rings || (argc == 3 && strcmp(argv[2], "line") == 0),
-            "usage: memory SECONDS ring|line|copy BYTES");
-    bytes = copies ? atol(argv[3]) : 0;
+    const char *kind = argc > 2 ? argv[2] : "";
+    body_fn *body = !strcmp(kind, "ring")   ? ring
+                    : strstr(kind, "line")  ? line
+                    : !strcmp(kind, "copy") ? copy
+                                            : NULL;
+    require((body || !strcmp(kind, "wake")) && argc == 3 + (body == copy),
+            "usage: memory SECONDS ring|line|lines|wake|copy BYTES");
+    bytes = body == copy ? atol(argv[3]) : 0;
     require(!posix_memalign((void **)&memory, 4096, 2 * bytes + 256), "out of memory");
     memset(memory, 1, 2 * bytes + 256);
 
@@ -94,8 +137,11 @@ int main(int argc, char **argv)
     if (rank == 0)
         memset(shared, 0, sizeof *shared);
 
-    for (variant = 0; variant < 2; variant++)
-        measure(argv[2], copies ? copy : rings ? ring : line, 1, copies || rings ? 1 : 2, atof(argv[1]));
+    if (!body)
+        wake(atof(argv[1]));
+    variant = !strcmp(kind, "lines");
+    for (int last = variant + (body != line); body && variant <= last; variant++)
+        measure(kind, body, 1, 1 + (body == line), atof(argv[1]));
     MPI_Win_free(&window);
     free(memory);
     return MPI_Finalize();

@@ -8,6 +8,7 @@ import (
 var (
 	bareRing  = baseline("memory", "SECONDS ring")
 	cacheLine = baseline("memory", "SECONDS line")
+	twoLines  = baseline("memory", "SECONDS lines")
 	tcpBounce = baseline("tcp", "SECONDS pingpong 8")
 	tcpStream = baseline("tcp", "SECONDS stream 1048576")
 )
@@ -21,12 +22,10 @@ func fraction(name string, limit, path timer) row {
 
 // channelLimitRows have the ranks free to move, or each bound to a core.
 func channelLimitRows(binding string) []row {
-	woken := func(name string) func(*round) sample {
-		return func(r *round) sample {
-			took := r.best(r.bench(name, "-time=200ms"), name, "ns/op") // which makes the idle time a second
-			return sample{weft: took, figure: took / 1e3}
-		}
+	woken := func(name string) timer {
+		return func(r *round) float64 { return r.best(r.bench(name, "-time=200ms"), name, "ns/op") } // idle for a second
 	}
+	micros := func(_, ns float64) float64 { return ns / 1e3 }
 	return under(setting{flags: "--bind-to " + binding}, "Limits, bound to "+binding+": ",
 		faster("channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 1000),
 		faster("channel, 1 pair, against the bare ring", bareRing, weft("ChannelStream", 4, 1), 0.7),
@@ -40,9 +39,10 @@ func channelLimitRows(binding string) []row {
 			return sample{weft: slices.Max(times), figure: slices.Max(times) / slices.Min(times)}
 		}, atMost(2)},
 		slower("channel ping-pong, against the cache line", cacheLine, weft("ChannelPingPong", 8, 1), atMost(1.5)),
+		slower("channel ping-pong, against a line for each way", twoLines, weft("ChannelPingPong", 8, 1), atMost(1.5)),
 		fraction("channel, 1 MiB, against memcpy", memcpy(1<<20), weft("ChannelStream", 1<<20, 1)),
-		row{"channel waking after an idle second", " µs", woken("ChannelWake"), atMost(100)},
-		row{"channel waking while goroutines compute on every core", " µs", woken("ChannelBusyWake"), noTarget},
+		row{"channel waking after an idle second, beside a bare futex", " µs", pair(baseline("memory", "1 wake"), woken("ChannelWake"), micros), atMost(100)},
+		row{"channel waking while goroutines compute on every core", " µs", pair(func(*round) float64 { return 0 }, woken("ChannelBusyWake"), micros), noTarget},
 	)
 }
 
