@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/copier"
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
 )
@@ -82,6 +83,7 @@ type contact struct {
 	view   atomic.Pointer[segment] // if not, once its hello has come
 	signal *uint64                 // where this rank's for it go, or for a remote one where its own do
 	dirty  bool
+	copier copier.Copier
 	// Guarded by the mesh's mu:
 	farewell *letter // kept in hand, so that a failure can be told when memory has run out
 	greeted  bool    // its hello has come
@@ -161,7 +163,7 @@ func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) 
 	if err != nil {
 		return err
 	}
-	copy(room, piece)
+	c.copier.Copy(room, piece)
 	s.slots[slot].Label = *label
 	wait.StoreRelease(&s.slots[slot].Stamp, stamp)
 	b.touch(c)

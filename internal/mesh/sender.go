@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/copier"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/wait"
@@ -42,6 +43,7 @@ type Sender struct {
 	tail      count  // of all that has been written
 	borrowed  uint32 // chunks, modulo 2^32
 	tryChunks []uint64
+	copier    copier.Copier
 	waiter
 
 	mesh *Mesh
@@ -254,7 +256,7 @@ func (s *Sender) putPiece(rest []byte, offset uint64) int {
 		s.put(part, rest[:n])
 		return n
 	}
-	n := copy(s.pool.mem[offset:offset+chunkSize], rest)
+	n := s.copier.Copy(s.pool.mem[offset:offset+chunkSize], rest)
 	s.borrowed++
 	s.put(chunk, chunkRecord(offset, n))
 	return n

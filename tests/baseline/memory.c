@@ -1,8 +1,10 @@
 /* The limits of shared memory, which MPI only maps. Each prints the time for a message.
  *
- *   memory SECONDS ring   checked ints through a ring with one thread on each end, which neither lock nor
- * sleep memory SECONDS line   a number back and forth, in one cache line or in one for each way; the time is
- * one way memory SECONDS copy BYTES   memcpy within one process */
+ *   memory SECONDS ring        checked ints through a ring whose two ends neither lock nor sleep
+ *   memory SECONDS line        a number back and forth in one cache line; the time is one way
+ *   memory SECONDS lines       the same with a line for each way, as any two channels have
+ *   memory SECONDS wake        the median of three wake-ups from a futex, each after that long
+ *   memory SECONDS copy BYTES  memcpy within one process */
 #include "harness.h"
 #include <linux/futex.h>
 #include <stdatomic.h>

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package copier
+
+const canBypass = false
+
+func bypass(dst, src []byte) { copy(dst, src) }
