@@ -33,11 +33,15 @@ func (b *bench) fabricCases() (cases []trafficCase) {
 				return l, nil
 			}
 		}
+		ring := func(depth int) func(*bench, int, int) (lane, error) {
+			return func(b *bench, _, ints int) (lane, error) { return b.fabricRing(provider, depth, 4*ints) }
+		}
 		cases = append(cases,
 			trafficCase{"FabricPingPong/" + provider, bounce, lanes(b.fabricPingPong)},
 			trafficCase{"FabricStream/" + provider, oneWay, lanes(b.fabricStream)},
 			trafficCase{"FabricRequests/" + provider, oneWay, lanes(b.fabricRequests)},
-			trafficCase{"FabricRing/" + provider, together, func(b *bench, _, ints int) (lane, error) { return b.fabricRing(provider, 4*ints) }})
+			trafficCase{"FabricRingDepth1/" + provider, together, ring(1)},
+			trafficCase{"FabricRing/" + provider, together, ring(4)})
 	}
 	return cases
 }
@@ -101,9 +105,8 @@ func (b *bench) fabricRequests(f fabric, tag uint64, ints int) func(int) error {
 	}
 }
 
-// fabricRing is the traffic of "weft ring", with four messages in flight each way.
-func (b *bench) fabricRing(provider string, size int) (lane, error) {
-	const depth = 4
+// fabricRing is the traffic of "weft ring", with some messages in flight each way.
+func (b *bench) fabricRing(provider string, depth, size int) (lane, error) {
 	devices, err := ofi.Devices(ofi.UseProvider(provider))
 	if err != nil {
 		return lane{}, err

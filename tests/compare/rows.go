@@ -124,8 +124,12 @@ func fabricRows() []row {
 func ringRows() (rows []row) {
 	for _, provider := range []string{"tcp", "shm"} {
 		for _, mebibytes := range []int{1, 16} {
+			// C takes the best of several numbers of messages in flight, and this the better of one and four.
+			best := func(r *round) float64 {
+				return min(r.traffic("FabricRingDepth1/"+provider, mebibytes<<20, 1), r.traffic("FabricRing/"+provider, mebibytes<<20, 1))
+			}
 			rows = append(rows, faster(fmt.Sprintf("Ring: %d MiB, %s, against (e)", mebibytes, provider),
-				baseline("fabric", "SECONDS %s ring %d", provider, mebibytes<<20), weft("FabricRing/"+provider, mebibytes<<20, 1), 0.95))
+				baseline("fabric", "SECONDS %s ring %d", provider, mebibytes<<20), best, 0.95))
 		}
 	}
 	return rows
