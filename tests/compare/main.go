@@ -2,7 +2,7 @@
 // spread. "make bench" builds what it needs and runs it.
 //
 // The speed of a shared machine changes from minute to minute. So each round runs Weft straight after its
-// baseline, and the ratios are taken within a round.
+// baseline, and the ratios are taken within a round. The ratio of each side's best time is shown too.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -91,13 +92,17 @@ func nanoseconds(ns float64) string {
 
 func report(launcher string, rows []row, samples [][]sample) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n%s\tC\tWeft\tmedian\tleast to greatest\ttarget\t\n", launcher)
+	fmt.Fprintf(&text, "\n%s\tC\tWeft\tmedian\tleast to greatest\tof the best times\ttarget\t\n", launcher)
 	for i, row := range rows {
-		c, _, _ := spread(samples[i], func(s sample) float64 { return s.c })
-		weft, _, _ := spread(samples[i], func(s sample) float64 { return s.weft })
+		c, bestC, _ := spread(samples[i], func(s sample) float64 { return s.c })
+		weft, bestWeft, _ := spread(samples[i], func(s sample) float64 { return s.weft })
 		median, least, greatest := spread(samples[i], func(s sample) float64 { return s.figure })
-		fmt.Fprintf(&text, "%s\t%s\t%s\t%s%s\t%s to %s\t%s\n",
-			row.name, nanoseconds(c), nanoseconds(weft), round3(median), row.unit, round3(least), round3(greatest), row.judge(median, c))
+		best := "-"
+		if formula := samples[i][0].formula; formula != nil {
+			best = round3(formula(bestC, bestWeft))
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s%s\t%s to %s\t%s\t%s\n",
+			row.name, nanoseconds(c), nanoseconds(weft), round3(median), row.unit, round3(least), round3(greatest), best, row.judge(median, c))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	if _, err := table.Write([]byte(text.String())); err != nil {
@@ -108,7 +113,7 @@ func report(launcher string, rows []row, samples [][]sample) error {
 
 // round3 prints three significant digits, or all of those before the point.
 func round3(v float64) string {
-	if v >= 100 {
+	if math.Abs(v) >= 100 {
 		return fmt.Sprintf("%.0f", v)
 	}
 	return fmt.Sprintf("%.3g", v)

@@ -7,7 +7,10 @@ import (
 )
 
 // sample is one round's result for a row: the two times in nanoseconds, and the figure that is judged.
-type sample struct{ c, weft, figure float64 }
+type sample struct {
+	c, weft, figure float64
+	formula         func(c, weft float64) float64 // of the figure, if it follows from the times
+}
 
 type row struct {
 	name, unit string
@@ -49,7 +52,7 @@ func twoSidedBounce(bytes int) timer { return baseline("pingpong", "SECONDS %d",
 
 func pair(c, weft timer, figure func(c, weft float64) float64) func(*round) sample {
 	return func(r *round) sample {
-		s := sample{c: c(r), weft: weft(r)}
+		s := sample{c: c(r), weft: weft(r), formula: figure}
 		s.figure = figure(s.c, s.weft)
 		return s
 	}
