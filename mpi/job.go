@@ -15,14 +15,7 @@ import (
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
-type settings struct {
-	library    string
-	shareCores bool
-}
-
-// Library names the MPI library to load, by path or soname, in place of the search for the launcher's own.
-// A library that the process has already, and the WEFT_MPI_LIB setting, both come before it.
-func Library(path string) Option { return func(s *settings) { s.library = path } }
+type settings struct{ shareCores bool }
 
 // ShareCores lowers GOMAXPROCS to this rank's share of the cores that the job has on its host, and at least
 // one. Without it, each rank that the launcher has not bound runs goroutines on all of them. It does nothing if
@@ -94,7 +87,7 @@ func Init(opts ...Option) (*Comm, error) {
 		}
 		shareOnce.Do(func() { runtime.GOMAXPROCS(launch.CoreShare(rank, size)) })
 	}
-	return comm(engine.Init(s.library))
+	return comm(engine.Init())
 }
 
 // shareOnce keeps a program that joins MPI again from taking a share of its share.

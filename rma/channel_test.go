@@ -322,6 +322,10 @@ func TestInboxTakesTurnsAndEndsWhenAllHaveClosed(t *testing.T) {
 			}
 		}
 		check.Equal(t, "counts", counts, []int{each, each, each})
+		check.Equal(t, "messages counted", in.Stats().Messages, 3*each)
+		check.OK(t, in.Close())
+		_, _, err = in.Recv(t.Context(), nil)
+		check.Is(t, err, mpi.ErrClosed)
 		_, _, err = check.Must(rma.NewInbox[int](mesh, 2, 0)).Recv(t.Context(), nil)
 		check.Is(t, err, io.EOF)
 	})

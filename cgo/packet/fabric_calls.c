@@ -1,13 +1,13 @@
 /* The driver's calls on a libfabric endpoint. They hide how a provider registers memory, and how it reports.
  */
 #define _GNU_SOURCE
+#include "clock.h"
 #include "fabric.h"
 #include <errno.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <string.h>
-#include <time.h>
 
 _Static_assert(sizeof((weft_op *)0)->scratch >= sizeof(struct fi_context2),
                "providers may ask for this much");
@@ -174,14 +174,6 @@ static int collect(weft_driver *d, weft_completion *done, int most)
     for (ssize_t i = 0; i < n; i++)
         count += translate(e, &entries[i], 0, &done[count]);
     return n >= 0 || n == -FI_EAGAIN || n == -FI_EINTR ? count : n;
-}
-
-static uint64_t clock_ms(weft_driver *d)
-{
-    (void)d;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static size_t atomic_limit(weft_driver *d, int verb, int datatype, int operation)

@@ -6,6 +6,7 @@
  * bits. */
 #define _GNU_SOURCE
 #include "../portals/extension.h"
+#include "clock.h"
 #include "list.h"
 #include "pool.h"
 #include "sizes.h"
@@ -13,7 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 
 #pragma weak weft_portals_why
 
@@ -257,14 +257,6 @@ static int collect(weft_driver *d, weft_completion *done, int most)
     if (e->disabled && n == 0) /* so the link has seen every full inbox, and has posted it again */
         e->disabled = PtlPTEnable(e->ni, e->place.packets) != PTL_OK;
     return result == PTL_OK || result == PTL_EQ_EMPTY ? n : -EIO;
-}
-
-static uint64_t clock_ms(weft_driver *d)
-{
-    (void)d;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* It also undoes an opening that has failed, whose missing handles are refused. */

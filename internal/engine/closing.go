@@ -14,7 +14,7 @@ const stallAfter = 5 * time.Second
 // BeginClose guards a Close that waits for a number of ranks, until done is called. Deferred on a rank that is
 // failing, such a call would otherwise hang in silence.
 func BeginClose(op, kind, name string, ranks int) (done func() bool, err error) {
-	if err = CheckThread(); ranks > 1 && panicking() {
+	if err = checkThread(); ranks > 1 && panicking() {
 		err = errors.New("left open during a panic, since the other ranks may never close it")
 	}
 	if err != nil {

@@ -146,7 +146,7 @@ func (c *Comm) Close() error {
 	if c.predefined {
 		return fault.Wrap("Comm.Close", fault.None, fault.Invalid("the world and Self are closed by Finalize"))
 	}
-	if err := CheckThread(); err != nil {
+	if err := checkThread(); err != nil {
 		return fault.Wrap("Comm.Close", fault.None, err)
 	}
 	c.close()

@@ -98,7 +98,7 @@ func (r *Request) Cancel() error {
 	if r.stage == finished {
 		return nil
 	}
-	err := CheckThread()
+	err := checkThread()
 	if !r.receive {
 		err = fault.Invalid("only a receive can be cancelled: MPI cannot withdraw %s", r.op)
 	}

@@ -47,8 +47,8 @@ func Threaded() bool { return Level() == native.Multiple }
 // Level returns the thread level.
 func Level() native.Level { return native.Level(level.Load()) }
 
-// CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
-func CheckThread() error {
+// checkThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
+func checkThread() error {
 	if Level() >= native.Serialized {
 		return nil
 	}
@@ -62,8 +62,8 @@ var (
 	worldSize int
 )
 
-// Init loads and starts MPI, or joins it, and returns the world. library may be empty.
-func Init(library string) (*Comm, error) {
+// Init loads and starts MPI, or joins it, and returns the world.
+func Init() (*Comm, error) {
 	transition.Lock()
 	defer transition.Unlock()
 	if job.world != nil && job.unasked {
@@ -73,12 +73,12 @@ func Init(library string) (*Comm, error) {
 	if job.world != nil {
 		return nil, fault.Wrap("Init", fault.None, errors.New("already called; pass the world around instead"))
 	}
-	world, err := start(library)
+	world, err := start()
 	job.world, job.unasked = world, false
 	return world, fault.Wrap("Init", fault.None, err)
 }
 
-func start(library string) (world *Comm, err error) {
+func start() (world *Comm, err error) {
 	if job.failed != nil {
 		return nil, job.failed
 	}
@@ -90,7 +90,7 @@ func start(library string) (world *Comm, err error) {
 	}
 	launcher := launch.Detect()
 	if native.World == 0 {
-		if err := launcher.Load(library); err != nil {
+		if err := launcher.Load(); err != nil {
 			return nil, err
 		}
 	}

@@ -68,7 +68,7 @@ func joinUnasked() (err error) {
 	if started, _, err := native.Phase(); err != nil || !started {
 		return cmp.Or(err, errors.New("MPI has not been initialised"))
 	}
-	job.world, err = start("")
+	job.world, err = start()
 	job.unasked = true
 	return err
 }

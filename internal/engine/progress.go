@@ -62,7 +62,7 @@ func poll() (bool, error) {
 		return false, err
 	}
 	if len(probes) > 0 {
-		if err := CheckThread(); err != nil {
+		if err := checkThread(); err != nil {
 			return false, err
 		}
 		probes = slices.DeleteFunc(probes, func(r *Request) bool {

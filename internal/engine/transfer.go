@@ -61,7 +61,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		r.finish(nil)
 		return nil
 	case m.Mode == Append:
-		if err := CheckThread(); err != nil {
+		if err := checkThread(); err != nil {
 			return err
 		}
 		r.grown, r.whole, mem = m.Grown, m.Buf, nil

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -50,9 +49,9 @@ func Installed() (paths []string) {
 	return paths
 }
 
-// Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names, or
-// else path; the launcher's own; one with a usual soname.
-func (l Launcher) Load(path string) error {
+// Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names; the
+// launcher's own; one with a usual soname.
+func (l Launcher) Load() error {
 	if why = "the process had it already"; native.Load("") == nil {
 		return nil
 	}
@@ -74,10 +73,10 @@ func (l Launcher) Load(path string) error {
 			}
 		}
 	}
-	if chosen := cmp.Or(os.Getenv(libraryVariable), path); chosen != "" {
-		why = libraryVariable + " or the Library option names it"
+	if chosen := os.Getenv(libraryVariable); chosen != "" {
+		why = libraryVariable + " names it"
 		if err := native.Load(chosen); err != nil {
-			return fmt.Errorf("cannot load the MPI library that %s or the Library option names: %w", libraryVariable, err)
+			return fmt.Errorf("cannot load the MPI library that %s names: %w", libraryVariable, err)
 		}
 		return nil
 	}

@@ -73,8 +73,8 @@ type Buffer struct {
 	Type        Handle
 }
 
-// NewBuffer describes memory that holds count values of a datatype.
-func NewBuffer(b []byte, count int, typ Handle) Buffer {
+// newBuffer describes memory that holds count values of a datatype.
+func newBuffer(b []byte, count int, typ Handle) Buffer {
 	if len(b) == 0 {
 		return Buffer{data: &nowhere[0], Type: typ}
 	}
@@ -84,7 +84,7 @@ func NewBuffer(b []byte, count int, typ Handle) Buffer {
 // BufferOf describes memory that holds values of one kind.
 func BufferOf(b []byte, kind reflect.Kind) Buffer {
 	t := &types[kind]
-	return NewBuffer(b, len(b)>>bits.TrailingZeros(uint(t.size)), t.handle)
+	return newBuffer(b, len(b)>>bits.TrailingZeros(uint(t.size)), t.handle)
 }
 
 func (b Buffer) address() *C.char { return (*C.char)(unsafe.Pointer(b.data)) }

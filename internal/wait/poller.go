@@ -69,7 +69,7 @@ func (p *Poller) run() {
 			runtime.Gosched()
 		}
 		if nap == 0 {
-			YieldCore()
+			yieldCore()
 		} else {
 			p.bell.Sleep(nap)
 		}

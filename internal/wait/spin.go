@@ -43,9 +43,9 @@ func Pause(d time.Duration) {
 	}
 }
 
-// YieldCore offers the core to other processes, such as the rank that is being waited for. It returns
+// yieldCore offers the core to other processes, such as the rank that is being waited for. It returns
 // how long that took.
-func YieldCore() time.Duration {
+func yieldCore() time.Duration {
 	before := Now()
 	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 	took := Now() - before
@@ -92,7 +92,7 @@ func lead(transfer time.Duration, ready func() bool) bool {
 		}
 		if spun >= nextYield || crowded.Load() {
 			// Time in which other waiters had the core is not time spent, and parking would cost all of them more.
-			if took := YieldCore(); took > lostCore && took < briefLoss {
+			if took := yieldCore(); took > lostCore && took < briefLoss {
 				start += took - lostCore/2
 			}
 			nextYield = spun + yieldEvery
