@@ -118,7 +118,7 @@ func Linger(word *uint32) (v uint32) {
 		return 0
 	}
 	for i := 0; i < 256 && v == 0; i++ {
-		for range 16 { //nolint:revive // loads back to back would all be in flight, and be undone, when the word changes
+		for range 16 { // loads back to back would all be in flight, and be undone, when the word changes
 		}
 		v = atomic.LoadUint32(word)
 	}
