@@ -46,5 +46,5 @@ int main(int argc, char **argv)
     MPI_Win_free(&win);
     if (rank == 0)
         free(mine);
-    return MPI_Finalize();
+    return stop();
 }

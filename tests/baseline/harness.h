@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MAX_THREADS = 256 };
 
@@ -36,6 +37,14 @@ static inline void start(int *argc, char ***argv)
 {
     start_any(argc, argv);
     require(ranks == 2, "two ranks are needed");
+}
+
+/* Over TCP, MPICH 4.0 hangs in MPI_Finalize if one rank is there while the other still makes progress. */
+static inline int stop(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(20000);
+    return MPI_Finalize();
 }
 
 struct worker {

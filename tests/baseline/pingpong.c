@@ -30,5 +30,5 @@ int main(int argc, char **argv)
     measure("PingPong", bounce, 1, 2, atof(argv[1]));
     free(out);
     free(in);
-    return MPI_Finalize();
+    return stop();
 }

@@ -126,5 +126,5 @@ int main(int argc, char **argv)
         MPI_Comm_free(&comms[t]);
         free(buffers[t]);
     }
-    return MPI_Finalize();
+    return stop();
 }

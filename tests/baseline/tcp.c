@@ -68,5 +68,5 @@ int main(int argc, char **argv)
     int bounces = strcmp(argv[2], "pingpong") == 0;
     measure(argv[2], bounces ? bounce : stream, 1, 1 + bounces, atof(argv[1]));
     free(memory);
-    return MPI_Finalize();
+    return stop();
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -42,12 +44,10 @@ func (r *round) run(args ...string) string {
 	if output, ok := r.outputs[key]; ok || r.err != nil {
 		return output
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, 5*time.Minute)
-	defer cancel()
-	cmd, err := mpirun.Command(ctx, launcher, ranks, args...)
-	var output []byte
-	if err == nil {
-		output, err = cmd.CombinedOutput()
+	output, err := r.launch(launcher, ranks, args)
+	if errors.Is(err, context.DeadlineExceeded) && args[0] != r.weft {
+		log.Printf("%s hung; trying again", key)
+		output, err = r.launch(launcher, ranks, args)
 	}
 	if err != nil || strings.HasPrefix(string(output), "hosts: no privilege") {
 		r.err = fmt.Errorf("%s failed (%v):\n%s", key, err, output) //nolint:errorlint // there may be none
@@ -57,6 +57,17 @@ func (r *round) run(args ...string) string {
 	}
 	r.outputs[key] = string(output)
 	return string(output)
+}
+
+func (r *round) launch(launcher string, ranks int, args []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(r.ctx, time.Minute+100*r.pass)
+	defer cancel()
+	cmd, err := mpirun.Command(ctx, launcher, ranks, args...)
+	if err != nil {
+		return nil, err
+	}
+	output, err := cmd.CombinedOutput()
+	return output, cmp.Or(ctx.Err(), err)
 }
 
 // best returns the least figure with the given unit, among the benchmark lines that hold name.
