@@ -73,5 +73,5 @@ int main(int argc, char **argv)
     MPI_Group_free(&other);
     MPI_Group_free(&both);
     MPI_Comm_free(&pair);
-    return stop();
+    return timed ? stop() : MPI_Finalize(); /* a Weft peer would not join the barrier of stop */
 }
