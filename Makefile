@@ -8,6 +8,7 @@ NEWER_MPIS := $(if $(shell command -v micromamba),mpich5 openmpi5)
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
 C_LIBRARY := $(wildcard cgo/packet/*.c cgo/portals/*.c cgo/signals/*.c)
 C_WARNINGS := -Wall -Wextra -Werror
+RPATH := -Wl,-rpath,
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 LINT_VERSION := v2.15.0
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -104,7 +105,7 @@ build/weft: setup
 $(call baselines,$(MPIS) $(NEWER_MPIS)): tests/baseline/$$(@F).c $(wildcard tests/baseline/*.h) build/libweft.a \
 		| setup $$(patsubst build/%,$(CACHE)/%/bin/mpirun,$$(filter %5,$$(@D)))
 	@mkdir -p $(@D)
-	$(if $(filter %5,$(@D)),MPICH_CC=$(CC) OMPI_CC=$(CC) $(CACHE)/$(notdir $(@D))/bin/mpicc,mpicc.$(notdir $(@D))) \
+	$(if $(filter %5,$(@D)),MPICH_CC=$(CC) OMPI_CC=$(CC) $(CACHE)/$(notdir $(@D))/bin/mpicc $(RPATH)$(CACHE)/$(notdir $(@D))/lib,mpicc.$(notdir $(@D))) \
 		-O2 $(C_WARNINGS) -Icgo/portals -pthread -o $@ $< build/libweft.a -ldl $(if $(filter fabric,$(@F)),-lfabric)
 
 build/libweft.a: $(C_LIBRARY) $(wildcard cgo/*/*.h) | setup

@@ -203,9 +203,10 @@ func (b *bench) measure(t *traffic, c trafficCase) error {
 		if err := mpi.Allreduce(b.world, worst, worst, mpi.Max); err != nil {
 			return err
 		}
-		if t.took, t.allocs = time.Duration(worst[0]), int(worst[1]); t.took >= b.duration {
+		t.took, t.allocs = time.Duration(worst[0]), int(worst[1])
+		if t.took >= b.duration && t.rounds > 1 { // the first pass makes the connections
 			return errors.Join(closeAll(lanes), b.world.Barrier())
 		}
-		t.rounds = int(float64(t.rounds)*min(10, 1.2*float64(b.duration)/float64(t.took))) + 1
+		t.rounds = max(2, int(float64(t.rounds)*min(10, 1.2*float64(b.duration)/float64(t.took)))+1)
 	}
 }

@@ -82,7 +82,7 @@ static inline void measure(const char *name, body_fn *body, int threads, int mes
         run_threads(body, threads, rounds);
         took = MPI_Wtime() - took;
         MPI_Allreduce(MPI_IN_PLACE, &took, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        if (took >= seconds) {
+        if (took >= seconds && rounds > 1) { /* the first pass makes the connections */
             long total = rounds * threads * messages;
             if (rank == 0)
                 printf("Benchmark%s %ld %.2f ns/op\n", name, total, took * 1e9 / (double)total);
@@ -90,6 +90,7 @@ static inline void measure(const char *name, body_fn *body, int threads, int mes
         }
         double growth = 1.2 * seconds / took;
         rounds = (long)((double)rounds * (growth > 10 ? 10 : growth)) + 1;
+        rounds += rounds == 1;
     }
 }
 
