@@ -16,9 +16,7 @@ const (
 	maxPatience = 2 * time.Millisecond
 	// yieldEvery spaces the leader's yields while nothing shows that another wants the core.
 	yieldEvery = 10 * time.Microsecond
-	// lostCore is the time from which a yield must have let another thread run.
-	lostCore = 1500 * time.Nanosecond
-	// briefLoss is the time from which that thread was not just taking its turn at waiting.
+	// briefLoss is the time from which a thread that was yielded to was not just taking its turn at waiting.
 	briefLoss = 200 * time.Microsecond
 	// turns is how many times the other waiters go round the scheduler before they park.
 	turns = 8
@@ -31,6 +29,20 @@ var (
 	oneProc   atomic.Bool  // GOMAXPROCS was 1 when a leader last gave up
 	origin    = time.Now()
 )
+
+// lostCore is the time from which a yield must have let another thread run. Such a yield spans two system calls and
+// two switches, and a kernel's defences against speculation can make a bare call last over a microsecond.
+var lostCore = 1300*time.Nanosecond + 3*bareSyscall()/2
+
+func bareSyscall() time.Duration {
+	least := time.Hour
+	for range 32 {
+		before := Now()
+		syscall.Getppid()
+		least = min(least, Now()-before)
+	}
+	return least
+}
 
 func init() { oneProc.Store(runtime.GOMAXPROCS(0) == 1) }
 
