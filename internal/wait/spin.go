@@ -20,12 +20,15 @@ const (
 	briefLoss = 200 * time.Microsecond
 	// turns is how many times the other waiters go round the scheduler before they park.
 	turns = 8
+	// calmAfter is how many yields in a row must find no taker for the core to count as free. The kernel may pass
+	// over a thread that wants it.
+	calmAfter = 4
 )
 
 var (
 	leading   atomic.Bool  // a goroutine is the leader
 	following atomic.Int32 // how many waiters are taking turns
-	crowded   atomic.Bool  // the last yield of the core found a taker
+	crowded   atomic.Int32 // calmAfter, less the yields of the core since one found a taker
 	oneProc   atomic.Bool  // GOMAXPROCS was 1 when a leader last gave up
 	origin    = time.Now()
 )
@@ -61,8 +64,10 @@ func yieldCore() time.Duration {
 	before := Now()
 	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 	took := Now() - before
-	if taken := took > lostCore; taken != crowded.Load() {
-		crowded.Store(taken)
+	if took > lostCore {
+		crowded.Store(calmAfter)
+	} else if left := crowded.Load(); left > 0 {
+		crowded.Store(left - 1)
 	}
 	return took
 }
@@ -102,7 +107,7 @@ func lead(transfer time.Duration, ready func() bool) bool {
 			runtime.Gosched()
 			nextTurn = 2 * spun
 		}
-		if spun >= nextYield || crowded.Load() {
+		if spun >= nextYield || crowded.Load() > 0 {
 			// Time in which other waiters had the core is not time spent, and parking would cost all of them more.
 			if took := yieldCore(); took > lostCore && took < briefLoss {
 				start += took - lostCore/2
@@ -121,7 +126,7 @@ func lead(transfer time.Duration, ready func() bool) bool {
 func Leading() bool { return leading.Load() }
 
 // Alone reports that nothing shows another goroutine or process to be waiting for this core.
-func Alone() bool { return following.Load() == 0 && !crowded.Load() }
+func Alone() bool { return following.Load() == 0 && crowded.Load() == 0 }
 
 // Linger watches a word for a microsecond or two, unless others want the core, and returns it once it is not 0. It is
 // for an answer that is due sooner than Spin could see it.
