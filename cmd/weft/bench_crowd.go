@@ -82,7 +82,7 @@ func (b *bench) gatherCrowd(w *crowd, moves []func([]int32) error) error {
 		})
 	}()
 	started.Wait()
-	time.Sleep(2 * b.duration) // for all to park
+	time.Sleep(2*b.duration + time.Duration(len(moves))*40*time.Microsecond) // for all to park
 
 	idle, used := 5*b.duration, cpuTime()
 	time.Sleep(idle)
