@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -50,7 +51,7 @@ func Open(opts ...Option) (*Endpoint, error) {
 
 func open(opts []Option) (*Endpoint, error) {
 	s, err := settingsOf(opts)
-	if err = cmp.Or(err, watch.Start()); err != nil {
+	if err = cmp.Or(err, watch.Start(), heap.Check()); err != nil {
 		return nil, err
 	}
 	driver, provider, err := s.open()

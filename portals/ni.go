@@ -7,6 +7,7 @@ package portals
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	_ "github.com/weft-hpc/weft/cgo/portals" // the C objects
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -88,7 +90,7 @@ func Open(opts ...Option) (*NI, error) {
 			opt(&ni.settings)
 		}
 	}
-	if err := watch.Start(); err != nil {
+	if err := cmp.Or(watch.Start(), heap.Check()); err != nil {
 		return nil, wrap("Open", err)
 	}
 	C.PtlInit()
