@@ -25,7 +25,7 @@ extern const struct weft_mpi_abi *weft_mpi_abi;
 /* Finds a symbol as the library's own code would see it. */
 void *weft_mpi_symbol(void *library, const char *name);
 
-/* Does, after MPI_Finalize, what the library has put off until exit. */
+/* Does, after MPI_Finalize, what the library and preloaded tools have put off until exit. */
 void weft_mpi_run_exit_handlers(void);
 
 #pragma GCC visibility pop

@@ -2,8 +2,8 @@
  * process, since it may have started threads and registered exit handlers. */
 #define _GNU_SOURCE
 #include "internal.h"
+#include "objects.h"
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -20,68 +20,94 @@ void *weft_mpi_symbol(void *library, const char *name)
     return global ? global : dlsym(library, name);
 }
 
+/* Returns the first line of a library's version, which every ABI gives in the same way. */
+static const char *version_of(void *library)
+{
+    static char text[1 << 16];
+    int length, (*get)(char *, int *) = dlsym(library, "MPI_Get_library_version");
+    if (!get || get(text, &length) != 0)
+        return "it gives no version";
+    text[strcspn(text, "\n")] = 0;
+    return text;
+}
+
+/* Returns a library's ABI, or null if it has none of the three. Vendors rename their files and rewrite the
+ * version, but each ABI has a symbol that its mpi.h refers to. */
 static const struct weft_mpi_abi *identify(void *library)
 {
-    int major = 0, minor = 0;
-    int (*version)(int *, int *) = (int (*)(int *, int *))dlsym(library, "MPI_Abi_get_version");
-    if (version && version(&major, &minor) == 0 && major > 0)
+    int major = 0, minor = 0, (*abi_version)(int *, int *) = dlsym(library, "MPI_Abi_get_version");
+    if (abi_version && abi_version(&major, &minor) == 0 && major > 0)
         return &weft_mpi_standard;
-    return dlsym(library, "ompi_mpi_comm_self") ? &weft_mpi_openmpi : &weft_mpi_mpich;
+    if (dlsym(library, "ompi_mpi_comm_self"))
+        return &weft_mpi_openmpi;
+    const char *version = version_of(library);
+    if (strstr(version, " MPT ")) /* its variant with MPICH's ABI is called HMPT */
+        return NULL;
+    return dlsym(library, "MPIR_Dup_fn") || strstr(version, "MPICH") ? &weft_mpi_mpich : NULL;
 }
 
-static int find_by_name(struct dl_phdr_info *object, size_t size, void *path)
+/* A profiler may define MPI's functions under both of their names, but not the symbols of an ABI. An object
+ * without those counts only if it was not preloaded, and is then refused for its ABI. */
+const char *weft_mpi_resident(void)
 {
-    (void)size;
-    static const char *const names[] = {"/libmpi.so", "/libmpich.so", "/libmpi_abi.so"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strstr(object->dlpi_name, names[i])) {
-            *(const char **)path = object->dlpi_name;
-            return 1;
-        }
+    Objects objects = weft_objects_list();
+    const char *known = NULL, *unknown = NULL;
+    for (const Object *o = objects.all; o < objects.all + objects.count && !known; o++) {
+        if (!*o->path || !weft_object_defines(o, "PMPI_Get_version"))
+            continue;
+        if (weft_object_defines(o, "MPIR_Dup_fn") || weft_object_defines(o, "ompi_mpi_comm_self") ||
+            weft_object_defines(o, "PMPI_Abi_get_version"))
+            known = o->path;
+        else if (!o->preloaded)
+            unknown = o->path;
     }
-    return 0;
+    weft_objects_free(objects);
+    return known ? known : unknown;
 }
 
-/* The path of the library that the process has already, even if it was loaded with RTLD_LOCAL. */
-static const char *resident(void)
+void *weft_open_library(const char *path, int global, char *why)
 {
-    Dl_info info;
-    const char *path = NULL;
-    void *init = dlsym(RTLD_DEFAULT, "PMPI_Init_thread");
-    if (init && dladdr(init, &info))
-        return info.dli_fname;
-    dl_iterate_phdr(find_by_name, &path);
-    return path;
+    struct weft_signals signals;
+    weft_signals_save(&signals);
+    void *library = dlopen(path, RTLD_NOW | (global ? RTLD_GLOBAL : RTLD_LOCAL));
+    if (!library)
+        snprintf(why, WEFT_MAX_TEXT, "%s", dlerror());
+    weft_signals_restore(&signals);
+    return library;
 }
 
 int weft_mpi_load(const char *path, char *why)
 {
-    if (!path && !(path = resident())) {
-        snprintf(why, WEFT_MAX_TEXT, "the process has none");
+    /* Its symbols become global only once it has been accepted, or they would hide those of the next. */
+    void *library = weft_open_library(path, 0, why);
+    if (!library)
+        return -1;
+    void *init = dlsym(library, "MPI_Init_thread");
+    const struct weft_mpi_abi *abi = init ? identify(library) : NULL;
+    if (init && !abi) {
+        snprintf(why, WEFT_MAX_TEXT,
+                 "%s (%.200s) has an ABI that Weft does not know; it needs a library with MPICH's ABI, Open "
+                 "MPI's, or the standard one of MPI 5",
+                 path, version_of(library));
         return -1;
     }
-
-    struct weft_signals signals;
-    weft_signals_save(&signals);
-    void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    if (!library)
-        snprintf(why, WEFT_MAX_TEXT, "%s", dlerror());
-    weft_signals_restore(&signals);
-    if (!library)
-        return -1;
-
-    const struct weft_mpi_abi *abi = identify(library);
-    void *init = dlsym(library, "MPI_Init_thread");
     const char *missing = init ? abi->bind(library) : "MPI_Init_thread";
     if (missing) {
         snprintf(why, WEFT_MAX_TEXT, "%s: not an MPI 3 library: it has no %s", path, missing);
         return -1;
     }
+    if (!weft_open_library(path, 1, why))
+        return -1;
     Dl_info info;
     if (dladdr(init, &info))
         loaded_path = info.dli_fname;
     weft_mpi_abi = abi;
     return 0;
+}
+
+int weft_mpi_has_openmpi_abi(void)
+{
+    return weft_mpi_abi == &weft_mpi_openmpi;
 }
 
 const char *weft_mpi_path(void)

@@ -3,6 +3,7 @@
 #include "abi.h"
 #include "internal.h"
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -116,6 +116,7 @@ static weft_result call_finalize(void)
 
 static weft_result call_abort(int code)
 {
+    fflush(NULL); /* for preloaded tools */
     return plain(MPI_Abort(MPI_COMM_WORLD, code));
 }
 

@@ -239,9 +239,22 @@ struct weft_mpi_calls {
 #undef X
 };
 
-/* Loads the library at path, or finds one in the process when path is null. Returns 0, or -1 with the
- * reason in why. The weft_mpi_NAME calls may be made once it has succeeded. */
+/* The path of the MPI library that the process has already, even if it was loaded with RTLD_LOCAL, or null.
+ */
+const char *weft_mpi_resident(void);
+
+/* Loads the MPI library at path. Returns 0, or -1 with the reason in why. The weft_mpi_NAME calls may be made
+ * once it has succeeded. */
 int weft_mpi_load(const char *path, char *why);
+
+/* Opens any library, and keeps the process's signal handlers. Returns null with the reason in why. */
+void *weft_open_library(const char *path, int global, char *why);
+
+/* Whether the library that was loaded has Open MPI's own ABI. */
+int weft_mpi_has_openmpi_abi(void);
+
+/* The number of ranks that a PMIx launcher has started, or 0 if there is no answer. */
+int weft_pmix_job_size(void);
 
 /* The path of the library that was loaded. */
 const char *weft_mpi_path(void);

@@ -75,7 +75,12 @@ func hostFinalizing() {
 	}
 }
 
-func stop() error {
+func stop() (err error) {
+	defer func() {
+		if job.world == nil && (err == nil || job.guest) {
+			job.guard.Dismiss()
+		}
+	}()
 	if _, _, err := native.Phase(); err != nil { // fails on a thread that may not call MPI
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -29,6 +30,7 @@ var job struct {
 	failed   error // why Init cannot be tried again
 	deadline deadline
 	roll     *launch.Roll
+	guard    *launch.Guard
 	finalize chan chan error // to the thread that initialised MPI
 }
 
@@ -88,6 +90,9 @@ func start() (world *Comm, err error) {
 	if err := watch.Start(); err != nil {
 		return nil, err
 	}
+	if err := heap.Check(); err != nil {
+		return nil, err
+	}
 	launcher := launch.Detect()
 	if native.World == 0 {
 		if err := launcher.Load(); err != nil {
@@ -109,7 +114,10 @@ func start() (world *Comm, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return open()
+	if world, err = open(); err == nil {
+		job.guard = launcher.StartGuard(true)
+	}
+	return world, err
 }
 
 // own initialises MPI on a thread that is kept for MPI_Finalize.
@@ -197,10 +205,17 @@ func Abort(code int) {
 	time.AfterFunc(3*time.Second, func() { os.Exit(code) }) // MPI_Abort can block on a lock, or on the launcher
 	// A launcher that is told to abort may drop output that it has not yet forwarded.
 	time.Sleep(100 * time.Millisecond)
+	var started, ended bool
+	var err error
 	if native.World != 0 {
-		if started, ended, err := native.Phase(); err == nil && started && !ended {
-			_ = native.Abort(code) // exiting is the fallback
-		}
+		started, ended, err = native.Phase()
+	}
+	switch {
+	case err != nil || ended:
+	case started:
+		_ = native.Abort(code) // exiting is the fallback
+	default: // the other ranks may be waiting in MPI_Init
+		launch.Detect().StartGuard(false)
 	}
 	os.Exit(code)
 }

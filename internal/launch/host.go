@@ -18,6 +18,7 @@ func Host(worldSize int) (rank, size int, err error) {
 		{"OMPI_COMM_WORLD_LOCAL_RANK", os.Getenv("OMPI_COMM_WORLD_LOCAL_SIZE")},
 		{"MPI_LOCALRANKID", os.Getenv("MPI_LOCALNRANKS")},
 		{"PALS_LOCAL_RANKID", os.Getenv("PALS_LOCAL_SIZE")},
+		{"PMI_LOCAL_RANK", os.Getenv("PMI_LOCAL_SIZE")},
 		{"SLURM_LOCALID", slurmTasks(os.Getenv("SLURM_STEP_TASKS_PER_NODE"), os.Getenv("SLURM_NODEID"))},
 	} {
 		rank, errRank := strconv.Atoi(os.Getenv(v[0]))

@@ -3,22 +3,16 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/weft-hpc/weft/internal/native"
 )
 
 const libraryVariable = "WEFT_MPI_LIB"
-
-// sonames lists each family's libraries. All carry a version, so the runtime packages are enough.
-var sonames = map[family][]string{
-	mpich:     {"libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1"},
-	openMPI:   {"libmpi.so.40", "libmpi_abi.so.1"},
-	anyFamily: {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1", "libmpi.so"},
-}
 
 // quiet holds settings for the libraries, which apply unless the user has made another. None may change
 // what a library sends, since other ranks may be running another program.
@@ -37,24 +31,27 @@ var why string
 // Why says how Load has chosen.
 func Why() string { return why }
 
-// Installed returns the libraries in the system's directories and LD_LIBRARY_PATH.
-func Installed() (paths []string) {
-	for _, dir := range append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), systemDirs()...) {
-		for _, name := range sonames[anyFamily] {
-			if path, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil && !slices.Contains(paths, path) {
-				paths = append(paths, path)
-			}
-		}
+// Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names; one in a
+// place that the launcher or the environment points to; one with a usual soname.
+func (l Launcher) Load() error {
+	if resident := native.Resident(); resident != "" {
+		why = "the process had it already"
+		return native.Load(resident)
 	}
-	return paths
+	if err := l.setVariables(); err != nil {
+		return err
+	}
+	gtl := loadGTL()
+	if err := l.choose(); err != nil {
+		return err
+	}
+	if strings.Contains(native.Version(), "CRAY") {
+		return gtl
+	}
+	return nil
 }
 
-// Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names; the
-// launcher's own; one with a usual soname.
-func (l Launcher) Load() error {
-	if why = "the process had it already"; native.Load("") == nil {
-		return nil
-	}
+func (l Launcher) setVariables() error {
 	settings := maps.Clone(quiet)
 	if !native.CanReadProcesses() {
 		// These would try all the same, and then fail, or retry for ever.
@@ -73,6 +70,10 @@ func (l Launcher) Load() error {
 			}
 		}
 	}
+	return nil
+}
+
+func (l Launcher) choose() error {
 	if chosen := os.Getenv(libraryVariable); chosen != "" {
 		why = libraryVariable + " names it"
 		if err := native.Load(chosen); err != nil {
@@ -80,64 +81,36 @@ func (l Launcher) Load() error {
 		}
 		return nil
 	}
-
-	var tried []error
-	for _, candidate := range l.candidates() {
-		if why = "it is the first with a usual name"; filepath.IsAbs(candidate) {
-			why = "it belongs to the launcher"
-		}
-		err := native.Load(candidate)
-		if err == nil {
+	for _, p := range l.places() {
+		// A library that is there and fails is an error: going on would run the job on one that the user did not mean.
+		if tried, err := loadFirst(l.librariesIn(p.dir)); tried {
+			if why = p.why; err != nil {
+				return fmt.Errorf("cannot use the MPI library in %s, chosen since %s; load another module, or set %s:\n%w", p.dir, p.why, libraryVariable, err)
+			}
 			return nil
 		}
-		tried = append(tried, fmt.Errorf("  %w", err))
+	}
+	why = "it is the first with a usual name"
+	_, err := loadFirst(slices.Values(l.usualNames()))
+	if err == nil {
+		return nil
 	}
 	what := "found no MPI library"
 	if l.name != "" {
 		what += " for " + l.String()
 	}
-	return fmt.Errorf("%s; install one (on Debian and Ubuntu: apt install mpich, or openmpi-bin), or set %s to its path. Tried:\n%w",
-		what, libraryVariable, errors.Join(tried...))
+	return fmt.Errorf("%s; load your site's MPI module, install one (on Debian and Ubuntu: apt install mpich, or openmpi-bin), or set %s to its path. Tried:\n%w",
+		what, libraryVariable, err)
 }
 
-func (l Launcher) candidates() []string {
-	var paths []string
-	for _, dir := range l.libDirs {
-		for _, name := range sonames[l.family] {
-			path := filepath.Join(dir, name)
-			if _, err := os.Stat(path); err == nil && !slices.Contains(paths, path) {
-				paths = append(paths, path)
-			}
+// loadFirst loads the first that can be, and reports whether there was any to try.
+func loadFirst(paths iter.Seq[string]) (tried bool, err error) {
+	var failures []error
+	for path := range paths {
+		if err = native.Load(path); err == nil {
+			return true, nil
 		}
+		failures = append(failures, fmt.Errorf("  %w", err))
 	}
-	// The other family's come last, so that CheckFamily can name what is installed.
-	for _, name := range slices.Concat(sonames[l.family], sonames[anyFamily]) {
-		if !slices.Contains(paths, name) {
-			paths = append(paths, name)
-		}
-	}
-	return paths
-}
-
-// CheckFamily checks, before MPI starts, that the library can talk to the launcher. Some end the process
-// when they cannot.
-func (l Launcher) CheckFamily() error {
-	if l.family != anyFamily && (l.family == openMPI) != native.IsOpenMPI() {
-		return l.mismatch("they cannot work together")
-	}
-	return nil
-}
-
-// CheckSize checks that MPI sees the job that the launcher started. A library that does not understand its
-// launcher makes each process a job of one rank.
-func (l Launcher) CheckSize(size int) error {
-	if l.size > 1 && size == 1 {
-		return l.mismatch(fmt.Sprintf("the launcher started %d ranks and the library sees 1", l.size))
-	}
-	return nil
-}
-
-func (l Launcher) mismatch(symptom string) error {
-	return fmt.Errorf("the launcher is %v, but the library is %s (%s): %s; use that library's own launcher, or set %s to the launcher's library",
-		l, native.Version(), native.Path(), symptom, libraryVariable)
+	return len(failures) > 0, errors.Join(failures...)
 }

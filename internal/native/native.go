@@ -110,14 +110,25 @@ func flag(b bool) C.int {
 
 func predefined(name string) Handle { return Handle(C.weft_mpi_predefined(cString(name)).handle) }
 
-// Load loads the library at path, or takes the one that the process has already if path is empty.
-func Load(path string) error {
-	var c *C.char
-	if path != "" {
-		c = cString(path)
-	}
+// Resident returns the path of the MPI library that the process has already, or "".
+func Resident() string { return C.GoString(C.weft_mpi_resident()) }
+
+// Open loads a library that MPI will look for among the process's symbols.
+func Open(path string) error {
 	var why text
-	if C.weft_mpi_load(c, &why[0]) != 0 {
+	if C.weft_open_library(cString(path), 1, &why[0]) == nil {
+		return errors.New(why.String())
+	}
+	return nil
+}
+
+// PMIxJobSize returns the number of ranks that a PMIx launcher has started, or 0 if there is no answer.
+func PMIxJobSize() int { return int(C.weft_pmix_job_size()) }
+
+// Load loads the MPI library at path.
+func Load(path string) error {
+	var why text
+	if C.weft_mpi_load(cString(path), &why[0]) != 0 {
 		return errors.New(why.String())
 	}
 	World, Self = predefined("COMM_WORLD"), predefined("COMM_SELF")
@@ -136,6 +147,7 @@ type About struct {
 	Name         string // such as "MPICH Version: 4.0.2"
 	Major, Minor int    // of the standard
 	HandleSize   int
+	openMPI      bool
 }
 
 var about About
@@ -151,7 +163,8 @@ func readVersion() error {
 	r := C.weft_mpi_version(&t[0])
 	first, _, _ := strings.Cut(t.String(), "\n")
 	first, _, _ = strings.Cut(first, ",")
-	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value)}
+	openMPI := C.weft_mpi_has_openmpi_abi() != 0 || strings.HasPrefix(first, "Open MPI")
+	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value), openMPI}
 	return check(r.err)
 }
 
@@ -162,8 +175,8 @@ func ProcessorName() (string, error) {
 	return t.String(), err
 }
 
-// IsOpenMPI reports whether the library is Open MPI, whatever its ABI.
-func IsOpenMPI() bool { return strings.HasPrefix(Version(), "Open MPI") }
+// IsOpenMPI reports whether the library is Open MPI, under either of its ABIs, or a vendor's build of it.
+func IsOpenMPI() bool { return about.openMPI }
 
 // Phase reports whether the process has initialised MPI, and whether it has finalized it.
 func Phase() (started, ended bool, err error) {
