@@ -29,7 +29,7 @@ var subcommands = []struct {
 }{
 	{"threadtest", "[-epoch | -transport mpi|ofi|portals] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
 	{"ring", "[-max BYTES] [-passes N]", "Pass checked messages of every size round a ring of connections, on each of libfabric's devices.", ringFlags},
-	{"doctor", "[-json]", "Say what Weft finds on this host and what it would choose, and try it on two ranks. Run it without mpirun.", doctorFlags},
+	{"doctor", "[-json]", "Say what Weft finds on this host and what it would choose, and try it: on two ranks, or under a launcher on that job's ranks.", doctorFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 }
 

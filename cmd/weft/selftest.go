@@ -21,6 +21,7 @@ type selfTest struct {
 	Path        string `json:"path"`
 	Why         string `json:"why"`
 	ThreadLevel string `json:"threadLevel"`
+	Ranks       int    `json:"ranks"`
 }
 
 const selfTestMark = "self-test passed: "
@@ -49,30 +50,59 @@ func startSelfTest(ctx context.Context, launcher string) (*selfTest, error) {
 	return nil, errors.Join(err, fmt.Errorf("%.600s", output))
 }
 
-// runSelfTest gives the other rank a long message in each of Weft's ways.
+// runSelfTest is a rank of the job that startSelfTest starts.
 func runSelfTest(ctx context.Context, world *mpi.Comm) error {
-	const ints = 1 << 17
 	if world.Size() != 2 {
 		return fmt.Errorf("the launcher has started %d ranks, and not 2", world.Size())
 	}
-	peer, out, in, sum := 1-world.Rank(), make([]int32, ints), make([]int32, ints), []int{1}
+	passed, err := passRound(ctx, world)
+	if err != nil || world.Rank() > 0 {
+		return err
+	}
+	result, err := json.Marshal(passed)
+	fmt.Printf("%s%s\n", selfTestMark, result)
+	return err
+}
+
+// joinSelfTest makes this process a rank of the self-test.
+func joinSelfTest(ctx context.Context) (*selfTest, error) {
+	world, err := mpi.Init()
+	if err != nil {
+		return nil, err
+	}
+	passed, err := passRound(ctx, world)
+	if err == nil {
+		err = mpi.Finalize()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return passed, nil
+}
+
+// passRound gives the next rank a long message in each of Weft's ways.
+func passRound(ctx context.Context, world *mpi.Comm) (*selfTest, error) {
+	const ints = 1 << 17
+	size := world.Size()
+	next, previous := (world.Rank()+1)%size, (world.Rank()+size-1)%size
+	out, in, sum := make([]int32, ints), make([]int32, ints), []int{1}
 	stamp(out, 7+world.Rank())
 	mesh, err := rma.NewMesh(world)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sender, errSender := rma.NewSender[int32](mesh, peer, 0)
-	receiver, errReceiver := rma.NewReceiver[int32](mesh, peer, 0)
+	sender, errSender := rma.NewSender[int32](mesh, next, 0)
+	receiver, errReceiver := rma.NewReceiver[int32](mesh, previous, 0)
 	team, errTeam := coll.NewTeam(mesh, 0, nil)
 	window, errWindow := rma.Allocate[int32](world, ints)
 	if err := errors.Join(errSender, errReceiver, errTeam, errWindow); err != nil {
-		return err
+		return nil, err
 	}
 	ways := []func() error{
-		func() error { return mpi.Send(world, out, peer, 0) },
+		func() error { return mpi.Send(world, out, next, 0) },
 		func() error {
-			_, err := mpi.Recv(ctx, world, in, peer, 0)
-			return errors.Join(err, verify(in, 7+peer))
+			_, err := mpi.Recv(ctx, world, in, previous, 0)
+			return errors.Join(err, verify(in, 7+previous))
 		},
 		func() error { return sender.Send(ctx, out) },
 		func() error {
@@ -80,22 +110,17 @@ func runSelfTest(ctx context.Context, world *mpi.Comm) error {
 			if err != nil {
 				return err
 			}
-			return verify(msg, 7+peer)
+			return verify(msg, 7+previous)
 		},
 		func() error { return coll.Allreduce(ctx, team, sum, sum, mpi.Sum) },
 	}
 	if err := inParallel(len(ways), func(i int) error { return ways[i]() }); err != nil {
-		return err
+		return nil, err
 	}
-	if err := errors.Join(window.Fence(), window.Put(out, peer, 0), window.Fence(), verify(window.Local(), 7+peer)); err != nil || sum[0] != 2 {
-		return errors.Join(err, errPayload)
+	if err := errors.Join(window.Fence(), window.Put(out, next, 0), window.Fence(), verify(window.Local(), 7+previous)); err != nil || sum[0] != size {
+		return nil, errors.Join(err, errPayload)
 	}
 	about, err := mpi.About()
-	if err != nil || world.Rank() > 0 {
-		return err
-	}
 	level := [...]string{"single", "funneled", "serialized", "multiple"}[about.ThreadLevel]
-	result, err := json.Marshal(selfTest{strings.Join(strings.Fields(about.Library), " "), about.Path, launch.Why(), level})
-	fmt.Printf("%s%s\n", selfTestMark, result)
-	return err
+	return &selfTest{strings.Join(strings.Fields(about.Library), " "), about.Path, launch.Why(), level, size}, err
 }
