@@ -23,7 +23,7 @@ find_path(FABRIC_INCLUDE_DIR rdma/fabric.h REQUIRED DOC "libfabric's headers (on
 include_directories(SYSTEM ${FABRIC_INCLUDE_DIR})
 set(system_libraries ${CMAKE_DL_LIBS} pthread)
 
-file(GLOB sources CONFIGURE_DEPENDS cgo/packet/*.c cgo/signals/*.c)
+file(GLOB sources CONFIGURE_DEPENDS cgo/heap/heap.c cgo/packet/*.c cgo/signals/*.c)
 list(FILTER sources EXCLUDE REGEX portals_driver)
 file(GLOB headers CONFIGURE_DEPENDS cgo/packet/weft_*.h)
 add_library(weft_objects OBJECT ${sources})

@@ -6,7 +6,7 @@ BASELINES := $(call baselines,$(MPIS))
 # With micromamba, the benchmarks of one host run under these too.
 NEWER_MPIS := $(if $(shell command -v micromamba),mpich5 openmpi5)
 C_FILES := $(wildcard cgo/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c examples/*/*.[ch])
-C_LIBRARY := $(wildcard cgo/packet/*.c cgo/portals/*.c cgo/signals/*.c)
+C_LIBRARY := $(wildcard cgo/heap/heap.c cgo/packet/*.c cgo/portals/*.c cgo/signals/*.c)
 C_WARNINGS := -Wall -Wextra -Werror
 RPATH := -Wl,-rpath,
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft

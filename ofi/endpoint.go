@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -178,7 +179,22 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.fail(e.closed)
-	C.weft_port_close(e.port)
+	if code := C.weft_port_close_checked(e.port); code != 0 {
+		unclosed.Store(e, []any{e.orphans, e.regions, e.memories})
+		err = errors.Join(err, fault.Wrap(op, fault.None, fmt.Errorf("the provider refuses to close, so its buffers stay pinned: %w", cause(code))))
+	} else {
+		e.release()
+	}
+	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
+	wait.Networks.Remove((*polled)(e))
+	return err
+}
+
+// unclosed holds for good the pins of each endpoint whose provider may still use them.
+var unclosed sync.Map
+
+// release frees what the provider was using, once it has closed.
+func (e *Endpoint) release() {
 	C.weft_net_free(e.net)
 	e.freeSlots()
 	for memory := range e.memories {
@@ -187,7 +203,4 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	for region := range e.regions {
 		region.pin.Unpin()
 	}
-	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
-	wait.Networks.Remove((*polled)(e))
-	return err
 }

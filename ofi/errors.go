@@ -44,6 +44,8 @@ func cause(code C.int) error {
 		return fault.Closed("endpoint")
 	case syscall.EREMOTEIO:
 		return errors.New("the receiver could not register its buffer")
+	case syscall.ENOMEM:
+		return fmt.Errorf("libfabric: %w; on an RDMA adapter, check the limit on locked memory (ulimit -l)", syscall.ENOMEM)
 	}
 	return errors.New("libfabric: " + C.GoString(C.weft_strerror(code)))
 }

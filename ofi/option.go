@@ -28,13 +28,13 @@ type settings struct {
 }
 
 // UseProvider chooses a provider by name. "tcp" also finds "tcp;ofi_rxm". The default is the one in
-// WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed.
+// WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed, and opens.
 //
 // "portals" is not one of libfabric's. It runs the endpoint on Weft's Portals 4, which is slower, and serves as a test of that.
 func UseProvider(name string) Option { return func(s *settings) { s.provider = name } }
 
 // UseDomain chooses the interface or device, such as "eth0". The default is the one in WEFT_OFI_DOMAIN, or else the
-// provider's first.
+// one nearest to this process's cores.
 func UseDomain(name string) Option { return func(s *settings) { s.domain = name } }
 
 // Need asks for capabilities. An [Endpoint] can do [RMA] and [Atomics] only if it has asked for them.

@@ -74,7 +74,8 @@ func Version() (major, minor int, err error) {
 }
 
 // Providers lists the providers that Weft can use here, in the order in which they are chosen: hardware,
-// then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces.
+// then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces,
+// and the nearest of the best provider's adapters comes first.
 func Providers() ([]Provider, error) {
 	quieten()
 	var w why

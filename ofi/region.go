@@ -4,6 +4,7 @@ package ofi
 import "C"
 
 import (
+	"errors"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -63,8 +64,15 @@ func (e *Endpoint) Register(mem []byte, access Access) (*Region, error) {
 	r := &Region{e: e}
 	r.pin.Pin(&mem[0])
 	var region C.weft_region
-	if code := C.weft_driver_expose(e.driver, start(mem), C.size_t(len(mem)), C.int(access), &region); code != 0 {
+	how := C.int(access) | C.WEFT_LASTING
+	if access == Readable {
+		how |= C.WEFT_CONSTANT
+	}
+	if code := C.weft_driver_expose(e.driver, start(mem), C.size_t(len(mem)), how, &region); code != 0 {
 		r.pin.Unpin()
+		if C.weft_is_refusal(code) != 0 {
+			return nil, fault.Wrap(op, fault.None, fault.Invalid("%q cannot register this memory, which may be read-only: %v", e.provider.Name, cause(code)))
+		}
 		return nil, fault.Wrap(op, fault.None, cause(code))
 	}
 	r.region, r.key = region, Key{uint64(e.address.c().id), uint64(region.key), uint64(region.base), uint64(len(mem)), access}
@@ -81,16 +89,18 @@ func (r *Region) Key() Key {
 }
 
 // Close withdraws the region. Accesses to it must have completed. A later one changes nothing, and
-// mostly fails with [ErrPeerLost], since providers drop the connection.
+// mostly fails with [ErrPeerLost], since providers drop the connection. If Close fails, the region stays open.
 func (r *Region) Close() error {
 	if r == nil || r.e.enter(0) != nil {
 		return nil
 	}
 	defer r.e.mu.Unlock()
 	if _, open := r.e.regions[r]; open {
-		delete(r.e.regions, r)
 		region := r.region
-		C.weft_driver_withdraw(r.e.driver, &region)
+		if C.weft_driver_withdraw(r.e.driver, &region); region.handle != nil {
+			return fault.Wrap("Region.Close", fault.None, errors.New("the provider refuses to close the region, which peers can still reach"))
+		}
+		delete(r.e.regions, r)
 		r.pin.Unpin()
 	}
 	return nil

@@ -63,8 +63,11 @@ static void close_all(void)
             if (weft_net_poll(d->net) <= 0)
                 usleep(NAP_US);
         }
-        weft_port_close(d->port);
-        weft_net_free(d->net);
+        int err = weft_port_close_checked(d->port);
+        if (err)
+            weft_complain(0, "%s will not close: %s", d->about.provider.domain, weft_strerror(err));
+        else
+            weft_net_free(d->net);
         weft_pool_free(&d->pool);
         d->port = NULL;
         d->net = NULL;

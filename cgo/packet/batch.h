@@ -4,6 +4,7 @@
 #define WEFT_BATCH_H
 
 #include "connections.h"
+#include "driver.h"
 #include "weft_fabric.h"
 
 enum { WEFT_BATCH = 64 };

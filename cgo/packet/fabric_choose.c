@@ -20,8 +20,50 @@ static const struct {
 };
 enum { ABILITIES = sizeof abilities / sizeof *abilities };
 
-/* Returns the reliable endpoints that have what is needed, and ask for no more than this driver does. */
-static struct fi_info *offers(const Library *lib, unsigned need)
+int weft_offer_is(const struct fi_info *info, const char *name)
+{
+    const char *provider = info->fabric_attr->prov_name;
+    size_t n = strlen(name);
+    return strncmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
+}
+
+/* Lower is better: hardware in libfabric's own order, then software. Hardware under rxd counts as udp does,
+ * since it then carries datagrams and nothing else. Among one provider's networks, those that leave the host
+ * come first, and IPv4. */
+static int rank(const struct fi_info *info)
+{
+    static const char *const software[] = {"tcp", "net", "udp", "sockets", "shm", "sm2", "lnx"};
+    const char *name = info->fabric_attr->prov_name;
+    int order = 0;
+    for (int i = 0; i < (int)(sizeof software / sizeof *software); i++) {
+        if (strstr(name, ";ofi_rxd") ? strcmp(software[i], "udp") == 0 : weft_offer_is(info, software[i]))
+            order = 2 * i + 2 + (strchr(name, ';') != NULL);
+    }
+    return 4 * order + 2 * (strcmp(info->domain_attr->name, "lo") == 0) +
+           (info->addr_format == FI_SOCKADDR_IN6);
+}
+
+/* Takes the first offer off a list. */
+static struct fi_info *pop(struct fi_info **list)
+{
+    struct fi_info *info = *list;
+    *list = info->next;
+    info->next = NULL;
+    return info;
+}
+
+/* Whether an offer claims what it cannot do. shm grants device memory without CUDA, net grants atomics and
+ * has none, and before 2.5 rxd corrupts its lists when atomics run at the same time. */
+static int overstates(const Library *lib, const struct fi_info *info, unsigned need)
+{
+    const char *name = info->fabric_attr->prov_name;
+    if (need & WEFT_CAN_DEVICE_MEMORY && !weft_cuda_usable(lib))
+        return 1;
+    return need & WEFT_CAN_ATOMIC &&
+           (strcmp(name, "net") == 0 || (strstr(name, "ofi_rxd") && lib->version() < FI_VERSION(2, 5)));
+}
+
+static struct fi_info *ask(const Library *lib, unsigned need)
 {
     struct fi_info *hints = lib->dupinfo(NULL), *list = NULL;
     if (!hints)
@@ -35,50 +77,32 @@ static struct fi_info *offers(const Library *lib, unsigned need)
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                                   FI_MR_ENDPOINT | (need & WEFT_CAN_DEVICE_MEMORY ? FI_MR_HMEM : 0);
 
-    const uint32_t known = FI_VERSION(1, 17), version = lib->version();
+    /* For a caller of an API before 1.18, efa leaves RDMA off on its older adapters. */
+    const uint32_t known = FI_VERSION(1, 18), version = lib->version();
     struct weft_signals signals; /* the first call loads the providers */
     weft_signals_save(&signals);
     if (lib->getinfo(version < known ? version : known, NULL, NULL, 0, hints, &list))
         list = NULL;
     weft_signals_restore(&signals);
     lib->freeinfo(hints);
-    if (list && need & WEFT_CAN_DEVICE_MEMORY && !weft_cuda_usable(lib)) {
-        lib->freeinfo(list);
-        list = NULL;
-    }
-
-    /* Before 2.5, rxd corrupts its lists when atomics run at the same time. */
-    for (struct fi_info **at = &list, *info;
-         (info = *at) && need & WEFT_CAN_ATOMIC && version < FI_VERSION(2, 5);) {
-        if (!strstr(info->fabric_attr->prov_name, "ofi_rxd")) {
-            at = &info->next;
-            continue;
-        }
-        *at = info->next;
-        info->next = NULL;
-        lib->freeinfo(info);
-    }
     return list;
 }
 
-/* Whether name is a provider, or the one at the bottom of its layers. */
-static int is(const char *provider, const char *name)
+struct fi_info *weft_fabric_offers(const Library *lib, unsigned need)
 {
-    size_t n = strlen(name);
-    return strncmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
-}
-
-/* Lower is better: hardware in libfabric's own order, then software. Among one provider's networks, those
- * that leave the host come first, and IPv4. */
-static int rank(const struct fi_info *info)
-{
-    static const char *const software[] = {"tcp", "net", "udp", "sockets", "psm3", "shm", "sm2", "lnx"};
-    const char *name = info->fabric_attr->prov_name;
-    int order = 0;
-    for (int i = 0; i < (int)(sizeof software / sizeof *software); i++)
-        order = is(name, software[i]) ? 2 * i + 2 + (strchr(name, ';') != NULL) : order;
-    return 4 * order + 2 * (strcmp(info->domain_attr->name, "lo") == 0) +
-           (info->addr_format == FI_SOCKADDR_IN6);
+    struct fi_info *sorted = NULL;
+    for (struct fi_info *list = ask(lib, need); list;) {
+        struct fi_info *info = pop(&list), **at = &sorted;
+        if (overstates(lib, info, need)) {
+            lib->freeinfo(info);
+            continue;
+        }
+        for (const int own = rank(info); *at && rank(*at) <= own;)
+            at = &(*at)->next;
+        info->next = *at;
+        *at = info;
+    }
+    return sorted;
 }
 
 static int same(const struct fi_info *a, const struct fi_info *b)
@@ -95,18 +119,20 @@ static const struct fi_info *find_same(const struct fi_info *list, const struct 
     return list;
 }
 
-static struct fi_info *best(struct fi_info *list, const char *provider, const char *domain)
+static int fits(const struct fi_info *info, const char *provider, const char *domain)
 {
-    struct fi_info *best = NULL;
-    for (; list; list = list->next) {
-        if ((!provider || is(list->fabric_attr->prov_name, provider)) &&
-            (!domain || strcmp(list->domain_attr->name, domain) == 0) && (!best || rank(list) < rank(best)))
-            best = list;
-    }
-    return best;
+    return (!provider || weft_offer_is(info, provider)) &&
+           (!domain || strcmp(info->domain_attr->name, domain) == 0);
 }
 
-static weft_provider describe(const struct fi_info *info, unsigned can)
+static struct fi_info *best(struct fi_info *list, const char *provider, const char *domain)
+{
+    while (list && !fits(list, provider, domain))
+        list = list->next;
+    return list;
+}
+
+weft_provider weft_offer_describe(const struct fi_info *info, unsigned can)
 {
     weft_provider p = {.can = can};
     snprintf(p.name, sizeof p.name, "%s", info->fabric_attr->prov_name);
@@ -120,19 +146,18 @@ int weft_fabric_list(weft_provider *providers, int most, char *why)
     const Library *lib = weft_fabric_library(why);
     if (!lib)
         return -ELIBACC;
-    struct fi_info *all = offers(lib, 0), *able[ABILITIES];
+    struct fi_info *all = weft_fabric_offers(lib, 0), *able[ABILITIES];
     for (int i = 0; i < ABILITIES; i++)
-        able[i] = offers(lib, abilities[i].can);
+        able[i] = weft_fabric_offers(lib, abilities[i].can);
     int count = 0;
-    for (int turn = 0; turn < 80; turn++) {
-        for (const struct fi_info *info = all; info; info = info->next) {
-            if (rank(info) != turn || find_same(all, info) != info || count++ >= most)
-                continue;
-            unsigned can = 0;
-            for (int i = 0; i < ABILITIES; i++)
-                can |= find_same(able[i], info) ? abilities[i].can : 0;
-            providers[count - 1] = describe(info, can);
-        }
+    weft_fabric_prefer_nearest(&all);
+    for (const struct fi_info *info = all; info; info = info->next) {
+        if (find_same(all, info) != info || count++ >= most)
+            continue;
+        unsigned can = 0;
+        for (int i = 0; i < ABILITIES; i++)
+            can |= find_same(able[i], info) ? abilities[i].can : 0;
+        providers[count - 1] = weft_offer_describe(info, can);
     }
     for (int i = 0; i < ABILITIES; i++)
         lib->freeinfo(able[i]);
@@ -148,7 +173,7 @@ static void list_names(char *text, size_t size, const struct fi_info *list, cons
         char word[80];
         snprintf(word, sizeof word, " \"%s\"",
                  provider ? list->domain_attr->name : list->fabric_attr->prov_name);
-        if ((!provider || !*provider || is(list->fabric_attr->prov_name, provider)) && !strstr(text, word))
+        if ((!provider || !*provider || weft_offer_is(list, provider)) && !strstr(text, word))
             snprintf(text + strlen(text), size - strlen(text), "%s", word);
     }
     if (!*text)
@@ -158,7 +183,7 @@ static void list_names(char *text, size_t size, const struct fi_info *list, cons
 static void explain(const Library *lib, const weft_fabric_query *q, struct fi_info *able, char *why)
 {
     char names[200], lacks[120] = "";
-    struct fi_info *all = offers(lib, 0), *meant = best(all, q->provider, q->domain);
+    struct fi_info *all = weft_fabric_offers(lib, 0), *meant = best(all, q->provider, q->domain);
     if (!best(all, q->provider, NULL)) {
         list_names(names, sizeof names, all, NULL);
         snprintf(why, WEFT_WHY, "libfabric has no provider \"%.64s\" of reliable endpoints here; it has%s%s",
@@ -168,7 +193,8 @@ static void explain(const Library *lib, const weft_fabric_query *q, struct fi_in
         snprintf(why, WEFT_WHY, "there is no domain \"%.64s\"; there are%s", q->domain, names);
     } else {
         for (int i = 0; i < ABILITIES; i++) {
-            struct fi_info *some = q->need & abilities[i].can ? offers(lib, abilities[i].can) : NULL;
+            struct fi_info *some =
+                q->need & abilities[i].can ? weft_fabric_offers(lib, abilities[i].can) : NULL;
             if (q->need & abilities[i].can && !find_same(some, meant))
                 snprintf(lacks + strlen(lacks), sizeof lacks - strlen(lacks), "%s%s", *lacks ? " or " : "",
                          abilities[i].name);
@@ -181,16 +207,20 @@ static void explain(const Library *lib, const weft_fabric_query *q, struct fi_in
     lib->freeinfo(all);
 }
 
-struct fi_info *weft_fabric_choose(const Library *lib, const weft_fabric_query *q, weft_provider *chosen,
-                                   char *why)
+struct fi_info *weft_fabric_candidates(const Library *lib, const weft_fabric_query *q, char *why)
 {
-    struct fi_info *able = offers(lib, q->need), *info = best(able, q->provider, q->domain);
-    if (!info)
+    struct fi_info *able = weft_fabric_offers(lib, q->need), *list = NULL, **end = &list;
+    if (!best(able, q->provider, q->domain))
         explain(lib, q, able, why);
-    else if (!(info = lib->dupinfo(info)))
-        snprintf(why, WEFT_WHY, "out of memory");
-    else
-        *chosen = describe(info, q->need | (info->caps & FI_REMOTE_COMM ? WEFT_CAN_LEAVE_HOST : 0));
-    lib->freeinfo(able);
-    return info;
+    while (able) {
+        struct fi_info *info = pop(&able);
+        if (fits(info, q->provider, q->domain) && !find_same(list, info)) {
+            *end = info;
+            end = &info->next;
+        } else {
+            lib->freeinfo(info);
+        }
+    }
+    weft_fabric_prefer_nearest(&list);
+    return list;
 }

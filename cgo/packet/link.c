@@ -119,8 +119,10 @@ int weft_link_poll(Link *link)
 void weft_link_finish(Link *link, Peer *peer, Transfer *t, int error)
 {
     list_remove(&t->node);
-    if (t->region.handle)
+    /* The chunks of a lost peer may still be using the region, which then lasts until the driver closes. */
+    if (t->region.handle && !(t->stage == FETCHING && t->chunks))
         link->driver->calls->withdraw(link->driver, &t->region);
+    t->region.handle = NULL;
     t->stage = IDLE;
     link->user->completed(link, peer, t, error);
 }
@@ -167,9 +169,11 @@ int weft_link_shutdown(Link *link)
     return waiting || (in_flight && now(link) < link->linger_until) ? WEFT_PENDING : link->first_loss;
 }
 
-void weft_link_close(Link *link)
+int weft_link_close(Link *link)
 {
-    link->driver->calls->close(link->driver);
+    int err = weft_driver_close(link->driver);
+    if (err)
+        return err;
     for (int i = 0; i < INBOXES; i++)
         free(link->inboxes[i].op.buf);
     for (Packet *packet = link->packets, *next; packet; packet = next) {
@@ -179,4 +183,5 @@ void weft_link_close(Link *link)
     free(link->peers);
     free(link->by_id);
     weft_pool_free(&link->pool);
+    return 0;
 }

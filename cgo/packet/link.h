@@ -3,6 +3,7 @@
 #ifndef WEFT_LINK_H
 #define WEFT_LINK_H
 
+#include "driver.h"
 #include "list.h"
 #include "pool.h"
 #include "weft_port.h"
@@ -112,7 +113,9 @@ int weft_link_peer(Link *, const weft_address *, Peer **);
 int weft_link_add_peer(Link *, const weft_address *, Peer **);
 int weft_link_poll(Link *);
 int weft_link_shutdown(Link *);
-void weft_link_close(Link *);
+/* After an error, the network may use the buffers of pending transfers for good, and nothing has been freed.
+ */
+int weft_link_close(Link *);
 
 /* Each transfer ends with completed, perhaps before the call returns. */
 void weft_link_send(Link *, Peer *, Transfer *, int more);

@@ -120,6 +120,7 @@ void weft_link_chunk_done(Link *link, const weft_completion *c)
     weft_pool_give(&link->pool, chunk, sizeof *chunk);
     if (!t)
         return;
+    t->chunks--;
     if (c->error) {
         weft_link_fail(link, peer, c->error);
         return;
@@ -129,7 +130,7 @@ void weft_link_chunk_done(Link *link, const weft_completion *c)
     if (link->driver
             ->needs_polling) /* the target cannot see accesses, and would poll as seldom as if it were idle */
         owe(link, peer, NEWS);
-    if (--t->chunks == 0 && t->asked == t->length)
+    if (t->chunks == 0 && t->asked == t->length)
         conclude(link, peer, t, 0);
 }
 

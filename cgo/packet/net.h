@@ -3,6 +3,7 @@
 #define WEFT_NET_INTERNAL_H
 
 #include "connections.h"
+#include "driver.h"
 #include "list.h"
 #include "pool.h"
 

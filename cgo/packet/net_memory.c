@@ -30,10 +30,10 @@ int weft_net_register(weft_net *net, char *buf, size_t length, int device, weft_
         if (!(m = weft_pool_take(&net->pool, sizeof *m)))
             return -ENOMEM;
         *m = (weft_memory){.net = net, .buf = buf, .length = length, .device = device != 0};
-        int err = length ? d->calls->expose(d, buf, length, WEFT_REMOTE_READ | (device ? WEFT_DEVICE : 0),
-                                            &m->region)
-                         : 0;
-        if (err) {
+        const int access = WEFT_REMOTE_READ | (device ? WEFT_DEVICE : 0);
+        int err = length ? d->calls->expose(d, buf, length, access, &m->region) : 0;
+        /* Read-only memory goes without, and so each message from it is registered by itself. */
+        if (err && (device || !weft_is_refusal(err))) {
             weft_pool_give(&net->pool, m, sizeof *m);
             return err;
         }
@@ -67,7 +67,7 @@ weft_memory *weft_net_use(weft_net *net, const weft_part *part, weft_request *r,
     }
     if (m) {
         m->users++;
-        r->registered = 1;
+        r->registered = m->region.handle != NULL;
         r->direct = m->device;
         r->region = m->region;
         r->region.base += part->buf - m->buf;

@@ -392,9 +392,15 @@ int weft_port_shutdown(weft_port *port)
     return list_empty(&port->done) ? result : WEFT_PENDING;
 }
 
+int weft_port_close_checked(weft_port *port)
+{
+    int err = port ? weft_link_close(&port->link) : 0;
+    if (!err)
+        free(port);
+    return err;
+}
+
 void weft_port_close(weft_port *port)
 {
-    if (port)
-        weft_link_close(&port->link);
-    free(port);
+    weft_port_close_checked(port);
 }

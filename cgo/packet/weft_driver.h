@@ -73,6 +73,7 @@ struct weft_driver_calls {
      * and -ELOOP that this provider cannot join two endpoints of one process. */
     int (*insert)(weft_driver *, const weft_address *, uint64_t *route);
     int (*expose)(weft_driver *, char *buf, size_t length, int access, weft_region *);
+    /* Clears the region. One that the provider refuses to close is left as it was. */
     void (*withdraw)(weft_driver *, weft_region *);
     /* WEFT_PENDING, WEFT_DONE if no completion will follow, or an error. After -EAGAIN, poll and try again.
      */

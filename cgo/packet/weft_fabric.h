@@ -55,8 +55,8 @@ typedef struct {
  * else the best. Loopback is left out unless it is the only one, or is the query's domain. */
 int weft_fabric_devices(const weft_fabric_query *, weft_device *, int most, char *why);
 
-/* Opens a reliable endpoint on the best provider that fits, and describes it in chosen unless that is null.
- */
+/* Opens a reliable endpoint on the best provider that fits and opens, and on its nearest adapter. It
+ * describes that in chosen, unless that is null. */
 int weft_fabric_open(const weft_fabric_query *, weft_driver **, weft_provider *chosen, char *why);
 
 /* Opens the other driver, which runs on the Portals 4 API. Of the query, it heeds only the two limits. */

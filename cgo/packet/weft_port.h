@@ -108,6 +108,11 @@ int weft_port_shutdown(weft_port *);
 /* Frees the port and its driver, and forgets the requests that are pending. */
 void weft_port_close(weft_port *);
 
+/* The same, with a result. An error means that the provider has refused to close, and that the network may go
+ * on using the buffers of pending or lost requests, and the regions. Do not free those. The port is gone
+ * either way. */
+int weft_port_close_checked(weft_port *);
+
 #ifdef __cplusplus
 }
 #endif
