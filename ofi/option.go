@@ -77,7 +77,6 @@ func settingsOf(opts []Option) (settings, error) {
 
 // query returns s as C takes it, and the function that frees that.
 func (s *settings) query() (query C.weft_fabric_query, free func()) {
-	quieten()
 	query = C.weft_fabric_query{
 		need: C.uint(s.need), force: C.uint(s.force), eager_limit: C.size_t(s.eager), max_transfer: C.size_t(s.maxTransfer),
 	}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 
 	_ "github.com/weft-hpc/weft/cgo/portals" // the C objects, with those of cgo/packet
 	"github.com/weft-hpc/weft/internal/fault"
@@ -53,18 +52,20 @@ func providerOf(p *C.weft_provider) Provider {
 	return Provider{C.GoString(&p.name[0]), C.GoString(&p.fabric[0]), C.GoString(&p.domain[0]), Caps(p.can)}
 }
 
-// quieten keeps two of libfabric's dependencies from installing signal handlers even for a moment.
-var quieten = sync.OnceFunc(func() {
-	for _, name := range [...]string{"IPATH_NO_BACKTRACE", "HFI_NO_BACKTRACE"} {
+// The variables must be set before libfabric loads, which the program's MPI may bring about.
+func init() {
+	for _, name := range [...]string{
+		"IPATH_NO_BACKTRACE", "HFI_NO_BACKTRACE", // or two of its dependencies install signal handlers
+		"FI_PSM3_TAGGED_RMA", // the default in psm3's manual; without it, a long read goes one datagram at a time
+	} {
 		if _, set := os.LookupEnv(name); !set {
 			_ = os.Setenv(name, "1") // the name is valid
 		}
 	}
-})
+}
 
 // Version returns the version of the libfabric that has been loaded.
 func Version() (major, minor int, err error) {
-	quieten()
 	var w why
 	v := C.weft_fabric_version(&w[0])
 	if v < 0 {
@@ -77,7 +78,6 @@ func Version() (major, minor int, err error) {
 // then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces,
 // and the nearest of the best provider's adapters comes first.
 func Providers() ([]Provider, error) {
-	quieten()
 	var w why
 	for list := make([]C.weft_provider, 64); ; list = make([]C.weft_provider, 4*len(list)) {
 		n := C.weft_fabric_list(&list[0], C.int(len(list)), &w[0])

@@ -76,6 +76,7 @@ typedef struct {
     int shm_fd;           /* or -1 */
     int mr_mode, old_shm; /* old_shm is that provider before 1.18 */
     int pretends;         /* device memory is the host's */
+    int reads_per_poll;   /* of the completion queue, while it is empty */
     size_t inject_size;
     uint64_t random;
 

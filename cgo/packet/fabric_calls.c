@@ -158,7 +158,9 @@ static int collect(weft_driver *d, weft_completion *done, int most)
     struct fi_cq_data_entry entries[32];
     if (e->cached_count)
         weft_fabric_expire(e);
-    ssize_t n = fi_cq_read(e->cq, entries, most < 32 ? most : 32);
+    ssize_t n = -FI_EAGAIN;
+    for (int reads = 0; n == -FI_EAGAIN && reads < e->reads_per_poll; reads++)
+        n = fi_cq_read(e->cq, entries, most < 32 ? most : 32);
     if (n == -FI_EAVAIL) {
         struct fi_cq_err_entry failed[2] = {0}; /* the second is room for the fields of later versions */
         if ((n = fi_cq_readerr(e->cq, failed, 0)) != 1)

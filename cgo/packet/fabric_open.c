@@ -22,7 +22,7 @@ static size_t eager_limit(const char *provider)
         return 1248;
     if (strstr(provider, ";ofi_rxm")) /* one of its own buffers */
         return 16352;
-    if (strcmp(provider, "tcp") == 0 || strcmp(provider, "sockets") == 0)
+    if (strcmp(provider, "tcp") == 0 || strcmp(provider, "sockets") == 0 || strcmp(provider, "psm3") == 0)
         return 65504;
     return strcmp(provider, "shm") == 0 ? 4064 : 8160;
 }
@@ -56,6 +56,9 @@ static int configure(Endpoint *e, const weft_fabric_query *q, char *why)
              (q->force & WEFT_FORCE_ADDRESSES ? FI_MR_VIRT_ADDR | FI_MR_ALLOCATED : 0);
     e->mr_mode = *mode;
     e->inject_size = info->tx_attr->inject_size;
+    /* psm3 looks at its sockets once in 21 reads, and a caller that naps between polls would nap that often.
+     */
+    e->reads_per_poll = weft_offer_is(info, "psm3") ? 21 : 1;
     d->needs_polling = info->domain_attr->data_progress != FI_PROGRESS_AUTO;
     d->takes_device = q->need & WEFT_CAN_DEVICE_MEMORY || q->force & WEFT_FORCE_DEVICE;
     e->pretends = (q->force & WEFT_FORCE_DEVICE) != 0;

@@ -46,6 +46,17 @@ int weft_network_open(ptl_pid_t pid)
     query.port = pid == PTL_PID_ANY || weft_setting("WEFT_PORTALS_DIR") ? 0 : FIRST_PORT + pid;
     weft_driver *driver;
     int err = weft_fabric_open(&query, &driver, NULL, w->why);
+    /* Without a directory, only an IPv4 address reaches other hosts. psm3 has none, and serves any Ethernet
+     * too. */
+    if (!err && strcmp(driver->address.provider, "psm3") == 0 && !query.provider &&
+        !weft_setting("WEFT_PORTALS_DIR")) {
+        driver->calls->close(driver);
+        query.provider = "tcp";
+        if ((err = weft_fabric_open(&query, &driver, NULL, w->why)) == -ENOTSUP) {
+            query.provider = NULL;
+            err = weft_fabric_open(&query, &driver, NULL, w->why);
+        }
+    }
     if (err)
         return err == -EADDRINUSE ? PTL_PID_IN_USE : PTL_FAIL;
     if ((err = name_self(&driver->address, pid))) {
