@@ -101,6 +101,10 @@ clean: ## Remove what was built
 build/weft: setup
 	go build -o $@ ./cmd/weft
 
+build/libstandin.so: $(filter-out %/mpi.c,$(wildcard tests/standin/*.[ch])) tests/standin/versions.map
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -O2 -g $(C_WARNINGS) -shared -fPIC -o $@ $(filter %.c,$^) -Wl,--version-script=$(filter %.map,$^) -lfabric
+
 .SECONDEXPANSION:
 $(call baselines,$(MPIS) $(NEWER_MPIS)): tests/baseline/$$(@F).c $(wildcard tests/baseline/*.h) build/libweft.a \
 		| setup $$(patsubst build/%,$(CACHE)/%/bin/mpirun,$$(filter %5,$$(@D)))

@@ -62,9 +62,9 @@ func TestWriteToAClosedRegionFailsAndChangesNothing(t *testing.T) {
 func TestAtomicsFromManyGoroutines(t *testing.T) {
 	everyMode(t, func(s *side, mode ofi.Option) {
 		const goroutines, each, floats = 4, 25, 20000
-		if s.provider == "udp" && major() == 1 {
-			check.Is(s, check.Err(ofi.Open(ofi.UseProvider("udp"), ofi.Need(ofi.Atomics))), errors.ErrUnsupported, "atomics", `"tcp;ofi_rxm"`)
-			s.Skip("the atomics of rxd hang in libfabric 1")
+		if s.provider == "udp" && major() == 1 || s.provider == "ucx" { // the one's hang, and the other has none
+			check.Is(s, check.Err(ofi.Open(ofi.UseProvider(s.provider), ofi.Need(ofi.Atomics))), errors.ErrUnsupported, "atomics", `"tcp;ofi_rxm"`)
+			return
 		}
 		e, peer := s.endpoint(mode, ofi.Need(ofi.Atomics))
 		mem := make([]byte, 32+4*floats)

@@ -41,7 +41,7 @@ func (p *pipe) join() {
 func (p *pipe) finish(r *ofi.Request) error { return check.Err(r.Wait(p.ctx)) }
 
 func everyDevice(t *testing.T, body func(*side)) {
-	for _, provider := range providers[:2] {
+	for _, provider := range mainProviders {
 		t.Run(provider, func(t *testing.T) { pair(t, provider, body) })
 	}
 }
@@ -162,7 +162,7 @@ func TestClosingEitherEndEndsTheOther(t *testing.T) {
 }
 
 func TestAThousandConnectionsLeaveNothing(t *testing.T) {
-	pair(t, "shm", func(s *side) {
+	pair(t, mainProviders[len(mainProviders)-1], func(s *side) {
 		p := s.pipe()
 		usage := func() [2]int { return [2]int{len(check.Must(os.ReadDir("/proc/self/fd"))), check.Heap()} }
 		var before [2]int

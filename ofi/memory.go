@@ -38,14 +38,16 @@ func (n *Net) register(op string, mem []byte, device C.int) (*Memory, error) {
 	var c *C.weft_memory
 	code := C.weft_net_register(e.net, start(mem), C.size_t(len(mem)), device, &c)
 	err := cause(code)
-	switch syscall.Errno(-code) {
-	case 0:
+	switch errno := syscall.Errno(-code); {
+	case code == 0:
 		m.c, e.memories[m] = c, struct{}{}
 		return m, nil
-	case syscall.ENOTSUP:
+	case errno == syscall.ENOTSUP:
 		err = fault.New(errors.ErrUnsupported, "%q takes no device memory here; that needs a GPU, and a libfabric that was built for CUDA", e.provider.Name)
-	case syscall.EFAULT:
+	case errno == syscall.EFAULT && device != 0:
 		err = fault.Invalid("CUDA does not know that memory")
+	case C.weft_is_refusal(code) != 0:
+		err = e.refused(code)
 	}
 	m.pin.Unpin()
 	return nil, fault.Wrap(op, fault.None, err)

@@ -32,7 +32,7 @@ func TestEndpointCarriesEverySizeBothWays(t *testing.T) {
 }
 
 func TestPlainAndTaggedMessagesKeepApart(t *testing.T) {
-	pair(t, "tcp", func(s *side) {
+	pair(t, providers[0], func(s *side) {
 		e, peer := s.endpoint()
 		early, buf := check.Must(e.IrecvTagged(ofi.AnyPeer, ofi.AnyTag, nil)), make([]byte, 9)
 		check.OK(s, e.Send(s.ctx, peer, []byte("plain")), check.Err(e.Isend(peer, nil)), e.SendTagged(s.ctx, peer, 1, nil), e.SendTagged(s.ctx, peer, 0, buf))
@@ -215,7 +215,7 @@ func TestPeerThatNeverExistedFailsInTime(t *testing.T) {
 }
 
 func TestShutdownEndsWaitersAndKeepsToItsDeadline(t *testing.T) {
-	pair(t, "tcp", func(s *side) {
+	pair(t, providers[0], func(s *side) {
 		e, peer := s.endpoint()
 		if s.first {
 			waiter := check.Blocks(s, func() error { return check.Err(e.RecvTagged(s.ctx, peer, 0, nil)) })
@@ -232,7 +232,7 @@ func TestShutdownEndsWaitersAndKeepsToItsDeadline(t *testing.T) {
 }
 
 func TestWaitersHoldNoThreadsAndLittleCPU(t *testing.T) {
-	for _, provider := range providers[:2] {
+	for _, provider := range mainProviders {
 		t.Run(provider, func(t *testing.T) {
 			pair(t, provider, func(s *side) {
 				const waiters = 20000
@@ -268,7 +268,7 @@ func TestWaitersHoldNoThreadsAndLittleCPU(t *testing.T) {
 }
 
 func TestMessagesDoNotAllocate(t *testing.T) {
-	pair(t, "tcp", func(s *side) {
+	pair(t, providers[0], func(s *side) {
 		e, peer := s.endpoint()
 		for _, n := range []int{8, 1 << 20} {
 			buf := make([]byte, n)

@@ -2,6 +2,7 @@ package ofi_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"os"
@@ -15,7 +16,12 @@ import (
 	"github.com/weft-hpc/weft/ofi"
 )
 
-var providers = []string{"tcp", "shm", "sockets", "udp", "portals"}
+// providers are those that the tests run on. Where one is enough, it is the first. Under tests/standin, or with
+// PROVIDER set for an adapter, that is the only one.
+var providers = strings.Fields(cmp.Or(os.Getenv("STANDIN"), os.Getenv("PROVIDER"), "tcp shm sockets udp portals"))
+
+// mainProviders are those that the slower tests run on.
+var mainProviders = providers[:min(2, len(providers))]
 
 // Closing an endpoint on Portals may wait for that library's own timeout.
 func init() { check.Must(0, os.Setenv("WEFT_PEER_TIMEOUT", "2s")) }
@@ -57,6 +63,11 @@ func (s *side) kill() {
 	_ = s.in.Decode(new(bool)) // until its end of the pipe has closed
 }
 
+// only returns the flag that has the test binary run nothing but t.
+func only(t *testing.T) string {
+	return "-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+}
+
 // pair runs body here and in a second process, which is the test binary running only this test.
 func pair(t *testing.T, provider string, body func(*side)) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -67,8 +78,7 @@ func pair(t *testing.T, provider string, body func(*side)) {
 		body(s)
 		return
 	}
-	name := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-	cmd := exec.CommandContext(ctx, os.Args[0], "-test.run="+name)
+	cmd := exec.CommandContext(ctx, os.Args[0], only(t))
 	theirIn, out, errOut := os.Pipe()
 	in, theirOut, errIn := os.Pipe()
 	var output bytes.Buffer
@@ -86,7 +96,7 @@ func pair(t *testing.T, provider string, body func(*side)) {
 
 func everyProvider(t *testing.T, body func(*side)) {
 	for _, provider := range providers {
-		if testing.Short() && provider != "tcp" {
+		if testing.Short() && provider != providers[0] {
 			continue
 		}
 		t.Run(provider, func(t *testing.T) { pair(t, provider, body) })

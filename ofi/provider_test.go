@@ -43,6 +43,10 @@ func TestProvidersAreListedBestFirst(t *testing.T) {
 	check.Equal(t, "shm", list[find("shm")].Caps.String(), "rma,atomics")
 	check.Contains(t, list[find("tcp;ofi_rxm")].String(), "tcp;ofi_rxm on ", "atomics,other-hosts")
 
+	for _, p := range list { // libfabric 1's grants atomics, and has none
+		check.Equal(t, p.String()+" is net with atomics", p.Name == "net" && p.Caps&ofi.Atomics != 0, false)
+	}
+
 	p := check.Must(ofi.Open())
 	check.Equal(t, "the default", []string{p.Provider().Name, p.Provider().Domain}, []string{list[0].Name, list[0].Domain})
 	t.Setenv("WEFT_OFI_PROVIDER", "udp")

@@ -71,13 +71,17 @@ func (e *Endpoint) Register(mem []byte, access Access) (*Region, error) {
 	if code := C.weft_driver_expose(e.driver, start(mem), C.size_t(len(mem)), how, &region); code != 0 {
 		r.pin.Unpin()
 		if C.weft_is_refusal(code) != 0 {
-			return nil, fault.Wrap(op, fault.None, fault.Invalid("%q cannot register this memory, which may be read-only: %v", e.provider.Name, cause(code)))
+			return nil, fault.Wrap(op, fault.None, e.refused(code))
 		}
 		return nil, fault.Wrap(op, fault.None, cause(code))
 	}
 	r.region, r.key = region, Key{uint64(e.address.c().id), uint64(region.key), uint64(region.base), uint64(len(mem)), access}
 	e.regions[r] = struct{}{}
 	return r, nil
+}
+
+func (e *Endpoint) refused(code C.int) error {
+	return fault.Invalid("%q cannot register this memory, which may be read-only: %v", e.provider.Name, cause(code))
 }
 
 // Key returns what peers need to reach the region.

@@ -1,9 +1,11 @@
 package portals_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -26,10 +28,13 @@ type rig struct {
 	portal         *p.Portal
 }
 
+// providers are those that the tests run on. Where one is enough, it is the first.
+var providers = strings.Fields(cmp.Or(os.Getenv("STANDIN"), os.Getenv("PROVIDER"), "shm tcp"))
+
 const both = p.AllowPut | p.AllowGet | p.NoLinkEvent
 
 func newRig(t *testing.T, opts ...p.Option) rig {
-	t.Setenv("WEFT_OFI_PROVIDER", "shm")
+	t.Setenv("WEFT_OFI_PROVIDER", providers[0])
 	r := rig{T: t, ni: check.Must(p.Open(opts...))}
 	t.Cleanup(func() { check.OK(t, r.ni.Close(), r.ni.Close()) })
 	r.target, r.origin = check.Must(r.ni.NewQueue(64)), check.Must(r.ni.NewQueue(64))
@@ -86,7 +91,7 @@ func payload(seed, n int) []byte {
 }
 
 func TestRanksPutAndGetEverySizeWhileTheTargetSleeps(t *testing.T) {
-	for _, provider := range []string{"tcp", "shm"} {
+	for _, provider := range providers {
 		mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 			for kind := range 4 {
 				logical, rank := kind&2 != 0, world.Rank()
