@@ -2,6 +2,7 @@ version: "2"
 run:
   build-tags:
     - mpicc
+    - slurm
 linters:
   default: standard
   enable:

@@ -18,8 +18,8 @@ GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak)
-LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
+LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers)
 # What applies across hosts, where C has no window under Open MPI 4.1.
 ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
 EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
@@ -31,10 +31,17 @@ MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
 STANDARD_ABI := $(MPICH5) WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1
 # Its ofi transport would add a second to each start, and go unused.
 OPENMPI5 := WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi
+VENDORS := $(addprefix $(CACHE)/,impi_rt/bin/mpirun mvapich/bin/mpirun)
+MODULES := $(foreach module,mpich5 impi_rt mvapich,pmi2:$(CACHE)/$(module)) pmix:$(CACHE)/openmpi5
+SLURM := $(CACHE)/slurm-wlm
+OLDER_GO := go1.24.9 go1.25.3
+ADAPTERS := efa verbs cxi psm3 opx ucx
+# The tests that name a software provider, which the stand-in hides.
+SOFTWARE_ONLY := ^Test(ProvidersAre|WhatAProvider|AddressesMarshal)
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
 SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
-.PHONY: help demo test test-c test-checked test-conda test-arm64 soak prepare bench lint setup clean build/weft
+.PHONY: help demo test test-c test-checked test-conda test-adapters test-cluster test-arm64 soak prepare bench lint setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -68,6 +75,21 @@ test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Ope
 	$(OPENMPI5) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
 	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
 
+test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and NCCL on a stand-in for each kind of adapter
+	@tests/bin/install-packages cmake pkgconf
+	cmake -S . -B build/adapters --log-level=WARNING && cmake --build build/adapters -j 2 --target ring conformance >/dev/null
+	for adapter in $(ADAPTERS); do \
+		export WEFT_OFI_LIB=$(CURDIR)/build/libstandin.so STANDIN=$$adapter && echo $$adapter && \
+		WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./ofi ./portals -skip '$(SOFTWARE_ONLY)' && \
+		WEFT_OFI_PROVIDER=$$adapter $(LOOPBACK) 120 build/adapters/tests/portals/conformance && \
+		WEFT_PEER_TIMEOUT=2s $(LOOPBACK) 120 build/adapters/tests/nccl/ring build/adapters/libnccl-net-weft.so || exit; done
+
+test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
+	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
+	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma && \
+		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|ThreadtestTalks)' &&) true
+	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
+
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user
 	@tests/bin/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 	tests/bin/arm64 $(CACHE)/arm64 -short ./internal/wait ./mpi ./rma/... -run '$(EMULATED)'
@@ -75,7 +97,8 @@ test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of 
 soak: setup ## Run the fault suite at length under both MPIs; make test has its short form
 	$(foreach mpi,$(MPIS),SOAK=30s WEFT_MPIRUN=mpirun.$(mpi) $(LOOPBACK) 1800 go test -count=1 -timeout 30m -v ./tests -run '^TestSoak|^TestHosts' &&) true
 
-prepare: setup $(CONDA) ## Install and compile what test-conda and test-checked need, ahead of time
+prepare: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Install and compile what the longer tests need, ahead of time
+	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) go version &&) true
 	$(CHECKED) go test -exec true $(CHECKED_TEST) >/dev/null
 
 bench: build/weft $(call baselines,$(MPIS) $(NEWER_MPIS)) ## Measure Weft beside C, and draw the plots; BENCH='-rounds 3 -run Channels' passes flags
@@ -88,11 +111,11 @@ lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
 	@tests/bin/install-packages clang-format
 	clang-format --dry-run --Werror $(C_FILES)
 	$(foreach file,$(filter-out $(C_LIBRARY),$(wildcard cgo/*/*.c)),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
-	CC=mpicc.mpich go vet -tags mpicc ./...
+	CC=mpicc.mpich go vet -tags mpicc,slurm ./...
 	CC=mpicc.mpich $(LINT) run
 
-setup: ## Install the compilers, both MPIs, mpi4py, libfabric and the Go modules, where they are missing
-	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 nftables mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev
+setup: ## Install the compilers, both MPIs, mpi4py, libfabric, UCX and the Go modules, where they are missing
+	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 nftables mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev libucx-dev
 	@go mod download
 
 clean: ## Remove what was built
@@ -118,6 +141,15 @@ build/libweft.a: $(C_LIBRARY) $(wildcard cgo/*/*.h) | setup
 
 $(CACHE)/%5/bin/mpirun:
 	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'
+
+$(VENDORS): $(CACHE)/%/bin/mpirun:
+	micromamba create --yes --quiet --prefix $(CACHE)/$* --channel conda-forge $*
+
+# Installing these would start their daemons.
+$(SLURM)/usr/bin/srun: | setup
+	mkdir -p $(SLURM) && cd $(SLURM) && apt-get -qq update && \
+		apt-get -qq download slurmctld slurmd slurm-client slurm-wlm-basic-plugins liblua5.1-0 libmunge2 && \
+		for package in *.deb; do dpkg-deb --extract $$package .; done
 
 # Debian builds mpi4py for Open MPI alone. This one works with any MPICH.
 $(CACHE)/mpi4py/bin/python:

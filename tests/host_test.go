@@ -57,7 +57,7 @@ func putAndGet(t *testing.T, world *mpi.Comm, n int, opts ...rma.WindowOption) {
 }
 
 func TestLongMessagesArriveWhereOtherProcessesCannotBeRead(t *testing.T) {
-	launchThrough(t, func() string { return build(t, "nocma", nil, "cc", "-Wall", "-Wextra", "-Werror", "peers/nocma.c") })
+	launchThrough(t, func() string { return deny(t) + " processes" })
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		exchange(t, world, check.Must(rma.NewMesh(world)), 4<<20)
 	}, mpitest.Timeout(20*time.Second))

@@ -101,9 +101,6 @@ func TestLibraryOfAnotherLauncherIsAnErrorThatNamesBoth(t *testing.T) {
 	r := run(t, 2, []string{"WEFT_MPI_LIB=" + library}, program("hello")...)
 	r.fails(t, names...)
 	check.Equal(t, "some rank ran alone", strings.Contains(r.output, "rank 0 of 1"), false)
-
-	// A launcher that the library does not understand at all.
-	run(t, 0, []string{"SLURM_STEP_NUM_TASKS=4"}, program("hello")...).fails(t, "srun", "started 4 ranks and the library sees 1")
 }
 
 func TestMissingLibraryIsAnErrorThatSaysWhatToDo(t *testing.T) {

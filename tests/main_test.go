@@ -59,6 +59,10 @@ func build(t *testing.T, name string, env []string, command string, args ...stri
 
 func weft(t *testing.T) string { return build(t, "weft", nil, "go build", "../cmd/weft") }
 
+func deny(t *testing.T) string {
+	return build(t, "deny", nil, "cc -Wall -Wextra -Werror", "peers/deny.c")
+}
+
 func launcher() string { return check.Must(mpirun.Launcher()) }
 
 func standardABI() bool { return strings.Contains(os.Getenv("WEFT_MPI_LIB"), "libmpi_abi") }

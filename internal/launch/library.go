@@ -34,13 +34,6 @@ func Why() string { return why }
 // Load loads the first of: the library that the process has already; the one that WEFT_MPI_LIB names; one in a
 // place that the launcher or the environment points to; one with a usual soname.
 func (l Launcher) Load() error {
-	if resident := native.Resident(); resident != "" {
-		why = "the process had it already"
-		return native.Load(resident)
-	}
-	if err := l.setVariables(); err != nil {
-		return err
-	}
 	gtl := loadGTL()
 	if err := l.choose(); err != nil {
 		return err
@@ -74,6 +67,13 @@ func (l Launcher) setVariables() error {
 }
 
 func (l Launcher) choose() error {
+	if resident := native.Resident(); resident != "" {
+		why = "the process had it already"
+		return native.Load(resident)
+	}
+	if err := l.setVariables(); err != nil {
+		return err
+	}
 	if chosen := os.Getenv(libraryVariable); chosen != "" {
 		why = libraryVariable + " names it"
 		if err := native.Load(chosen); err != nil {

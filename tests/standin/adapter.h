@@ -24,12 +24,12 @@
 
 /* A provider's habits, beyond those that an fi_info can state. */
 enum {
-    NEEDS_1_18 = 1,       /* for a caller of an older API, it leaves RDMA off */
-    PINS_TO_WRITE = 2,    /* so read-only memory cannot be registered */
-    KEEPS_KEYS = 4,       /* a closed region's key goes on working, unless the caller has opted out */
-    SIZES_QUEUE = 8,      /* the completion queue also holds events that the caller never sees */
-    POLLS_RARELY = 16,    /* one read of the completion queue in 21 looks at the network */
-    DESCRIBES_ROOM = 32,  /* a buffer's release has an entry of its own, which points at the room left */
+    NEEDS_1_18 = 1,      /* for a caller of an older API, it leaves RDMA off */
+    PINS_TO_WRITE = 2,   /* so read-only memory cannot be registered */
+    KEEPS_KEYS = 4,      /* a closed region's key goes on working, unless the caller has opted out */
+    SIZES_QUEUE = 8,     /* the completion queue also holds events that the caller never sees */
+    POLLS_RARELY = 16,   /* one read of the completion queue in 21 looks at the network */
+    DESCRIBES_ROOM = 32, /* a buffer's release has an entry of its own, which points at the room left */
     IP_ADDRESSES = 64,
     NO_ATOMICS = 128,
 };
@@ -92,7 +92,8 @@ fi_addr_t real_route(fi_addr_t);
 
 extern struct fi_ops_mr region_calls;
 
-/* Checks that an operation's buffer has been registered as the provider demands. Returns the region, if any. */
+/* Checks that an operation's buffer has been registered as the provider demands. Returns the region, if any.
+ */
 Region *check_buffer(Adapter *, const void *buf, size_t length, void *desc, uint64_t access);
 
 /* Checks the pins of each region whose key is in a message, since the receiver is about to use it. */

@@ -1,4 +1,5 @@
-/* The stand-in's domain, address vector, completion queue and endpoint: how they open, name peers and close. */
+/* The stand-in's domain, address vector, completion queue and endpoint: how they open, name peers and close.
+ */
 #include "adapter.h"
 #include <stdbool.h>
 #include <stdio.h>
@@ -47,7 +48,8 @@ static int get_name(fid_t fid, void *name, size_t *size)
     return 0;
 }
 
-static int insert(struct fid_av *av, const void *name, size_t count, fi_addr_t *route, uint64_t flags, void *context)
+static int insert(struct fid_av *av, const void *name, size_t count, fi_addr_t *route, uint64_t flags,
+                  void *context)
 {
     Adapter *a = enter(CONTAINER(av, Adapter, av));
     struct sockaddr_in ip = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -163,7 +165,8 @@ static int control_domain(struct fid *fid, int command, void *arg)
 {
     enum { CXI_SET_PROV_KEY_CACHE = -(0xccc << 16) + 7 };
     const struct fi_fid_var *variable = arg;
-    if (strcmp(profile->provider, "cxi") != 0 || command != FI_SET_VAL || variable->name != CXI_SET_PROV_KEY_CACHE)
+    if (strcmp(profile->provider, "cxi") != 0 || command != FI_SET_VAL ||
+        variable->name != CXI_SET_PROV_KEY_CACHE)
         return -FI_ENOSYS;
     CONTAINER(fid, Adapter, domain.fid)->keeps_keys = *(bool *)variable->val;
     return 0;

@@ -1,6 +1,6 @@
-/* A stand-in for MPI on an RDMA adapter, to be preloaded. Each long buffer goes through UCX's real registration
- * cache, with its real memory hooks, and registering it takes real pins. MPI_Finalize reports how many of the
- * buffers had stale pins, where an adapter would have moved the wrong bytes. */
+/* A stand-in for MPI on an RDMA adapter, to be preloaded. Each long buffer goes through UCX's real
+ * registration cache, with its real memory hooks, and registering it takes real pins. MPI_Finalize reports
+ * how many of the buffers had stale pins, where an adapter would have moved the wrong bytes. */
 #include "pins.h"
 #include <mpi.h>
 #include <stdio.h>
@@ -22,8 +22,9 @@ static ucs_status_t pin(void *context, ucs_rcache_t *from, void *arg, ucs_rcache
 {
     (void)context, (void)from, (void)arg, (void)flags;
     registrations++;
-    return pins_take(&((Region *)r)->pins, (void *)r->super.start, r->super.end - r->super.start) ? UCS_ERR_IO_ERROR
-                                                                                                   : UCS_OK;
+    return pins_take(&((Region *)r)->pins, (void *)r->super.start, r->super.end - r->super.start)
+               ? UCS_ERR_IO_ERROR
+               : UCS_OK;
 }
 
 static void unpin(void *context, ucs_rcache_t *from, ucs_rcache_region_t *r)

@@ -10,10 +10,36 @@
 enum { PINNED = FI_MR_ALLOCATED | FI_MR_PROV_KEY, BASIC = PINNED | FI_MR_VIRT_ADDR };
 
 static const Profile profiles[] = {
-    {"efa", "efa", {"rdmap0s6-rdm", "rdmap0s7-rdm"}, BASIC | FI_MR_LOCAL, NEEDS_1_18, 0, FI_AV_TABLE, 32, 3928, 4096},
-    {"verbs", "verbs;ofi_rxm", {"mlx5_0", "mlx5_1"}, BASIC | FI_MR_LOCAL, PINS_TO_WRITE | KEEPS_KEYS | IP_ADDRESSES,
-     0, FI_AV_UNSPEC, 16, 192, 128},
-    {"cxi", "cxi", {"cxi0", "cxi1"}, PINNED | FI_MR_ENDPOINT, KEEPS_KEYS | SIZES_QUEUE, 0, FI_AV_UNSPEC, 8, 192, 1024},
+    {"efa",
+     "efa",
+     {"rdmap0s6-rdm", "rdmap0s7-rdm"},
+     BASIC | FI_MR_LOCAL,
+     NEEDS_1_18,
+     0,
+     FI_AV_TABLE,
+     32,
+     3928,
+     4096},
+    {"verbs",
+     "verbs;ofi_rxm",
+     {"mlx5_0", "mlx5_1"},
+     BASIC | FI_MR_LOCAL,
+     PINS_TO_WRITE | KEEPS_KEYS | IP_ADDRESSES,
+     0,
+     FI_AV_UNSPEC,
+     16,
+     192,
+     128},
+    {"cxi",
+     "cxi",
+     {"cxi0", "cxi1"},
+     PINNED | FI_MR_ENDPOINT,
+     KEEPS_KEYS | SIZES_QUEUE,
+     0,
+     FI_AV_UNSPEC,
+     8,
+     192,
+     1024},
     {"psm3", "psm3", {"irdma0", "irdma1"}, 0, POLLS_RARELY, FI_CONTEXT, FI_AV_UNSPEC, 32, 64, UINT64_MAX},
     {"opx", "opx", {"hfi1_0", "hfi1_1"}, 0, DESCRIBES_ROOM, FI_CONTEXT2, FI_AV_MAP, 8, 16, UINT64_MAX},
     {"ucx", "ucx", {"ucx0", "ucx1"}, BASIC, NO_ATOMICS, FI_CONTEXT, FI_AV_MAP, 1024, 1024, 64},
@@ -115,8 +141,8 @@ static struct fi_info *disguise(const struct fi_info *real, int card)
 }
 
 /* The real tcp;ofi_rxm comes first in the list, so the caller has to know which is better. */
-int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
-               struct fi_info **list)
+int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+               const struct fi_info *hints, struct fi_info **list)
 {
     if (flags) /* rxm is asking for its core */
         return REAL(fi_getinfo, "1.3")(version, node, service, flags, hints, list);

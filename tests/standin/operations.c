@@ -1,5 +1,5 @@
-/* The stand-in's operations and their completions. Like a provider that asks for FI_CONTEXT2, it keeps what it
- * knows of an operation in the caller's context. */
+/* The stand-in's operations and their completions. Like a provider that asks for FI_CONTEXT2, it keeps what
+ * it knows of an operation in the caller's context. */
 #include "adapter.h"
 #include <string.h>
 
@@ -89,7 +89,8 @@ static ssize_t access_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, ui
         return leave(a, -FI_EAGAIN);
     struct fi_rma_iov remote = *msg->rma_iov;
     remote.addr = real_offset(a, remote.addr, remote.key);
-    const struct fi_msg_rma real = {msg->msg_iov, NULL, 1, real_route(msg->addr), &remote, 1, msg->context, 0};
+    const struct fi_msg_rma real = {msg->msg_iov, NULL, 1, real_route(msg->addr), &remote, 1,
+                                    msg->context, 0};
     return started(a, msg->context, (access == FI_READ ? fi_readmsg : fi_writemsg)(a->real.ep, &real, flags));
 }
 
@@ -103,12 +104,13 @@ static ssize_t write_remote(struct fid_ep *ep, const struct fi_msg_rma *msg, uin
     return access_remote(ep, msg, flags, FI_WRITE);
 }
 
-struct fi_ops_rma access_calls = {.size = sizeof access_calls, .readmsg = read_remote, .writemsg = write_remote};
+struct fi_ops_rma access_calls = {
+    .size = sizeof access_calls, .readmsg = read_remote, .writemsg = write_remote};
 
 /* The other two forms are this one without a comparison, and without a result too. */
-static ssize_t compare_atomic(struct fid_ep *ep, const struct fi_msg_atomic *msg, const struct fi_ioc *compare,
-                              void **compare_desc, size_t compares, struct fi_ioc *result, void **result_desc,
-                              size_t results, uint64_t flags)
+static ssize_t compare_atomic(struct fid_ep *ep, const struct fi_msg_atomic *msg,
+                              const struct fi_ioc *compare, void **compare_desc, size_t compares,
+                              struct fi_ioc *result, void **result_desc, size_t results, uint64_t flags)
 {
     Adapter *a = enter_endpoint(ep);
     if (compares)
@@ -124,13 +126,14 @@ static ssize_t compare_atomic(struct fid_ep *ep, const struct fi_msg_atomic *msg
     real.addr = real_route(msg->addr);
     real.rma_iov = &remote;
     return started(a, msg->context,
-                   compares  ? fi_compare_atomicmsg(a->real.ep, &real, compare, NULL, 1, result, NULL, 1, flags)
+                   compares
+                       ? fi_compare_atomicmsg(a->real.ep, &real, compare, NULL, 1, result, NULL, 1, flags)
                    : results ? fi_fetch_atomicmsg(a->real.ep, &real, result, NULL, 1, flags)
                              : fi_atomicmsg(a->real.ep, &real, flags));
 }
 
-static ssize_t fetch_atomic(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *result, void **desc,
-                            size_t results, uint64_t flags)
+static ssize_t fetch_atomic(struct fid_ep *ep, const struct fi_msg_atomic *msg, struct fi_ioc *result,
+                            void **desc, size_t results, uint64_t flags)
 {
     return compare_atomic(ep, msg, NULL, NULL, 0, result, desc, results, flags);
 }

@@ -59,7 +59,8 @@ static void read_pinned(const Pins *pins, char *bytes)
 {
     const ssize_t size = pins->count * pins->width;
     int copy[2];
-    if (pipe2(copy, O_CLOEXEC) || tee(pins->pipe, copy[1], size, 0) != size || read(copy[0], bytes, size) != size)
+    if (pipe2(copy, O_CLOEXEC) || tee(pins->pipe, copy[1], size, 0) != size ||
+        read(copy[0], bytes, size) != size)
         breach("cannot read pinned pages: %s", strerror(errno));
     close(copy[0]);
     close(copy[1]);

@@ -1,6 +1,6 @@
-/* Real pins on the pages of a buffer, as an adapter's driver takes when the buffer is registered. A pipe holds
- * them, which needs no privilege. If the process then releases a page, the pin keeps the old one, and the two
- * can be told apart by their bytes. */
+/* Real pins on the pages of a buffer, as an adapter's driver takes when the buffer is registered. A pipe
+ * holds them, which needs no privilege. If the process then releases a page, the pin keeps the old one, and
+ * the two can be told apart by their bytes. */
 #ifndef STANDIN_PINS_H
 #define STANDIN_PINS_H
 

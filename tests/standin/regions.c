@@ -44,7 +44,8 @@ uint64_t real_offset(const Adapter *a, uint64_t address, uint64_t key)
 static void check_pins(const Region *r, const void *buf, size_t length)
 {
     if (pins_stale(&r->pins, buf, length))
-        breach("a stale registration: the process has released pinned pages of the %zu bytes at %p", length, buf);
+        breach("a stale registration: the process has released pinned pages of the %zu bytes at %p", length,
+               buf);
 }
 
 void check_keys_in(Adapter *a, const void *message, size_t length)
