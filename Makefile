@@ -31,7 +31,8 @@ MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
 STANDARD_ABI := $(MPICH5) WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1
 # Its ofi transport would add a second to each start, and go unused.
 OPENMPI5 := WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi
-VENDORS := $(addprefix $(CACHE)/,impi_rt/bin/mpirun mvapich/bin/mpirun)
+# Intel's mpirun would start whichever mpiexec.hydra is first on PATH.
+VENDORS := $(addprefix $(CACHE)/,impi_rt/bin/mpiexec mvapich/bin/mpiexec)
 MODULES := $(foreach module,mpich5 impi_rt mvapich,pmi2:$(CACHE)/$(module)) pmix:$(CACHE)/openmpi5
 SLURM := $(CACHE)/slurm-wlm
 OLDER_GO := go1.24.9 go1.25.3
@@ -45,7 +46,7 @@ SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 
 .NOTPARALLEL:
 
 help: ## List the tasks
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 demo: build/weft ## Run the main job under MPICH and Open MPI
 	$(LOOPBACK) 120 mpirun.mpich -n 2 build/weft threadtest 1 2000000 8
@@ -87,7 +88,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
 	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma && \
-		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|ThreadtestTalks)' &&) true
+		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
 
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user
@@ -142,7 +143,7 @@ build/libweft.a: $(C_LIBRARY) $(wildcard cgo/*/*.h) | setup
 $(CACHE)/%5/bin/mpirun:
 	micromamba create --yes --quiet --prefix $(CACHE)/$*5 --channel conda-forge '$*=5'
 
-$(VENDORS): $(CACHE)/%/bin/mpirun:
+$(VENDORS): $(CACHE)/%/bin/mpiexec:
 	micromamba create --yes --quiet --prefix $(CACHE)/$* --channel conda-forge $*
 
 # Installing these would start their daemons.

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -60,7 +61,7 @@ func TestSendThatNobodyWaitedForIsDelivered(t *testing.T) {
 func TestAboutAndHost(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		about := check.Must(mpi.About())
-		check.Contains(t, about.Library, "MPI")
+		check.Equal(t, about.Library+" names a library", regexp.MustCompile("MPI|MVAPICH").MatchString(about.Library), true)
 		check.Contains(t, check.Must(os.Hostname()), about.ProcessorName)
 		check.Equal(t, "the standard is 3.1 or later", about.Version*10+about.Subversion >= 31, true)
 		check.Equal(t, "thread level", about.ThreadLevel, mpi.ThreadMultiple)

@@ -113,12 +113,21 @@ func TestCommandDoctorFindsProblemsAndSaysHowToFixThem(t *testing.T) {
 		}
 		Libraries, Providers []string
 		Problems             []struct{ What string }
+		HeapProtection       string
 	}
 	check.OK(t, json.Unmarshal([]byte(healthy.output), &report))
 	first := report.Launchers[0]
-	check.Equal(t, "the report", []any{first.Command, first.SelfTest.Why, first.SelfTest.ThreadLevel, len(report.Providers) > 0, len(report.Problems)},
-		[]any{launcher(), "it belongs to the launcher", "multiple", true, 0})
+	check.Equal(t, "the report", []any{first.Command, first.SelfTest.Why, first.SelfTest.ThreadLevel, len(report.Providers) > 0, len(report.Problems), report.HeapProtection},
+		[]any{launcher(), "it belongs to the launcher", "multiple", true, 0, "hooked"})
 	run(t, 0, []string{"WEFT_MPI_LIB=/nowhere.so", "WEFT_OFI_PROVIDER=pigeon", "WEFT_TYPO=1"}, command, "doctor").
 		fails(t, "Problem: under", "/nowhere.so", `no provider "pigeon"`, "WEFT_TYPO is set", "Fix: ")
 	run(t, 0, []string{"PATH=/nowhere", "WEFT_MPIRUN="}, command, "doctor").fails(t, "there is no mpirun", "apt install mpich")
+}
+
+func TestCommandDoctorSaysWhyAnAdapterOrTheHeapIsUnusable(t *testing.T) {
+	standIn := build(t, "standin.so", nil, "cc -shared -fPIC", "-Wl,--version-script=standin/versions.map",
+		"standin/offers.c", "standin/endpoint.c", "standin/regions.c", "standin/operations.c", "standin/pins.c", "-lfabric")
+	run(t, 1, []string{"WEFT_OFI_LIB=" + standIn, "STANDIN=efa", "STANDIN_FAULT=domain"}, weft(t), "doctor").
+		succeeds(t, "efa on rdmap0s6-rdm is passed over for tcp", "fi_domain")
+	run(t, 1, nil, onAdapter(t, deny(t), "filters", weft(t), "doctor")...).fails(t, "none: ", "GODEBUG=madvdontneed=0")
 }

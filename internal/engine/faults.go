@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
@@ -17,6 +18,8 @@ var faults struct {
 	// anySource: a receive from any source loses a message that has come through UCX already, as in MPICH 5.0.
 	// A matched probe finds it.
 	anySource bool
+	// graphHangs: MPI_Dist_graph_create never returns, as in MVAPICH 4.1.
+	graphHangs bool
 	// twinsSwapped: where a grid's neighbours below and above are one rank, this form of the neighbour
 	// all-to-all puts what that rank sends into the wrong one of the two blocks.
 	twinsSwapped map[variant]bool
@@ -37,6 +40,7 @@ func findFaults() error {
 	faults.overruns = native.IsOpenMPI()
 	faults.inPlaceReduce = oldMPICH()
 	faults.anySource = !native.IsOpenMPI() && !oldMPICH()
+	faults.graphHangs = strings.Contains(native.Version(), "MVAPICH Version: 4.1")
 	if faults.twinsSwapped != nil { // Weft has joined this MPI before
 		return nil
 	}

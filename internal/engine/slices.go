@@ -20,61 +20,67 @@ const failed = -1
 // A rank that has a cause, or a wrong src, takes part all the same, so that those who expect its blocks fail
 // and do not wait.
 func (c *Comm) Slices(op string, kind native.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
-	err = c.Collective(op, func() error {
-		t := kinds[kind]
-		if err := c.CheckIntra(); err != nil {
-			return err
-		}
-		if err := fault.CheckRank(root, c.size); err != nil {
-			return err
-		}
-		ins, outs := c.size, 1
-		switch {
-		case t.flow == fromRoot && c.rank != root:
-			ins, outs, src = 1, 0, nil
-		case t.flow == fromRoot:
-			ins = 1
-		case t.flow == toRoot && c.rank != root:
-			ins = 0
-		}
-		if t.src == equal && outs > 0 {
-			outs = c.size
-		}
-		if len(src) != outs && cause == nil {
-			cause = fault.Invalid("src has %d slices, for %d ranks", len(src), outs)
-		}
-		out := slices.Repeat([]int64{failed}, outs)
-		if cause != nil {
-			src = make([][]byte, outs)
-		}
-		for i := 0; i < outs && cause == nil; i++ {
-			out[i] = int64(len(src[i]))
-		}
-		in := make([]int64, ins)
-		if kind == native.Bcast {
-			copy(in, out)
-		}
-		if err := runPlain(c, Call{Kind: kind, Root: root}, in, out); err != nil {
-			return err
-		}
-		if dst, err = c.moveSlices(kind, in, src, root); err != nil || cause != nil {
-			return cmp.Or(cause, err)
-		}
-		for from, n := range in {
-			if t.flow == fromRoot {
-				from = root
-			}
-			if n == failed {
-				return fmt.Errorf("rank %d had nothing to send: its own call has failed", from)
-			}
-			if n%int64(elemSize) != 0 {
-				return fault.New(fault.ErrType, "rank %d sent %d bytes, which are not made of %d-byte elements", from, n, elemSize)
-			}
-		}
-		return nil
+	err = c.Collective(op, func() (err error) {
+		dst, err = c.runSlices(kind, elemSize, src, root, cause)
+		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	return dst, nil
+}
+
+// runSlices is Slices within the collective in progress.
+func (c *Comm) runSlices(kind native.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
+	t := kinds[kind]
+	if err := c.CheckIntra(); err != nil {
+		return nil, err
+	}
+	if err := fault.CheckRank(root, c.size); err != nil {
+		return nil, err
+	}
+	ins, outs := c.size, 1
+	switch {
+	case t.flow == fromRoot && c.rank != root:
+		ins, outs, src = 1, 0, nil
+	case t.flow == fromRoot:
+		ins = 1
+	case t.flow == toRoot && c.rank != root:
+		ins = 0
+	}
+	if t.src == equal && outs > 0 {
+		outs = c.size
+	}
+	if len(src) != outs && cause == nil {
+		cause = fault.Invalid("src has %d slices, for %d ranks", len(src), outs)
+	}
+	out := slices.Repeat([]int64{failed}, outs)
+	if cause != nil {
+		src = make([][]byte, outs)
+	}
+	for i := 0; i < outs && cause == nil; i++ {
+		out[i] = int64(len(src[i]))
+	}
+	in := make([]int64, ins)
+	if kind == native.Bcast {
+		copy(in, out)
+	}
+	if err := runPlain(c, Call{Kind: kind, Root: root}, in, out); err != nil {
+		return nil, err
+	}
+	if dst, err = c.moveSlices(kind, in, src, root); err != nil || cause != nil {
+		return nil, cmp.Or(cause, err)
+	}
+	for from, n := range in {
+		if t.flow == fromRoot {
+			from = root
+		}
+		if n == failed {
+			return nil, fmt.Errorf("rank %d had nothing to send: its own call has failed", from)
+		}
+		if n%int64(elemSize) != 0 {
+			return nil, fault.New(fault.ErrType, "rank %d sent %d bytes, which are not made of %d-byte elements", from, n, elemSize)
+		}
 	}
 	return dst, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -139,9 +140,38 @@ func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder boo
 		for _, rank := range slices.Concat(sources, dests) {
 			err = cmp.Or(err, fault.CheckRank(rank, c.size))
 		}
+		if err == nil && !adjacent && faults.graphHangs {
+			adjacent = true
+			sources, dests, err = c.distributeEdges(sources, dests)
+		}
 		if err != nil {
 			return 0, err
 		}
 		return native.GraphCreate(c.handle, adjacent, sources, dests, reorder)
 	})
+}
+
+// distributeEdges tells each edge to the ranks at its ends, and returns this rank's neighbours.
+func (c *Comm) distributeEdges(from, to []int) (sources, dests []int, err error) {
+	type edge struct{ from, to int }
+	blocks := make([][]byte, c.size)
+	for i := range from {
+		e := layout.One(&edge{from[i], to[i]})
+		blocks[from[i]] = append(blocks[from[i]], e...)
+		if to[i] != from[i] {
+			blocks[to[i]] = append(blocks[to[i]], e...)
+		}
+	}
+	blocks, err = c.runSlices(native.Alltoall, 1, blocks, 0, nil)
+	for _, block := range blocks {
+		for _, e := range layout.Elements[edge](block) {
+			if e.to == c.rank {
+				sources = append(sources, e.from)
+			}
+			if e.from == c.rank {
+				dests = append(dests, e.to)
+			}
+		}
+	}
+	return sources, dests, err
 }
