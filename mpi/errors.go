@@ -9,7 +9,11 @@ import "github.com/weft-hpc/weft/internal/fault"
 //	Peer int    // the other rank, in the operation's communicator, or -1
 //	Err  error  // the cause
 //
-// Test for a cause, or for the end of a context, with [errors.Is].
+// Test for a cause with [errors.Is]. When a context has ended, the error matches both the context's Err and its
+// [context.Cause]. The methods are:
+//
+//	Timeout() bool  // a deadline has passed; [os.IsTimeout] asks this
+//	Class() string  // the error class that the library reported, such as "MPI_ERR_IO"; "" if Weft found the error itself
 type Error = fault.Error
 
 var (
@@ -24,4 +28,7 @@ var (
 	ErrType = fault.ErrType
 	// ErrConcurrent means that two collectives were called at once on one communicator or window.
 	ErrConcurrent = fault.ErrConcurrent
+	// ErrThread means that other code has initialised MPI at a thread level that forbids this goroutine to call it.
+	// The operation has had no effect, and a request lives on.
+	ErrThread = fault.ErrThread
 )

@@ -99,6 +99,11 @@ func Self() *Comm {
 	return (*Comm)(self)
 }
 
+// Environ returns the process's environment without the variables that make it a rank of this job. Give it to a
+// command, as [os/exec.Cmd.Env], that starts a job of its own with mpirun, or that is an MPI program in another language.
+// A Weft program needs no such care: started by a rank that has called [Init], it runs as a job of one rank.
+func Environ() []string { return launch.Environ() }
+
 // Abort ends every rank of the job at once, and does not return. The launcher exits with the given status,
 // or with 1 if that is outside 1 to 255. Under [Run], returning an error does the same and says why.
 func Abort(code int) {

@@ -57,7 +57,7 @@ func TestRequestAdvancesWhileNobodyWaits(t *testing.T) {
 		sent := os.Getenv("SENT")
 		buf := check.Sequence[int32](world.Rank(), rendezvous)
 		if world.Rank() == 0 {
-			r := check.Must(mpi.Isend(world, buf, 1, 0))
+			r := check.Must(mpi.Issend(world, buf, 1, 0))
 			check.Is(t, r.Cancel(), mpi.ErrInvalid, "cannot withdraw")
 			check.OK(t, world.Barrier())
 			check.Equal(t, "status", check.Must(r.Wait(t.Context())), mpi.Status{Count: rendezvous})

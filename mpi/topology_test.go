@@ -30,7 +30,7 @@ func TestGridGeometry(t *testing.T) {
 			"do not divide":            check.Err(world.Cartesian([]int{3, 0}, nil, false)),
 			"2 dimensions and 1 perio": check.Err(world.Cartesian([]int{2, 2}, []bool{true}, false)),
 			"has no grid":              check.Err(world.CartCoords(0)),
-			"at least one of 2":        check.Err(grid.CartSub(false, false)),
+			"1 flags, for 2":           check.Err(grid.CartSub(false)),
 			"1 coordinates":            check.Err(grid.CartRank(0)),
 			"CartCoords: invalid":      check.Err(grid.CartCoords(4)),
 			"dimension 2":              errShift,

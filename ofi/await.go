@@ -46,7 +46,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, s watch.Subject) 
 
 // complete waits for a blocking call's request, which the end of ctx withdraws. The endpoint is locked before and after.
 func (r *Request) complete(ctx context.Context) {
-	r.latch.Complete(ctx, &r.e.mu, (*awaited)(r), r.size+wait.Network)
+	_ = r.latch.Complete(ctx, &r.e.mu, (*awaited)(r), r.size+wait.Network) // any thread may poll an endpoint
 }
 
 // giveBack returns the result of a blocking call, and unlocks the endpoint.

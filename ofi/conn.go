@@ -68,7 +68,7 @@ func (c *conn) begin(ctx context.Context, name string, v verb, blocks bool, part
 	for _, p := range parts {
 		size += len(p.Buf)
 	}
-	err := ctx.Err()
+	err := fault.Ended(ctx)
 	if len(parts) < 1 || len(parts) > MaxGroup {
 		err = fault.Invalid("there are %d parts, and must be from 1 to %d", len(parts), MaxGroup)
 	}

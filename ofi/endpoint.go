@@ -173,7 +173,7 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 		}
 		return r.finished
 	})
-	if ended := ctx.Err(); ended != nil && errors.Is(err, ended) {
+	if ended := fault.Ended(ctx); ended != nil && errors.Is(err, ctx.Err()) {
 		err = fault.Wrap(op, fault.None, fmt.Errorf("a peer may not have had all that was sent to it: %w", ended))
 	}
 	e.mu.Lock()

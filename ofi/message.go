@@ -112,7 +112,7 @@ const (
 
 // admit locks e, unless it returns an error.
 func (e *Endpoint) admit(ctx context.Context, how manner, peer Peer, tag uint64, size int) error {
-	err := ctx.Err()
+	err := fault.Ended(ctx)
 	if err == nil {
 		err = e.enter(size)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -61,5 +62,5 @@ func await(ctx context.Context, ready func() bool) error {
 		}
 		_ = wait.Park(ctx, changed) // the loop looks at ctx
 	}
-	return ctx.Err()
+	return fault.Ended(ctx)
 }

@@ -375,7 +375,7 @@ func TestMeshesCheckTheirSettings(t *testing.T) {
 		t.Setenv("WEFT_SHARED_MEMORY", mine("on", "off"))
 		refused(rma.Over(transports[mine("mpi", "ofi")]), mpi.ErrInvalid, "different transports")
 		refused(rma.Over(ofi.Transport(ofi.UseProvider(mine("tcp", "none")))), nil, "none")
-		refused(rma.Over(ofi.Transport(ofi.UseProvider(mine("tcp", "sockets")))), mpi.ErrInvalid, "WEFT_OFI_PROVIDER")
+		refused(rma.Over(ofi.Transport(ofi.UseProvider(mine("tcp", "shm")))), mpi.ErrInvalid, "WEFT_OFI_PROVIDER")
 		t.Setenv("WEFT_PEER_TIMEOUT", mine("1s", "soon"))
 		refused(nil, mpi.ErrInvalid, "WEFT_PEER_TIMEOUT")
 	})

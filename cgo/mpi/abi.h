@@ -58,12 +58,8 @@ typedef struct {
     X(THREAD_FUNNELED,   1,          1,      1024) \
     X(THREAD_SERIALIZED, 2,          2,      2048) \
     X(THREAD_MULTIPLE,   3,          3,      4096) \
-    X(ERR_TRUNCATE,      14,         15,     15) \
-    X(ERR_IN_STATUS,     17,         18,     19) \
-    X(ERR_ACCESS,        20,         20,     20) \
-    X(ERR_FILE_EXISTS,   25,         28,     28) \
-    X(ERR_NO_SUCH_FILE,  37,         42,     42) \
-    X(ERR_READ_ONLY,     40,         45,     45) \
+    X(WIN_MODEL,         0x66000009, 11,     605) \
+    X(WIN_UNIFIED,       2,          0,      321) \
     X(MODE_CREATE,       1,          1,      2) \
     X(MODE_RDONLY,       2,          2,      16) \
     X(MODE_WRONLY,       4,          4,      256) \
@@ -76,6 +72,27 @@ typedef struct {
     X(MODE_NOPUT,        4096,       4,      4096) \
     X(MODE_NOPRECEDE,    8192,       2,      2048) \
     X(MODE_NOSUCCEED,    16384,      16,     16384)
+
+/* The error classes of MPI 3.1, in the same form. */
+#define ABI_ERROR_CLASSES(X) \
+    X(ERR_BUFFER, 1, 1, 1) X(ERR_COUNT, 2, 2, 2) X(ERR_TYPE, 3, 3, 3) X(ERR_TAG, 4, 4, 4) \
+    X(ERR_COMM, 5, 5, 5) X(ERR_RANK, 6, 6, 6) X(ERR_REQUEST, 19, 7, 7) X(ERR_ROOT, 7, 8, 8) \
+    X(ERR_GROUP, 8, 9, 9) X(ERR_OP, 9, 10, 10) X(ERR_TOPOLOGY, 10, 11, 11) X(ERR_DIMS, 11, 12, 12) \
+    X(ERR_ARG, 12, 13, 13) X(ERR_UNKNOWN, 13, 14, 14) X(ERR_TRUNCATE, 14, 15, 15) \
+    X(ERR_OTHER, 15, 16, 16) X(ERR_INTERN, 16, 17, 17) X(ERR_IN_STATUS, 17, 18, 19) \
+    X(ERR_PENDING, 18, 19, 18) X(ERR_ACCESS, 20, 20, 20) X(ERR_AMODE, 21, 21, 21) \
+    X(ERR_ASSERT, 53, 22, 22) X(ERR_BAD_FILE, 22, 23, 23) X(ERR_BASE, 46, 24, 24) \
+    X(ERR_CONVERSION, 23, 25, 25) X(ERR_DISP, 52, 26, 26) X(ERR_DUP_DATAREP, 24, 27, 27) \
+    X(ERR_FILE_EXISTS, 25, 28, 28) X(ERR_FILE_IN_USE, 26, 29, 29) X(ERR_FILE, 27, 30, 30) \
+    X(ERR_INFO_KEY, 29, 31, 31) X(ERR_INFO_NOKEY, 31, 32, 32) X(ERR_INFO_VALUE, 30, 33, 33) \
+    X(ERR_INFO, 28, 34, 34) X(ERR_IO, 32, 35, 35) X(ERR_KEYVAL, 48, 36, 36) X(ERR_LOCKTYPE, 47, 37, 37) \
+    X(ERR_NAME, 33, 38, 38) X(ERR_NO_MEM, 34, 39, 39) X(ERR_NOT_SAME, 35, 40, 40) \
+    X(ERR_NO_SPACE, 36, 41, 41) X(ERR_NO_SUCH_FILE, 37, 42, 42) X(ERR_PORT, 38, 43, 43) \
+    X(ERR_QUOTA, 39, 44, 44) X(ERR_READ_ONLY, 40, 45, 45) X(ERR_RMA_ATTACH, 56, 69, 46) \
+    X(ERR_RMA_CONFLICT, 49, 46, 47) X(ERR_RMA_FLAVOR, 58, 70, 57) X(ERR_RMA_RANGE, 55, 68, 48) \
+    X(ERR_RMA_SHARED, 57, 71, 49) X(ERR_RMA_SYNC, 50, 47, 50) X(ERR_SERVICE, 41, 48, 51) \
+    X(ERR_SIZE, 51, 49, 52) X(ERR_SPAWN, 42, 50, 53) X(ERR_UNSUPPORTED_DATAREP, 43, 51, 54) \
+    X(ERR_UNSUPPORTED_OPERATION, 44, 52, 55) X(ERR_WIN, 45, 53, 56)
 
 /* X(name, MPICH's value, the symbol whose address is Open MPI's value, the standard value) */
 #define ABI_HANDLES(X) \
@@ -244,6 +261,7 @@ typedef struct {
     X(Win_attach, (Win, void *, Aint)) \
     X(Win_detach, (Win, const void *)) \
     X(Win_set_errhandler, (Win, Errhandler)) \
+    X(Win_get_attr, (Win, int, void *, int *)) \
     X(Win_set_name, (Win, const char *)) \
     X(Win_free, (Win *)) \
     X(Win_fence, (int, Win)) \

@@ -110,6 +110,16 @@ int weft_mpi_has_openmpi_abi(void)
     return weft_mpi_abi == &weft_mpi_openmpi;
 }
 
+/* MPI_T would give the value too, but starting it loads every component, which takes longer than MPI_Init. */
+void *weft_openmpi_parameter(const char *name)
+{
+    int (*find)(const char *, int *) = dlsym(RTLD_DEFAULT, "mca_base_var_find_by_name");
+    int (*get)(int, void *, void *, void *) = dlsym(RTLD_DEFAULT, "mca_base_var_get_value");
+    int index;
+    void *value;
+    return find && get && find(name, &index) == 0 && get(index, &value, NULL, NULL) == 0 ? value : NULL;
+}
+
 const char *weft_mpi_path(void)
 {
     return loaded_path;

@@ -2,6 +2,7 @@
  * and builds the table; the template_*.h files hold the calls. */
 #include "abi.h"
 #include "internal.h"
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ typedef intptr_t Aint;
 typedef int64_t Offset, Count;
 
 #define X(name, mpich, openmpi, standard) MPI_##name = ABI_PICK(mpich, openmpi, standard),
-enum { ABI_INTEGERS(X) };
+enum { ABI_INTEGERS(X) ABI_ERROR_CLASSES(X) };
 #undef X
 
 #define X(name, mpich, openmpi, standard) static abi_handle MPI_##name;

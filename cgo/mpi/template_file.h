@@ -59,10 +59,13 @@ static weft_result call_file_access(weft_handle handle, int write, int all, int6
     Span span;
     Status status = {0};
     TRY(span_open(&span, count, type));
+    errno = 0;
     int err = write ? (all ? MPI_File_write_at_all : MPI_File_write_at)(file, offset, buf, span.count,
                                                                         span.type, &status)
                     : (all ? MPI_File_read_at_all : MPI_File_read_at)(file, offset, buf, span.count,
                                                                       span.type, &status);
-    TRY(span_close(&span, err));
-    return envelope(&status, 1);
+    int cause = errno;
+    weft_result result = span_close(&span, err) ? plain(err) : envelope(&status, 1);
+    result.tag = cause;
+    return result;
 }

@@ -30,18 +30,12 @@ static weft_result call_error_text(int code, char *text)
     int class, length;
     TRY(MPI_Error_class(code, &class));
     TRY(MPI_Error_string(code, text, &length));
-    switch (class) {
-    case MPI_ERR_TRUNCATE:
-        return (weft_result){.flag = WEFT_TRUNCATED};
-    case MPI_ERR_NO_SUCH_FILE:
-        return (weft_result){.flag = WEFT_NOT_FOUND};
-    case MPI_ERR_FILE_EXISTS:
-        return (weft_result){.flag = WEFT_EXISTS};
-    case MPI_ERR_ACCESS:
-    case MPI_ERR_READ_ONLY:
-        return (weft_result){.flag = WEFT_DENIED};
-    }
-    return (weft_result){.flag = WEFT_OTHER_CLASS};
+#define X(name, mpich, openmpi, standard)                                                                    \
+    if (class == MPI_##name)                                                                                 \
+        return (weft_result){.base = "MPI_" #name};
+    ABI_ERROR_CLASSES(X)
+#undef X
+    return (weft_result){.base = "MPI_ERR_UNKNOWN"};
 }
 
 static weft_result call_phase(void)

@@ -59,13 +59,17 @@ static weft_result call_type_new(int64_t count, weft_handle unit, const int64_t 
     return made(MPI_Type_commit(&type), &type);
 }
 
-static weft_result call_type_fenced(int64_t bytes)
+static weft_result call_type_guarded(int64_t bytes)
 {
-    Type type, parts[2] = {MPI_BYTE, MPI_BYTE};
-    TRY(contiguous(bytes, MPI_BYTE, parts));
-    int err = MPI_Type_create_struct(2, (int[]){1, 1}, (Aint[]){0, 0}, parts, &type);
-    MPI_Type_free(parts);
-    return made(err ? err : MPI_Type_commit(&type), &type);
+    Type type;
+    TRY(contiguous(bytes, MPI_BYTE, &type));
+    for (Aint shift = 1; shift >= -1; shift -= 2) {
+        Type inner = type;
+        int err = MPI_Type_create_struct(1, (int[]){1}, &shift, &inner, &type);
+        MPI_Type_free(&inner);
+        TRY(err);
+    }
+    return made(MPI_Type_commit(&type), &type);
 }
 
 static weft_result call_type_free(weft_handle handle)

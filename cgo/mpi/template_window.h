@@ -20,7 +20,10 @@ static weft_result call_win_new(int flavor, char *mem, int64_t lead, int64_t byt
     weft_signals_restore(&signals);
     TRY(err);
     TRY(MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN));
-    return (weft_result){.handle = (weft_handle)win, .base = bytes ? base : NULL};
+    int *model, found;
+    TRY(MPI_Win_get_attr(win, MPI_WIN_MODEL, &model, &found));
+    return (weft_result){
+        .flag = found && *model == MPI_WIN_UNIFIED, .handle = (weft_handle)win, .base = bytes ? base : NULL};
 }
 
 static weft_result call_win_free(weft_handle handle)

@@ -21,7 +21,6 @@ typedef struct {
 } weft_result;
 
 enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2, WEFT_EHANDLE = -3, WEFT_ENOFILES = -4 };
-enum { WEFT_OTHER_CLASS, WEFT_TRUNCATED, WEFT_NOT_FOUND, WEFT_EXISTS, WEFT_DENIED };
 enum { WEFT_ANY = -1, WEFT_PROC_NULL = -2, WEFT_ROOT = -3 };
 enum { WEFT_UNEQUAL, WEFT_SIMILAR, WEFT_CONGRUENT, WEFT_IDENTICAL };
 enum { WEFT_NO_TOPOLOGY, WEFT_CARTESIAN, WEFT_GRAPH };
@@ -86,7 +85,7 @@ typedef void weft_notify_fn(void);
     /* source, tag: the version and subversion of the standard. value: the bytes in a handle. */ \
     X(version, (char *text), (text)) \
     X(processor_name, (char *text), (text)) \
-    /* flag: the code's class, such as WEFT_TRUNCATED. */ \
+    /* base: the name of the code's class. */ \
     X(error_text, (int code, char *text), (code, text)) \
     /* value: WEFT_FRESH, WEFT_RUNNING or WEFT_FINALIZED. */ \
     X(phase, (void), ()) \
@@ -150,8 +149,8 @@ typedef void weft_notify_fn(void);
      * An extent other than 0 replaces its own. */ \
     X(type_new, (int64_t count, weft_handle type, const int64_t *repeats, int n, int64_t extent), \
       (count, type, repeats, n, extent)) \
-    /* handle: a new datatype of that many bytes, and then the first again. */ \
-    X(type_fenced, (int64_t bytes), (bytes)) \
+    /* handle: a new datatype of that many bytes, which are shifted up by one byte and then back. */ \
+    X(type_guarded, (int64_t bytes), (bytes)) \
     X(type_free, (weft_handle type), (type)) \
     /* handle: an operation that calls reduce, which is the same for all of them. */ \
     X(op_new, (weft_reduce_fn *reduce, int commutes), (reduce, commutes)) \
@@ -203,12 +202,13 @@ typedef void weft_notify_fn(void);
     X(file_resize, (weft_handle file, int64_t bytes), (file, bytes)) \
     X(file_sync, (weft_handle file), (file)) \
     X(file_set_view, (weft_handle file, int64_t start, weft_handle type), (file, start, type)) \
-    /* The offset counts bytes of the view. value: how many bytes the library says that it moved. */ \
+    /* The offset counts bytes of the view. value: how many bytes the library says that it moved. \
+     * tag: the errno that the call has left, even if it has failed. */ \
     X(file_access, (weft_handle file, int write, int all, int64_t offset, char *buf, int64_t count, \
                     weft_handle type), \
       (file, write, all, offset, buf, count, type)) \
     /* handle: the window, whose errors return. base: its memory here, if MPI allocated it. With WEFT_CREATE \
-     * it starts lead bytes before mem. */ \
+     * it starts lead bytes before mem. flag: whether its memory model is the unified one. */ \
     X(win_new, (int flavor, char *mem, int64_t lead, int64_t bytes, int unit, weft_handle info, \
                 weft_handle comm), \
       (flavor, mem, lead, bytes, unit, info, comm)) \
@@ -255,6 +255,17 @@ int weft_mpi_has_openmpi_abi(void);
 
 /* The number of ranks that a PMIx launcher has started, or 0 if there is no answer. */
 int weft_pmix_job_size(void);
+
+/* Finds the PMIx library that a loaded object uses, and publishes that this rank runs Weft. Returns whether
+ * it has. MPI_Init passes that on to the other ranks. */
+int weft_pmix_sign(void *object);
+
+/* Whether a rank has published that it runs Weft. It may be called after MPI_Init, until weft_pmix_leave. */
+int weft_pmix_has_signed(int rank);
+void weft_pmix_leave(void);
+
+/* Where Open MPI keeps the value of one of its parameters, or null. */
+void *weft_openmpi_parameter(const char *name);
 
 /* The path of the library that was loaded. */
 const char *weft_mpi_path(void);

@@ -2,6 +2,7 @@
 package combine
 
 import (
+	"math"
 	"reflect"
 
 	"github.com/weft-hpc/weft/internal/layout"
@@ -116,11 +117,16 @@ type pair[T any] struct {
 	index int32
 }
 
+// beats reports whether a is the lesser value, or the greater. A NaN beats any number, as in Go's min and max.
+func beats[T ordered](a, b T, least bool) bool {
+	return least && a < b || !least && a > b || math.IsNaN(float64(a)) && !math.IsNaN(float64(b))
+}
+
 func located[T ordered](least bool) Func {
 	return func(out, left, right []byte) {
 		o, l, r := all[pair[T]](out, left, right)
 		for i := range o {
-			if a, b := l[i], r[i]; a.value == b.value && a.index < b.index || a.value != b.value && a.value < b.value == least {
+			if a, b := l[i], r[i]; beats(a.value, b.value, least) || a.index < b.index && !beats(b.value, a.value, least) {
 				o[i] = a
 			} else {
 				o[i] = b

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/request"
 	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -97,7 +96,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 		mu.Lock()
 		moved, err := poll()
 		mu.Unlock()
-		if errors.Is(err, native.ErrThread) {
+		if errors.Is(err, fault.ErrThread) {
 			return err
 		}
 		if moved {
@@ -107,7 +106,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 		case <-c:
 			return nil
 		case <-ctx.Done():
-			return ctx.Err()
+			return fault.Ended(ctx)
 		case <-time.After(nap):
 		}
 	}
@@ -117,7 +116,10 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 // await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
 // held, and unlocks it.
 func (r *Request) await(ctx context.Context) (Status, error) {
-	r.latch.Complete(ctx, mu, (*awaited)(r), r.buf.Size)
+	if err := r.latch.Complete(ctx, mu, (*awaited)(r), r.buf.Size); err != nil {
+		defer mu.Unlock() // MPI still has the request, so it is not given back
+		return Status{}, fault.Wrap(r.op, r.peer, err)
+	}
 	return r.giveBack()
 }
 

@@ -31,6 +31,9 @@ type Comm struct {
 	members  [2][]int
 	topology *Topology
 	codec    any
+	tally    *tally // while it retires
+
+	unreceived int64 // the messages that this rank has sent on it, less those that it has received
 	matcher
 }
 
@@ -93,6 +96,9 @@ func (c *Comm) RemoteSize() int {
 	return c.peers
 }
 
+// AllWeft reports whether every rank of c is known to run Weft. All of them get the same answer.
+func (c *Comm) AllWeft() bool { return allWeft || c.size == 1 && !c.inter }
+
 // CheckIntra fails for an inter-communicator.
 func (c *Comm) CheckIntra() error {
 	if c.inter {
@@ -136,7 +142,7 @@ func (c *Comm) release() {
 	}
 }
 
-// Close ends the receives that have not matched, and frees c once its other operations have completed.
+// Close ends the receives that have not matched. c is freed once its other operations have completed, and it has retired.
 func (c *Comm) Close() error {
 	mu.Lock()
 	defer mu.Unlock()
@@ -164,6 +170,7 @@ func (c *Comm) close() {
 	}
 	c.cancelDeferred()
 	c.discard()
+	c.retire()
 	c.release()
 }
 

@@ -15,6 +15,7 @@ import (
 func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, error) {
 	var made *Comm
 	err := c.Collective(op, func() (err error) {
+		makeRoom()
 		made, err = c.child(create())
 		return err
 	})
@@ -77,6 +78,7 @@ func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
 		if c.inter {
 			return errInter
 		}
+		makeRoom()
 		made, err = c.child(c.create(worldRanks, tag))
 		return err
 	})
@@ -173,6 +175,7 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 	if hostOnly {
 		create = native.CommSplitHost
 	}
+	makeRoom()
 	made, err := c.child(create(c.handle))
 	if err == nil {
 		mu.Lock()
@@ -180,4 +183,15 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 		mu.Unlock()
 	}
 	return made, err
+}
+
+// Alone calls f with a communicator of this process alone, on which no other goroutine makes calls.
+func Alone(f func(native.Handle) error) error {
+	mu.Lock()
+	h, err := native.CommDup(native.Self)
+	mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(h), native.CommFree(h))
 }

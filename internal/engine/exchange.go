@@ -58,7 +58,7 @@ func Agree(c *Comm, cause error) error {
 	votes, err := Allgather(c, vote{cause != nil, job.guest})
 	if err == nil && c.size == worldSize && !slices.ContainsFunc(votes, func(v vote) bool { return v.guest }) {
 		mu.Lock()
-		allWeft = true
+		met = true
 		mu.Unlock()
 	}
 	first := slices.IndexFunc(votes, func(v vote) bool { return v.failed })

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -18,6 +18,8 @@ const (
 	grace = time.Second
 	// lull stands in for a barrier that does not call MPI, where the launcher has none.
 	lull = 20 * time.Millisecond
+	// maxLineUp is the size of job up to which every rank may connect to every other at the end.
+	maxLineUp = 1024
 )
 
 // deadline bounds MPI_Finalize.
@@ -41,8 +43,8 @@ func readDeadline() (deadline, error) {
 var (
 	closers []func() error
 	// Guarded by mu:
-	allWeft bool  // every rank of the world has taken part in one of Weft's own exchanges, and none is a guest
-	late    error // failures that had no caller to go to
+	met  bool  // every rank of the world has taken part in one of Weft's own exchanges, and none is a guest
+	late error // failures that had no caller to go to
 )
 
 // AtFinalize adds functions that close what the program has left open. They run in order, and may still
@@ -93,18 +95,21 @@ func stop() (err error) {
 	for _, closeAll := range closers {
 		errs = append(errs, closeAll())
 	}
-	together, signed := false, job.roll.Complete()
+	together := false
 	if err := errors.Join(errs...); err == nil && !job.guest {
-		together, err = gather(world, signed)
+		together, err = gather(world)
 		errs = append(errs, err)
 	}
-	errs = append(errs, settle(world))
+	errs = append(errs, settle(world, together))
+	if Level() < native.Serialized {
+		runtime.UnlockOSThread()
+	}
 	if err := errors.Join(errs...); err != nil || job.guest {
 		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
 	}
 
-	if together && world.size > 1 && oldMPICH() {
-		if err := lineUp(world, signed); err != nil {
+	if together && world.size > 1 && native.Has(native.FinalizeHangs) {
+		if err := lineUp(world); err != nil {
 			return err
 		}
 	}
@@ -117,15 +122,15 @@ func stop() (err error) {
 	case err := <-reply:
 		return err
 	case <-time.After(job.deadline.after):
-		return fmt.Errorf("MPI_Finalize has not returned after %v (%s)", job.deadline.after, deadlineVariable)
+		return fmt.Errorf("MPI_Finalize has not returned after %v (%s): %w", job.deadline.after, deadlineVariable, os.ErrDeadlineExceeded)
 	}
 }
 
 // lineUp keeps MPICH 4.0 from hanging over TCP. In MPI_Finalize, it flushes each connection on which it has sent,
 // waits for the answers, and then stops answering. So every rank must have sent to every other, and none may
 // make progress, and answer a flush, before it has sent its own.
-func lineUp(world *Comm, signed bool) error {
-	if !signed {
+func lineUp(world *Comm) error {
+	if !allWeft || job.roll.Barrier == nil || world.size > maxLineUp {
 		time.Sleep(lull)
 		return nil
 	}
@@ -158,11 +163,11 @@ func closeComms() error {
 
 // gather waits for all ranks to reach Finalize, and reports whether it could. A rank that runs another
 // program would never join the barrier, so it is used only where all are known to be Weft's.
-func gather(world *Comm, signed bool) (bool, error) {
+func gather(world *Comm) (bool, error) {
 	mu.Lock()
-	known, broken := allWeft || signed, world.order.broken != nil
+	known, broken := allWeft || met, world.order.broken != nil
 	mu.Unlock()
-	if !known && world.size > 1 && launch.Twins() != world.size {
+	if !known && world.size > 1 {
 		return false, nil
 	}
 	if broken {
@@ -171,12 +176,15 @@ func gather(world *Comm, signed bool) (bool, error) {
 	return true, world.polled("Finalize", native.Barrier, nil, nil, 0)
 }
 
-// settle stops the poller, and ends every request.
-func settle(world *Comm) error {
+// settle stops the poller, and ends every request. together says that all ranks have closed their communicators.
+func settle(world *Comm, together bool) error {
 	poller.stop()
 	mu.Lock()
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
+	if together || !allWeft {
+		awaitRetiring(grace)
+	}
 	err := stopServing()
 	for start := time.Now(); err == nil && holding+pending() > 0 && time.Since(start) < patience(); {
 		_, err = poll()

@@ -114,10 +114,28 @@ func start() (world *Comm, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if world, err = open(); err == nil {
-		job.guard = launcher.StartGuard(true)
+	if world, err = open(); err != nil {
+		return nil, err
 	}
-	return world, err
+	if job.roll != nil {
+		verdict, err := callRoll(world, job.roll)
+		if job.failed = err; err != nil {
+			return nil, err
+		}
+		mu.Lock()
+		allWeft = verdict
+		mu.Unlock()
+	}
+	if allWeft {
+		replaceComparisons()
+		native.RaiseAttachLimit()
+	}
+	job.guard = launcher.StartGuard(true)
+	if Level() < native.Serialized {
+		// Only this thread may call MPI. A goroutine that Go moved off it in the middle of a call could not finish that call.
+		runtime.LockOSThread()
+	}
+	return world, launch.Claim()
 }
 
 // own initialises MPI on a thread that is kept for MPI_Finalize.
@@ -125,9 +143,7 @@ func own(launcher launch.Launcher) error {
 	if err := launcher.CheckFamily(); err != nil {
 		return err
 	}
-	if oldMPICH() {
-		job.roll = launcher.SignRoll()
-	}
+	job.roll = launcher.SignRoll()
 	started := make(chan error)
 	job.finalize = make(chan chan error)
 	go func(finalize chan chan error) {
@@ -173,8 +189,10 @@ func open() (world *Comm, err error) {
 	if maxTag, err = native.MaxTag(); err != nil {
 		return nil, err
 	}
-	if err := findFaults(); err != nil {
-		return nil, err
+	if placements == nil { // or else Weft has joined this MPI before
+		if err := errors.Join(findReplacements(), findPlacements()); err != nil {
+			return nil, err
+		}
 	}
 	if world, err = adoptPredefined(native.World); err != nil {
 		return nil, err

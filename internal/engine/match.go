@@ -3,7 +3,6 @@ package engine
 import (
 	"runtime"
 
-	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 )
@@ -16,9 +15,9 @@ const maxPosted = 32
 // every message that comes.
 const maxAsked = 32
 
-// maxFenced is the longest buffer that is left to a library that overruns. Fencing a longer one would cost
+// maxGuarded is the longest buffer that is left to a library that overruns. Guarding a longer one would cost
 // it the single copy, so Go matches it, and then knows the message's length.
-const maxFenced = 4 << 10
+const maxGuarded = 4 << 10
 
 // matcher matches messages to the receives that are not left to MPI, by MPI's rules (MPI 3.1, section 3.5):
 // a message goes to the oldest receive that fits it, and a receive takes the oldest message that fits it.
@@ -57,7 +56,7 @@ func (m *matcher) idle(source int) bool {
 // mustDefer reports whether a new receive has to be matched in Go.
 func (c *Comm) mustDefer(want pattern) bool {
 	switch {
-	case faults.anySource && want.source == native.Any:
+	case want.source == native.Any && native.Has(native.LosesAnySource):
 		return true
 	case !c.arrived.empty() && c.arrived.oldest[want] != nil:
 		return true
@@ -88,8 +87,8 @@ func (c *Comm) match(r *Request) {
 
 // take starts to receive a message of size bytes that has been taken from MPI's queue.
 func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner, tries int) (_ native.Handle, o native.Outcome) {
-	if faults.overruns && size > b.Size && b.Raw() {
-		if b, o.Err = b.Fenced(); o.Err != nil {
+	if size > b.Size && b.NeedsGuard() {
+		if b, o.Err = b.Guarded(); o.Err != nil {
 			return 0, o
 		}
 	}
@@ -98,6 +97,7 @@ func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner,
 
 // take gives r such a message.
 func (r *Request) take(message native.Handle, size int) {
+	r.comm.unreceived--
 	if r.grown != nil {
 		r.whole = layout.Grow(r.whole, size)[:len(r.whole)+size]
 		r.buf = receiveBuffer(r.whole[len(r.whole)-size:])
@@ -206,29 +206,5 @@ func (c *Comm) cancelDeferred() {
 		for c.deferred.oldest[p] != nil {
 			c.deferred.oldest[p].value.cancel(errCommClosed)
 		}
-	}
-}
-
-// discard drops the messages that have come for a communicator that has closed. Their senders would wait for
-// ever, and MPICH 5 refuses to free a communicator that has any.
-func (c *Comm) discard() {
-	drop := func(message native.Handle, size int) {
-		r := newRequest("Comm.Close", fault.None)
-		r.comm, r.buf = c, receiveBuffer(nil)
-		c.users++
-		if r.take(message, size); r.stage == held {
-			r.enlist()
-		}
-	}
-	for !c.arrived.empty() {
-		drop(c.claim(c.arrived.oldest[anything].value))
-	}
-	// Other code may yet receive on a handle that it shares, and its error handler may end the job over a truncation.
-	for !job.guest && c.lender == nil && (!c.borrowed || c.predefined) && !c.tame() {
-		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
-		if message == 0 {
-			return
-		}
-		drop(message, o.Bytes)
 	}
 }

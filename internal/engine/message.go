@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -34,6 +35,9 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	}
 	traffic.sent.Add(b.Size)
 	h, err := native.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
+	if err == nil {
+		c.unreceived++
+	}
 	if h == 0 {
 		mu.Unlock()
 		return fault.Wrap("Send", dest, err)
@@ -47,7 +51,7 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 
 // Recv receives into buf. It too is a short way.
 func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) (Status, error) {
-	if err := ctx.Err(); err != nil {
+	if err := fault.Ended(ctx); err != nil {
 		return Status{}, fault.Wrap("Recv", source, err)
 	}
 	b := receiveBuffer(buf)
@@ -89,29 +93,33 @@ const (
 
 // begin takes a receive as far as it goes in the given number of tries.
 func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
-	fence := faults.overruns && b.Raw() // a datatype with gaps is a fence already
+	guard := b.NeedsGuard()
 	switch {
 	case !c.idle(source) && c.mustDefer(pattern{source, tag}):
 		return 0, o, leftToGo
-	case fence && b.Size > maxFenced && !c.leftToMPI():
+	case guard && b.Size > maxGuarded && !c.leftToMPI():
 		if tries > 1 {
 			h, o = native.Improbe(c.handle, source, tag, tries)
 		}
 		if h == 0 {
 			return 0, native.Outcome{}, leftToGo
 		}
+		c.unreceived--
 		if h, o = take(h, o.Bytes, b, &firstPin, tries); h == 0 {
 			return 0, o, over
 		}
 		return h, o, matched
 	}
-	if fence {
-		if b, o.Err = b.Fenced(); o.Err != nil {
+	if guard {
+		if b, o.Err = b.Guarded(); o.Err != nil {
 			return 0, o, over
 		}
 	}
 	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h != 0 {
 		return h, o, posted
+	}
+	if gotMessage(o) {
+		c.unreceived--
 	}
 	return 0, o, over
 }
@@ -169,12 +177,18 @@ func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buff
 	c.track(r, h, b)
 }
 
+// gotMessage reports whether a receive that has ended has taken a message, whole or not.
+func gotMessage(o native.Outcome) bool {
+	return o.Bytes != native.Cancelled && (o.Err == nil || errors.Is(o.Err, fault.ErrTruncated))
+}
+
 // received returns the result of a receive that got a message, whole or truncated, into size bytes.
 func received(o native.Outcome, size, elemSize int) (Status, error) {
 	status := Status{int(o.Source), int(o.Tag), o.Bytes / elemSize}
 	if o.Err != nil || o.Bytes > size {
 		status.Count = 0
-		return status, fault.New(fault.ErrTruncated, "the message with tag %d is longer than the buffer's %d elements", o.Tag, size/elemSize)
+		return status, fault.Classed("MPI_ERR_TRUNCATE",
+			fault.New(fault.ErrTruncated, "the message with tag %d is longer than the buffer's %d elements", o.Tag, size/elemSize))
 	}
 	if status.Count*elemSize != o.Bytes {
 		return status, fault.New(fault.ErrType, "a message of %d bytes is not made of %d-byte elements", o.Bytes, elemSize)

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -56,6 +57,9 @@ type plan struct {
 	shapes [2]*native.Shape
 	goOp   *native.GoOp
 
+	misplaced []byte // dst, if placeBlocks has left its blocks to be moved
+	lands     []int
+
 	// For a non-blocking collective, guarded by mu:
 	open int // the calls that have not ended
 	err  error
@@ -63,6 +67,9 @@ type plan struct {
 
 // release lets go of what the calls needed, and returns the value with which a reduction panicked.
 func (p *plan) release() (panicked any) {
+	if p.misplaced != nil {
+		p.moveBlocks()
+	}
 	p.shapes[0].Release()
 	p.shapes[1].Release()
 	if p.goOp == nil {
@@ -93,24 +100,37 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return err
 	}
 	switch {
-	case inPlace && k.Kind == native.Reduce && k.Root > 0 && faults.inPlaceReduce:
+	case inPlace && k.Kind == native.Reduce && k.Root > 0 && native.Has(native.InPlaceReduceCrashes):
 		inPlace, src.mem = false, slices.Clone(src.mem)
 	case t.flow != amongNeighbors:
 	case dst.n == 0 && t.dst == equal: // Open MPI wants the counts to agree even so
 		dst.count = src.count
 	case src.n == 0 && t.src == equal:
 		src.count = dst.count
-	default:
-		if err := p.unswapTwins(c.topology, k.started, &dst, &src, size); err != nil {
-			return err
-		}
+	case t.src != whole:
+		p.placeBlocks(c.topology, k, &dst)
 	}
 	p.first.Dst = native.Side{Mem: dst.mem, List: dst.list, InPlace: inPlace && t.flow == fromRoot}
 	p.first.Src = native.Side{Mem: src.mem, List: src.list, InPlace: inPlace && t.flow != fromRoot}
 	if t.reduces {
-		return p.reduction(c, k, &dst, &src)
+		err = p.reduction(c, k, &dst, &src)
+	} else {
+		err = p.movement(c, k, &dst, &src)
 	}
-	return p.movement(c, k, &dst, &src)
+	if c.inter && k.started && p.first.Dst.Count == 0 && (k.Kind == native.Bcast || k.Kind == native.Reduce) {
+		p.keepInStep()
+	}
+	return err
+}
+
+// keepInStep works around native.SkipsEmptyCollectives, by giving the call one element. A rank that passes ProcNull
+// cannot know whether the others have any, so it takes them to. If all run Weft, that is made true.
+func (p *plan) keepInStep() {
+	if k := &p.first; native.Has(native.SkipsEmptyCollectives) && (k.Root == native.ProcNull || allWeft) {
+		mem, typ := make([]byte, 2), native.TypeOf(reflect.Uint8)
+		k.Dst, k.Src = native.Side{Mem: mem[:1], Count: 1, Type: typ}, native.Side{Mem: mem[1:], Count: 1, Type: typ}
+		k.Op = native.BitOr.Handle()
+	}
 }
 
 // cast works out which sides this rank has a use for, and how many blocks they have.

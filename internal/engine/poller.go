@@ -71,6 +71,7 @@ func (p *fallback) Turn() (nap time.Duration, woke bool) {
 
 // turn polls, reports whether a request ended, and chooses the nap that follows.
 func (p *fallback) turn() bool {
+	sweepIfDue()
 	start := wait.Now()
 	moved, work := p.poll()
 	now := wait.Now()
@@ -81,7 +82,7 @@ func (p *fallback) turn() bool {
 	idle := now - p.event
 	switch {
 	case pending() == 0 && serving.windows == 0:
-		if p.nap, p.dormant = wait.MaxNap, idle > linger; p.dormant {
+		if p.nap, p.dormant = wait.MaxNap, idle > linger && !agreeing(); p.dormant {
 			trimSpares()
 		}
 	case p.earned > now, watched > 0 && idle < wait.Eager && !wait.Leading():

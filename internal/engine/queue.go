@@ -37,4 +37,15 @@ func (q *queues[V]) remove(p pattern, l *place[V]) {
 	*l = place[V]{}
 }
 
+// values returns what all the queues hold.
+func (q *queues[V]) values() (all []V) {
+	for _, head := range q.oldest {
+		all = append(all, head.value)
+		for l := head.next; l != head; l = l.next {
+			all = append(all, l.value)
+		}
+	}
+	return all
+}
+
 func (q *queues[V]) empty() bool { return len(q.oldest) == 0 }

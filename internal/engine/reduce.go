@@ -58,6 +58,8 @@ func (r Reducer) resolve(l *layout.Layout) (op, typ native.Handle, g *native.GoO
 	switch {
 	case r.op == native.Replace || r.op == native.NoOp:
 		return 0, 0, nil, fault.Invalid("Replace and NoOp are for windows")
+	case Miscomputes(r.op, r.pair):
+		r.custom, r.commutes = replacements[r.op][r.pair], true
 	case r.op == native.MinLoc || r.op == native.MaxLoc:
 		return r.op.Handle(), native.PairOf(r.pair), nil, nil
 	case r.op == native.Custom && r.custom == nil:

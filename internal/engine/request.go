@@ -54,7 +54,8 @@ type state struct {
 	buf    native.Buffer
 	shape  *native.Shape // that of a receive's buffer
 	whole  []byte
-	comm   *Comm // the communicator that it uses, if any
+	vast   []byte // what handOver has reserved for a message of any length
+	comm   *Comm  // the communicator that it uses, if any
 	handle native.Handle
 	cause  error // why it was cancelled
 	link   place[*Request]
@@ -125,7 +126,10 @@ func (r *Request) ended(o native.Outcome) {
 	case !r.receive:
 	case o.Bytes == native.Cancelled:
 		err = r.cause
-	case err == nil || errors.Is(err, fault.ErrTruncated):
+	case gotMessage(o):
+		if r.posted {
+			r.comm.unreceived--
+		}
 		r.status, err = received(o, r.buf.Size, r.elemSize)
 		r.peer = r.status.Source
 		traffic.received.Add(o.Bytes)
@@ -145,13 +149,16 @@ func (r *Request) abandon() {
 		err = native.RequestFree(r.handle)
 	}
 	late = errors.Join(late, fault.Wrap(r.op, r.peer, err))
-	abandoned, r.pin, r.plan = append(abandoned, r.pin), runtime.Pinner{}, nil
+	abandoned, r.pin, r.plan, r.vast = append(abandoned, r.pin), runtime.Pinner{}, nil, nil
 	r.finish(errOutlived)
 }
 
 func (r *Request) finish(cause error) {
 	if r.stage == held {
 		holding--
+	}
+	if r.vast != nil {
+		r.leaveVast(cause == nil)
 	}
 	switch {
 	case r.shape != nil:
@@ -183,6 +190,8 @@ func (r *Request) test() (bool, error) {
 	case held:
 		if o, done := native.Test(r.handle, r.receive, tries(1, 0)); done {
 			r.ended(o)
+		} else if o.Err != nil {
+			return false, o.Err
 		}
 	case unstarted:
 		if done, err := r.probe(tries(0, 0)); done || err != nil {

@@ -9,12 +9,14 @@ import (
 	"github.com/weft-hpc/weft/internal/native"
 )
 
-// Topology is a communicator's grid or graph. It is immutable.
+// Topology is a communicator's grid or graph. Its exported fields never change.
 type Topology struct {
 	Grid           bool
 	Dims           []int
 	Periodic       []bool
 	Sources, Dests []int // of this rank, in the order of the neighbour collectives' blocks
+
+	landings [reversed + 1][]int // what landing has worked out
 }
 
 // Topology returns c's topology, which must be a grid if one is asked for.
@@ -93,7 +95,7 @@ func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, erro
 		if periodic == nil {
 			periodic = make([]bool, len(dims))
 		}
-		if len(dims) == 0 || len(periodic) != len(dims) {
+		if len(periodic) != len(dims) {
 			return 0, fault.Invalid("there are %d dimensions and %d periodic flags", len(dims), len(periodic))
 		}
 		fixed := 1
@@ -126,10 +128,16 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 		switch {
 		case err != nil:
 			return 0, err
-		case len(keep) != len(t.Dims) || !slices.Contains(keep, true):
-			return 0, fault.Invalid("keep is %v, and must choose at least one of %d dimensions", keep, len(t.Dims))
+		case len(keep) != len(t.Dims):
+			return 0, fault.Invalid("keep has %d flags, for %d dimensions", len(keep), len(t.Dims))
 		}
-		return native.CartSub(c.handle, keep)
+		h, err := native.CartSub(c.handle, keep)
+		if h == 0 && err == nil && native.Has(native.NoEmptySubgrid) {
+			mu.Lock()
+			defer mu.Unlock()
+			return native.CartCreate(native.Self, nil, nil, false)
+		}
+		return h, err
 	})
 }
 
@@ -140,7 +148,7 @@ func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder boo
 		for _, rank := range slices.Concat(sources, dests) {
 			err = cmp.Or(err, fault.CheckRank(rank, c.size))
 		}
-		if err == nil && !adjacent && faults.graphHangs {
+		if err == nil && !adjacent && native.Has(native.GraphHangs) {
 			adjacent = true
 			sources, dests, err = c.distributeEdges(sources, dests)
 		}

@@ -84,6 +84,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		h, err := native.Isend(c.handle, b, m.Peer, m.Tag, m.Mode == Synchronous, &firstPin, max(n, 1))
 		if shape.Release(); err == nil {
 			r.status = Status{c.rank, m.Tag, b.Size / m.Layout.Size}
+			c.unreceived++
 			c.track(r, h, b)
 		}
 		return err
@@ -117,6 +118,9 @@ func (c *Comm) Start(op string, m *Message) (*Request, error) {
 	if err := c.start(r, m, false); err != nil {
 		return nil, fault.Wrap(op, m.Peer, err)
 	}
+	if r.stage == deferred && !Threaded() {
+		c.handOver(r)
+	}
 	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
 		r.enlist()
 	}
@@ -125,7 +129,7 @@ func (c *Comm) Start(op string, m *Message) (*Request, error) {
 
 // Transfer carries out m. ctx ends a receive that has not matched.
 func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, error) {
-	if err := ctx.Err(); err != nil {
+	if err := fault.Ended(ctx); err != nil {
 		return Status{}, fault.Wrap(op, m.Peer, err)
 	}
 	mu.LockFor(len(m.Buf))
@@ -149,7 +153,7 @@ func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Statu
 	if errIn == nil && in.Peer != native.ProcNull && out.Peer != native.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
 		errIn = fault.Invalid("what is sent overlaps what is received")
 	}
-	if err := cmp.Or(fault.Wrap(op, out.Peer, errOut), fault.Wrap(op, in.Peer, cmp.Or(errIn, ctx.Err()))); err != nil {
+	if err := cmp.Or(fault.Wrap(op, out.Peer, errOut), fault.Wrap(op, in.Peer, cmp.Or(errIn, fault.Ended(ctx)))); err != nil {
 		mu.Unlock()
 		return Status{}, err
 	}

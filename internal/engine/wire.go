@@ -33,7 +33,7 @@ func (g group) Barrier() (func() (bool, error), error) {
 		mu.Lock()
 		defer mu.Unlock()
 		o, done := native.Test(h, false, 1)
-		return done, o.Err
+		return done || o.Err != nil, o.Err
 	}, err
 }
 
@@ -64,7 +64,7 @@ func (w *wire) Start(op *link.Op) bool {
 	var o native.Outcome
 	b := native.BufferOf(op.Buf, layout.Opaque)
 	switch {
-	case op.Peer == link.AnyPeer && faults.anySource:
+	case op.Peer == link.AnyPeer && native.Has(native.LosesAnySource):
 		w.inbound = op
 		return false
 	case op.Receive:
@@ -125,7 +125,7 @@ func (w *wire) Close() error {
 		return nil
 	}
 	err := native.Cancel(w.request)
-	for done := err != nil; !done; {
+	for done := false; !done && err == nil; {
 		var o native.Outcome
 		o, done = native.Test(w.request, false, 1)
 		err = o.Err

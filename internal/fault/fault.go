@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,7 @@ var (
 	ErrInUse      = errors.New("in use")
 	ErrType       = errors.New("element types differ")
 	ErrMismatch   = errors.New("the ranks disagree")
+	ErrThread     = errors.New("MPI was initialised below MPI_THREAD_SERIALIZED, so only the thread that initialised it may make this call")
 	ErrFailed     = errors.New("the team has failed")
 )
 
@@ -52,6 +54,48 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
+
+// Timeout reports whether the cause is a deadline that has passed. It is what os.IsTimeout asks.
+func (e *Error) Timeout() bool {
+	var cause interface{ Timeout() bool }
+	return errors.As(e.Err, &cause) && cause.Timeout()
+}
+
+// Class returns the name of the error class that the MPI library has reported, or "" if the error is not the library's.
+func (e *Error) Class() string { return classOf(e.Err) }
+
+func classOf(err error) string {
+	if c := (*classed)(nil); errors.As(err, &c) {
+		return c.class
+	}
+	return ""
+}
+
+type classed struct {
+	error
+	class string
+}
+
+func (c *classed) Unwrap() error { return c.error }
+
+// Classed returns a cause that has one of MPI's error classes.
+func Classed(class string, cause error) error { return &classed{cause, class} }
+
+// Ended is ctx.Err that matches the context's cause too.
+func Ended(ctx context.Context) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	return ended(ctx)
+}
+
+func ended(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if cause == nil || errors.Is(err, cause) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
 
 var rankPlusOne atomic.Int64
 

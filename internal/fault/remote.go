@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"slices"
+	"syscall"
 )
 
 // Packed is a cause in a form that can be sent to other ranks.
@@ -18,6 +21,8 @@ type Packed struct {
 var portable = []error{
 	ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType, ErrPeerLost, ErrPeerClosed, ErrMismatch, ErrConcurrent,
 	errors.ErrUnsupported, context.Canceled, context.DeadlineExceeded,
+	syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EISDIR, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.EROFS,
+	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, io.ErrShortWrite,
 }
 
 // Pack packs a cause, cutting a long message short.

@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"errors"
 	"io"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -44,7 +45,11 @@ func (f *File) Access(op string, a Access) (count int, err error) {
 			}
 			a.View, a.Offset = layout.Whole(0), 0 // the other ranks may be waiting for this one
 		}
-		moved, err := f.move(&a)
+		move := f.read
+		if a.Write {
+			move = f.write
+		}
+		moved, err := move(&a)
 		count = moved / size
 		return err
 	})
@@ -54,7 +59,45 @@ func (f *File) Access(op string, a Access) (count int, err error) {
 	return count, err
 }
 
-// move returns the number of bytes that it moved.
+// read returns the number of bytes that it has read. Because of native.OverstatesReads, it goes by the file's length.
+func (f *File) read(a *Access) (int, error) {
+	moved, err := f.move(a)
+	if err != nil {
+		return moved, err
+	}
+	length, err := native.FileSize(f.handle)
+	return max(min(moved, f.view.visible(length)-a.Offset*a.Layout.Size), 0), err
+}
+
+// write returns the number of bytes that it has written.
+func (f *File) write(a *Access) (int, error) {
+	start, n := a.Offset*a.Layout.Size, a.View.Count*a.Layout.Size
+	refusal := f.disk.makeRoom(&f.view, start, n)
+	if refusal != nil {
+		a.View, n = layout.Whole(0), 0 // the other ranks may be waiting for this one
+	}
+	moved, err := f.move(a)
+	if err == nil && moved < n {
+		err = io.ErrShortWrite
+	}
+	if err != nil {
+		if cause := f.disk.failed(&f.view, start, n); cause != nil && losesData(err) == nil {
+			err = cause
+		}
+	}
+	if err = cmp.Or(refusal, err); a.All {
+		// One rank writes for others, so any rank's failure may have lost this one's data.
+		if err = f.agree(err); err != nil {
+			moved = 0
+		}
+	}
+	if err == nil && n > 0 {
+		f.disk.end = max(f.disk.end, f.view.locate(start+n-1)+1)
+	}
+	return moved, err
+}
+
+// move returns the number of bytes that the library reports.
 func (f *File) move(a *Access) (moved int, err error) {
 	size, start := a.Layout.Size, a.Offset*a.Layout.Size
 	for i, part := range a.View.Parts(max(step/size, 1)) {
@@ -64,7 +107,10 @@ func (f *File) move(a *Access) (moved int, err error) {
 			return moved, err
 		}
 		// Ranks have different numbers of parts, so only the first is collective.
-		n, err := native.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
+		n, errno, err := native.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
+		if cause := losesData(errno); a.Write && cause != nil && !errors.Is(err, cause) {
+			err = errors.Join(cause, err)
+		}
 		if shape.Release(); err != nil {
 			return moved, err
 		}
@@ -75,13 +121,5 @@ func (f *File) move(a *Access) (moved int, err error) {
 			break
 		}
 	}
-	if a.Write {
-		if moved < a.View.Count*size {
-			err = io.ErrShortWrite
-		}
-		return moved, err
-	}
-	// Libraries report a collective or strided read as whole, even past the end of the file.
-	length, err := native.FileSize(f.handle)
-	return max(min(moved, f.view.visible(length)-start), 0), err
+	return moved, nil
 }

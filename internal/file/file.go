@@ -1,16 +1,13 @@
-// Package file implements mpi.File. It makes only the MPI calls that a C rank would, so ranks in other
-// languages can open a file together with Weft's.
+// Package file implements mpi.File. Unless every rank is known to run Weft, it makes only the MPI calls that a C rank
+// would, so ranks in other languages can open a file together with Weft's.
 package file
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/engine"
@@ -25,10 +22,13 @@ type File struct {
 	name  string
 	ranks int
 	mode  native.Mode
+	comm  *engine.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
+	alias *os.File     // keeps the name that the library was given valid, if that needs it
 
 	mu     sync.Mutex    // lets one call at a time into the library, and guards these
 	handle native.Handle // null once closed
 	view   view
+	disk   disk
 	order  engine.Order // guarded by open
 }
 
@@ -50,87 +50,6 @@ func closeAll() (err error) {
 		f.mu.Unlock()
 	}
 	return err
-}
-
-// Open opens a file with the flags of package os, as one collective on c.
-func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, error) {
-	f := &File{name: name, ranks: c.Size()}
-	err := c.Collective("OpenFile", func() (err error) {
-		if f.mode, err = modeOf(flags); name == "" || strings.ContainsRune(name, 0) || len(name) > 4000 {
-			err = fault.Invalid("the name is empty or too long, or holds NUL")
-		}
-		if err = cmp.Or(err, c.CheckIntra()); err == nil {
-			f.handle, err = native.FileOpen(c.Handle(), literal(name), f.mode, hints)
-			err = diagnose(err, name, flags)
-		}
-		if err != nil {
-			return f.named(err)
-		}
-		if flags&os.O_TRUNC != 0 {
-			if err := f.resize(0); err != nil {
-				return f.named(errors.Join(err, native.FileClose(f.handle)))
-			}
-		}
-		open.Lock()
-		defer open.Unlock()
-		open.files = append(open.files, f)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
-}
-
-// diagnose adds the cause of a failed open. MPICH can lose it on its way from the rank that tried first.
-func diagnose(err error, name string, flags int) error {
-	if !errors.Is(err, native.ErrLibrary) {
-		return err
-	}
-	if _, missing := os.Stat(name); missing == nil && flags&os.O_EXCL != 0 {
-		return fs.ErrExist
-	} else if flags&os.O_CREATE != 0 {
-		name = filepath.Dir(name)
-	}
-	if _, cause := os.Stat(name); cause != nil && !strings.Contains(name, ":") {
-		return errors.Unwrap(cause)
-	}
-	return err
-}
-
-// literal keeps MPICH from taking what comes before a colon for a kind of file system, as in "lustre:", if it
-// cannot be one.
-func literal(name string) string {
-	prefix, _, found := strings.Cut(name, ":")
-	if found && !native.IsOpenMPI() && strings.Trim(prefix, "abcdefghijklmnopqrstuvwxyz2") != "" {
-		return "ufs:" + name
-	}
-	return name
-}
-
-func modeOf(flags int) (mode native.Mode, err error) {
-	const access, changes = os.O_WRONLY | os.O_RDWR, os.O_CREATE | os.O_EXCL | os.O_TRUNC
-	switch {
-	case flags&^(access|changes) != 0 || flags&access == access:
-		return 0, fault.Invalid("the flags are %#x; MPI-IO takes O_RDONLY, O_WRONLY or O_RDWR, with O_CREATE, O_EXCL and O_TRUNC", flags)
-	case flags&access == os.O_RDONLY && flags&changes != 0:
-		return 0, fault.Invalid("O_RDONLY goes with no other flag")
-	case flags&(os.O_CREATE|os.O_EXCL) == os.O_EXCL:
-		return 0, fault.Invalid("O_EXCL needs O_CREATE")
-	}
-	if flags&os.O_WRONLY == 0 {
-		mode |= native.Read
-	}
-	if flags&access != 0 {
-		mode |= native.Write
-	}
-	if flags&os.O_CREATE != 0 {
-		mode |= native.CreateFile
-	}
-	if flags&os.O_EXCL != 0 {
-		mode |= native.Exclusive
-	}
-	return mode, nil
 }
 
 func (f *File) named(err error) error {
@@ -204,7 +123,24 @@ func (f *File) close() error {
 	open.Lock()
 	open.files = slices.DeleteFunc(open.files, func(other *File) bool { return other == f })
 	open.Unlock()
-	return fault.Wrap("File.Close", fault.None, f.named(native.FileClose(h)))
+	err := f.verify(native.FileClose(h), true)
+	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
+}
+
+// release lets go of what a file holds besides the library's handle.
+func (f *File) release() error {
+	if f.alias != nil {
+		_ = f.alias.Close() // nothing was written through it
+	}
+	return errors.Join(f.disk.close(), f.comm.Close())
+}
+
+// agree gives every rank an error if any has one, where they can agree.
+func (f *File) agree(err error) error {
+	if f.comm == nil {
+		return err
+	}
+	return engine.Agree(f.comm, err)
 }
 
 // Size returns the file's length.
@@ -234,7 +170,13 @@ func (f *File) resize(size int) error {
 	if size < 0 || size > layout.MaxBytes {
 		return fault.Invalid("the size is %d", size)
 	}
-	return native.FileResize(f.handle, size)
+	err := native.FileResize(f.handle, size)
+	if err != nil {
+		err = cmp.Or(checkSizeLimit(size), err)
+	} else {
+		f.disk.end = min(f.disk.end, size)
+	}
+	return f.agree(err)
 }
 
 // Sync writes the file out, together with the other ranks.
@@ -243,6 +185,6 @@ func (f *File) Sync() error {
 		if f.mode&native.Write == 0 { // which some libraries refuse
 			return nil
 		}
-		return native.FileSync(f.handle)
+		return f.verify(native.FileSync(f.handle), false)
 	})
 }

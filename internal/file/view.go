@@ -1,6 +1,8 @@
 package file
 
 import (
+	"iter"
+
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
@@ -57,4 +59,38 @@ func (v *view) visible(size int) int {
 	}
 	elements := size / v.elemSize
 	return (elements/v.tile.Extent*v.tile.Count + v.tile.Before(elements%v.tile.Extent)) * v.elemSize
+}
+
+// locate returns where a byte of the view lies in the file.
+func (v *view) locate(at int) int {
+	if v.tile == nil {
+		return v.start + at
+	}
+	i := at / v.elemSize
+	return v.start + (i/v.tile.Count*v.tile.Extent+v.tile.Index(i%v.tile.Count))*v.elemSize + at%v.elemSize
+}
+
+// extents yields the start and the end of each part of the file that n bytes of the view cover. Parts that are no more
+// than gap apart count as one.
+func (v *view) extents(start, n, gap int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		from := v.locate(start)
+		to := from
+		for at, end := start, start+n; at < end; {
+			length := end - at
+			if v.tile != nil {
+				run := v.tile.Run * v.elemSize
+				length = min(length, run-at%run)
+			}
+			next := v.locate(at)
+			if next-to > gap {
+				if !yield(from, to) {
+					return
+				}
+				from = next
+			}
+			to, at = next+length, at+length
+		}
+		yield(from, to)
+	}
 }

@@ -21,12 +21,17 @@ func (l Launcher) CheckFamily() error {
 	return nil
 }
 
-// speaksOnlyPMIx reports whether an Open MPI before 5 has its components in files, and none for Slurm's or Cray's PMI.
-func speaksOnlyPMIx(library string) bool {
+// pmixComponents returns the files through which an Open MPI before 5 talks to launchers.
+func pmixComponents(library string) []string {
 	dir := filepath.Join(filepath.Dir(library), "openmpi")
 	usual, _ := filepath.Glob(filepath.Join(dir, "mca_pmix_*.so"))               // a bad pattern finds none
 	debian, _ := filepath.Glob(filepath.Join(dir, "lib/openmpi3/mca_pmix_*.so")) // likewise
-	components := slices.Concat(usual, debian)
+	return slices.Concat(usual, debian)
+}
+
+// speaksOnlyPMIx reports whether an Open MPI before 5 has its components in files, and none for Slurm's or Cray's PMI.
+func speaksOnlyPMIx(library string) bool {
+	components := pmixComponents(library)
 	return len(components) > 0 && !slices.ContainsFunc(components, func(path string) bool {
 		return slices.Contains([]string{"mca_pmix_s1.so", "mca_pmix_s2.so", "mca_pmix_cray.so"}, filepath.Base(path))
 	})

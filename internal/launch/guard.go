@@ -8,19 +8,22 @@ import (
 	"syscall"
 )
 
-// Guard ends a Slurm job step if this rank dies. Under --mpi=pmi2, Slurm lets the other ranks wait for a dead one for
-// ever, and those on other hosts have no way to notice. So each rank leaves a shell waiting on a pipe. If the pipe
-// closes with no word, the shell asks Slurm to abort the step, over the rank's own PMI socket.
+// Guard fails the job if this rank ends without finalizing MPI, where the launcher would not. Under --mpi=pmi2, Slurm
+// lets the other ranks wait for a dead one for ever. MPICH's launcher ends them, but reports success if the rank's status
+// was 0. Go runs no exit handler, so each rank leaves a shell waiting on a pipe. If the pipe closes with no word, the
+// shell asks the launcher to abort the job, over the rank's own PMI socket.
 type Guard struct {
 	shell *exec.Cmd
 	pipe  io.WriteCloser
 }
 
-// guardScript takes the rank, and whether the socket has been initialised. The socket is descriptor 3.
+// Both scripts take the rank, and whether the socket has been initialised. The socket is descriptor 3.
+
+// slurmScript is the guard under srun.
 //
 // The library has chosen the protocol's version. A server of version 1 passes over version 2's request, but one of
 // version 2 hangs up on version 1's, so the order matters. The shell outlives the warning signals that jobs ask for.
-const guardScript = `trap '' USR1 USR2
+const slurmScript = `trap '' USR1 USR2
 read -r _ && exit
 echo "weft: rank $1 has ended without finalizing MPI, so the job step is being aborted" >&2
 [ "$2" = true ] || { echo 'cmd=init pmi_version=1 pmi_subversion=1' >&3 && read -r _ <&3; }
@@ -28,11 +31,26 @@ printf '23    cmd=abort;isworld=TRUE;' >&3
 sleep 1
 echo 'cmd=abort exitcode=1' >&3`
 
+// hydraScript is the guard under MPICH's launcher. It leaves a status other than 0 to the launcher, which passes it on.
+// The kernel shows it as the 52nd field, until the launcher collects it. The launcher does that when something happens
+// on the rank's descriptors, which the shell keeps open. The pause lets the message through before the abort.
+const hydraScript = `trap '' USR1 USR2 INT TERM HUP
+read -r _ && exit
+rank=$1
+{ read -r status <"/proc/$PPID/stat"; } 2>/dev/null && set -- ${status##*) } && [ "${50:-0}" != 0 ] && exit
+echo "weft: rank $rank has exited without finalizing MPI, so the job has failed; return from mpi.Run, or call mpi.Finalize" >&2
+sleep 0.1
+echo 'cmd=abort exitcode=1' >&3`
+
 // StartGuard returns nil where the launcher needs none, and where no shell can be started. greeted says whether the
 // library has spoken to the launcher.
 func (l Launcher) StartGuard(greeted bool) *Guard {
 	fd, err := strconv.Atoi(os.Getenv("PMI_FD"))
-	if !l.srun || l.size < 2 || err != nil {
+	script := slurmScript
+	if !l.srun {
+		script = hydraScript
+	}
+	if !l.srun && (l.family != mpich || !greeted) || l.size < 2 || err != nil {
 		return nil
 	}
 	if _, err := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_TYPE); err != nil { // it has been closed
@@ -44,10 +62,10 @@ func (l Launcher) StartGuard(greeted bool) *Guard {
 	socket := os.NewFile(uintptr(fd), "PMI")
 	defer func() { _ = socket.Close() }() // the shell has its own
 
-	shell := exec.Command("/bin/sh", "-c", guardScript, "weft-guard", strconv.Itoa(l.rank), strconv.FormatBool(greeted))
+	shell := exec.Command("/bin/sh", "-c", script, "weft-guard", strconv.Itoa(l.rank), strconv.FormatBool(greeted))
 	shell.Env = []string{"PATH=/usr/bin:/bin"} // and so no preloaded tool
-	shell.Stderr, shell.ExtraFiles = os.Stderr, []*os.File{socket}
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	shell.Stdout, shell.Stderr, shell.ExtraFiles = os.Stdout, os.Stderr, []*os.File{socket}
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: l.srun} // MPICH's launcher ends the shell together with a rank that it kills
 	pipe, err := shell.StdinPipe()
 	if err != nil || shell.Start() != nil {
 		return nil

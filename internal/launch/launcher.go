@@ -125,20 +125,3 @@ func parent(pid int) int {
 	ppid, _ := strconv.Atoi(fields[1]) // 0 stands for unknown
 	return ppid
 }
-
-// Twins counts the children of this process's parent that run the same command, this one included.
-func Twins() int {
-	identity := func(pid int) string {
-		exe, _ := os.Readlink(procFile(pid, "exe"))      // a process that cannot be read is no twin
-		args, _ := os.ReadFile(procFile(pid, "cmdline")) // likewise
-		return exe + "\x00" + string(args)
-	}
-	self, launcher, twins := identity(os.Getpid()), os.Getppid(), 0
-	entries, _ := os.ReadDir("/proc") // without it there are no twins to find
-	for _, e := range entries {
-		if pid, err := strconv.Atoi(e.Name()); err == nil && parent(pid) == launcher && identity(pid) == self {
-			twins++
-		}
-	}
-	return twins
-}

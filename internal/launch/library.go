@@ -81,6 +81,10 @@ func (l Launcher) choose() error {
 		}
 		return nil
 	}
+	if parents := leaveParent(); parents != "" {
+		why = "the rank that started this process uses it"
+		return native.Load(parents)
+	}
 	for _, p := range l.places() {
 		// A library that is there and fails is an error: going on would run the job on one that the user did not mean.
 		if tried, err := loadFirst(l.librariesIn(p.dir)); tried {

@@ -1,79 +1,109 @@
 package launch
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/weft-hpc/weft/internal/native"
 )
 
-// maxRoll is the size of job up to which every rank may ask after every other.
-const maxRoll = 1024
-
-// Roll is a list of the ranks that run Weft, kept by MPICH's launcher. It speaks version 1 of that launcher's
-// protocol, PMI, over the library's own socket, and so only while the library is not using that.
+// Roll is a list of the ranks that run Weft, kept outside MPI. A rank signs it before MPI_Init, and reads it afterwards,
+// when all ranks have entered that call. Of two ranks that have signed, either each sees the other or neither does.
 type Roll struct {
-	socket, size int
-	store        string
+	Signed  func(rank int) bool
+	Close   func()       // ends the use of Signed, here and by other ranks
+	Barrier func() error // waits for all ranks without calling MPI; nil if the launcher cannot
 }
 
-// SignRoll adds this rank to the list, which MPI_Init then shares. It returns nil if the launcher keeps none.
+// SignRoll adds this rank to the roll that reaches furthest. It returns nil if there is none.
 func (l Launcher) SignRoll() *Roll {
-	socket, err := strconv.Atoi(os.Getenv("PMI_FD"))
-	if err != nil || !strings.HasSuffix(l.program, "/hydra_pmi_proxy") || l.size > maxRoll {
+	switch {
+	case l.name == "":
+		return nil
+	case strings.HasSuffix(l.program, "/hydra_pmi_proxy") && isSet("PMI_FD") && !native.IsOpenMPI():
+		return l.signWithPMI()
+	case l.pmix && native.IsOpenMPI():
+		return signWithPMIx()
+	}
+	return l.signOnHost()
+}
+
+// signWithPMI uses the store of MPICH's launcher.
+func (l Launcher) signWithPMI() *Roll {
+	launcher := &pmi{number("PMI_FD")}
+	if _, err := launcher.ask("init pmi_version=1 pmi_subversion=1"); err != nil { // the first of these empties the store
 		return nil
 	}
-	r := &Roll{socket: socket, size: l.size}
-	if _, err := r.ask("init pmi_version=1 pmi_subversion=1"); err != nil { // the first of these empties the store
-		return nil
-	}
-	answer, err := r.ask("get_my_kvsname")
-	if r.store = answer["kvsname"]; err == nil {
-		_, err = r.ask("put kvsname=%s key=weft-%s value=here", r.store, os.Getenv("PMI_RANK"))
+	answer, err := launcher.ask("get_my_kvsname")
+	store := answer["kvsname"]
+	if err == nil {
+		_, err = launcher.ask("put kvsname=%s key=weft-%d value=here", store, l.rank)
 	}
 	if err != nil {
 		return nil
 	}
-	return r
+	return &Roll{
+		Signed: func(rank int) bool {
+			answer, _ := launcher.ask("get kvsname=%s key=weft-%d", store, rank) // without the launcher, the job is ending
+			return answer["value"] == "here"
+		},
+		Close: func() {},
+		Barrier: func() error {
+			_, err := launcher.ask("barrier_in")
+			return err
+		},
+	}
 }
 
-// Complete reports whether every rank has signed.
-func (r *Roll) Complete() bool {
-	for rank := 0; r != nil && rank < r.size; rank++ {
-		if answer, err := r.ask("get kvsname=%s key=weft-%d", r.store, rank); err != nil || answer["value"] != "here" {
+// signWithPMIx adds to what Open MPI's ranks publish in MPI_Init. It must use the same copy of PMIx as they do, which
+// before version 5 belongs to a component.
+func signWithPMIx() *Roll {
+	user := native.Path()
+	for _, path := range pmixComponents(user) {
+		if strings.HasSuffix(path, "x.so") { // such as ext3x and pmix3x
+			user = path
+		}
+	}
+	if !native.PMIxSign(user) {
+		return nil
+	}
+	signed := func(rank int) bool {
+		// A site may have turned off the exchange, and then what a rank sees depends on timing.
+		async, collect := native.Parameter[bool]("pmix_base_async_modex"), native.Parameter[bool]("pmix_base_collect_data")
+		return async != nil && !*async && collect != nil && *collect && native.PMIxHasSigned(rank)
+	}
+	return &Roll{Signed: signed, Close: native.PMIxLeave}
+}
+
+// signOnHost binds a socket in Linux's abstract namespace, which only the ranks on this host can see.
+func (l Launcher) signOnHost() *Roll {
+	processes, _ := os.Readlink("/proc/self/ns/pid") // it only tells containers apart
+	job := processes + strconv.Itoa(os.Getppid())
+	if l.srun {
+		job = os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")
+	}
+	address := func(rank int) syscall.Sockaddr {
+		return &syscall.SockaddrUnix{Name: fmt.Sprintf("@weft-roll-%d-%s-%d", os.Getuid(), job, rank)}
+	}
+	socket, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_SEQPACKET|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	leave := func() { _ = syscall.Close(socket) } // it has carried no data
+	if syscall.Bind(socket, address(l.rank)) != nil || syscall.Listen(socket, 8) != nil {
+		leave()
+		return nil
+	}
+	signed := func(rank int) bool {
+		caller, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_SEQPACKET|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+		if err != nil {
 			return false
 		}
+		defer func() { _ = syscall.Close(caller) }() // likewise
+		return syscall.Connect(caller, address(rank)) == nil
 	}
-	return r != nil
-}
-
-// Barrier waits for all ranks without calling MPI.
-func (r *Roll) Barrier() error {
-	_, err := r.ask("barrier_in")
-	return err
-}
-
-// ask sends a command, and returns the fields of the one line that answers it.
-func (r *Roll) ask(format string, args ...any) (map[string]string, error) {
-	if _, err := syscall.Write(r.socket, fmt.Appendf(nil, "cmd="+format+"\n", args...)); err != nil {
-		return nil, fmt.Errorf("writing to the launcher: %w", err)
-	}
-	var line string
-	for buf := make([]byte, 1024); !strings.HasSuffix(line, "\n"); {
-		switch n, err := syscall.Read(r.socket, buf); {
-		case errors.Is(err, syscall.EINTR):
-		case n <= 0:
-			return nil, errors.Join(errors.New("the launcher does not answer"), err)
-		default:
-			line += string(buf[:n])
-		}
-	}
-	fields := map[string]string{}
-	for _, field := range strings.Fields(line) {
-		key, value, _ := strings.Cut(field, "=")
-		fields[key] = value
-	}
-	return fields, nil
+	return &Roll{Signed: signed, Close: leave}
 }

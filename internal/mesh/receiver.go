@@ -139,7 +139,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		if r.remaining == 0 {
 			return nil, r.peer, io.EOF
 		}
-		if err := ctx.Err(); err != nil {
+		if err := fault.Ended(ctx); err != nil {
 			return nil, r.peer, err
 		}
 		if r.streaming {

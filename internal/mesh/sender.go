@@ -188,7 +188,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 	}
 	for len(rest) > 0 {
 		var loan uint64
-		err := ctx.Err()
+		err := fault.Ended(ctx)
 		if err == nil {
 			err = s.until(ctx, len(msg), func() bool {
 				if loan == 0 && len(rest) > s.wholeMax && span(chunkRef) <= s.room {

@@ -3,6 +3,8 @@ package native
 // #include "weft_mpi.h"
 import "C"
 
+import "syscall"
+
 // Mode says how a file is opened.
 type Mode int
 
@@ -49,9 +51,9 @@ func FileSetView(file Handle, start int, shape *Shape) error {
 }
 
 // FileAccess reads or writes b at an offset in the view, with the other ranks if all is set. It returns the
-// number of bytes that the library reports.
-func FileAccess(file Handle, write, all bool, offset int, b Buffer) (int, error) {
+// number of bytes that the library reports, and the error of the last system call that failed in it.
+func FileAccess(file Handle, write, all bool, offset int, b Buffer) (int, syscall.Errno, error) {
 	r := C.weft_mpi_file_access(C.weft_handle(file), flag(write), flag(all), C.int64_t(offset),
 		b.address(), C.int64_t(b.Count), C.weft_handle(b.Type))
-	return int(r.value), check(r.err)
+	return int(r.value), syscall.Errno(r.tag), check(r.err)
 }

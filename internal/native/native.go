@@ -12,12 +12,9 @@ import "C"
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"strings"
 
 	_ "github.com/weft-hpc/weft/cgo/mpi" // the C objects
-	"github.com/weft-hpc/weft/internal/fault"
 )
 
 // Handle is an MPI handle of any kind. The null handle is 0.
@@ -40,64 +37,12 @@ const (
 	Multiple   Level = C.WEFT_MULTIPLE
 )
 
-// ErrThread is the cause when the host program's thread level forbids a call.
-var ErrThread = errors.New("MPI was initialised below MPI_THREAD_SERIALIZED, so only the thread that initialised it may make this call")
-
-// ErrLibrary is the cause when the library reports an error that has no cause of its own.
-var ErrLibrary = errors.New("MPI")
-
 type text [C.WEFT_MAX_TEXT]C.char
 
 func (t *text) String() string { return C.GoString(&t[0]) }
 
 // cString returns s in memory that is good for the length of a call.
 func cString(s string) *C.char { return address(append([]byte(s), 0)) }
-
-func failure(r C.weft_result) error { return check(r.err) }
-
-func check(code C.int) error {
-	if code == 0 {
-		return nil
-	}
-	return explain(code)
-}
-
-// Explain returns the error for one of the library's codes, or nil for success.
-func Explain(code int32) error { return check(C.int(code)) }
-
-// classes gives the causes that callers can test for.
-var classes = [...]error{
-	C.WEFT_TRUNCATED: fault.ErrTruncated, C.WEFT_NOT_FOUND: fs.ErrNotExist, C.WEFT_EXISTS: fs.ErrExist, C.WEFT_DENIED: fs.ErrPermission,
-}
-
-func explain(code C.int) error {
-	switch code {
-	case C.WEFT_ETHREAD:
-		return ErrThread
-	case C.WEFT_ENOMEM:
-		return errors.New("out of memory")
-	case C.WEFT_EHANDLE:
-		return fault.Invalid("the value is not a communicator of %s", Version())
-	case C.WEFT_ENOFILES:
-		return fmt.Errorf("%w: %s was built without MPI-IO", errors.ErrUnsupported, Version())
-	}
-	var t text
-	r := C.weft_mpi_error_text(code, &t[0])
-	switch {
-	case r.err != 0:
-		return fmt.Errorf("%w: error %d", ErrLibrary, code)
-	case classes[r.flag] != nil:
-		return classes[r.flag]
-	}
-	// MPICH writes a stack of lines, whose first names the class and whose last names the cause.
-	lines := strings.Split(strings.TrimSpace(t.String()), "\n")
-	message := strings.TrimSuffix(lines[0], ", error stack:")
-	if len(lines) > 1 {
-		_, cause, _ := strings.Cut(lines[len(lines)-1], ": ")
-		message += ": " + cause
-	}
-	return fmt.Errorf("%w: %s", ErrLibrary, message)
-}
 
 func made(r C.weft_result) (Handle, error) { return Handle(r.handle), check(r.err) }
 
@@ -121,9 +66,6 @@ func Open(path string) error {
 	}
 	return nil
 }
-
-// PMIxJobSize returns the number of ranks that a PMIx launcher has started, or 0 if there is no answer.
-func PMIxJobSize() int { return int(C.weft_pmix_job_size()) }
 
 // Load loads the MPI library at path.
 func Load(path string) error {
@@ -165,6 +107,7 @@ func readVersion() error {
 	first, _, _ = strings.Cut(first, ",")
 	openMPI := C.weft_mpi_has_openmpi_abi() != 0 || strings.HasPrefix(first, "Open MPI")
 	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value), openMPI}
+	findFaults()
 	return check(r.err)
 }
 

@@ -115,5 +115,5 @@ func typeFree(typ Handle) error { return failure(C.weft_mpi_type_free(C.weft_han
 func FreeKept() error {
 	shapes.Lock()
 	defer shapes.Unlock()
-	return errors.Join(freeShapes(true), freeGoOps())
+	return errors.Join(freeShapes(true), freeGoOps(), freeGuards())
 }

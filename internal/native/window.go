@@ -100,14 +100,14 @@ func (a *Access) Span() int {
 }
 
 // WinNew makes a window of size bytes here, and returns the memory if MPI allocated it. For Create, they are
-// the bytes that end where mem does.
-func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int, hints Hints) (Handle, []byte, error) {
+// the bytes that end where mem does. unified says whether that memory is the one copy that other ranks access.
+func WinNew(comm Handle, flavor Flavor, mem []byte, size, unit int, hints Hints) (win Handle, allocated []byte, unified bool, err error) {
 	var r C.weft_result
-	err := withInfo(hints, func(info C.weft_handle) error {
+	err = withInfo(hints, func(info C.weft_handle) error {
 		r = C.weft_mpi_win_new(C.int(flavor), address(mem), C.int64_t(size-len(mem)), C.int64_t(size), C.int(unit), info, C.weft_handle(comm))
 		return check(r.err)
 	})
-	return Handle(r.handle), memory(r, size), err
+	return Handle(r.handle), memory(r, size), r.flag != 0, err
 }
 
 func memory(r C.weft_result, size int) []byte {
@@ -179,4 +179,26 @@ func WinAccess(win Handle, a Access, request bool) (Handle, error) {
 		C.weft_handle(win), C.int(a.Verb), address(a.Src), address(a.Dst), address(a.Compare),
 		C.int64_t(size/t.size), C.weft_handle(t.handle), shapes[0].handle(), shapes[1].handle(),
 		C.int(a.Target), C.int64_t(a.Disp), C.weft_handle(a.Op.Handle()), flag(request)))
+}
+
+// MaxRegions is how many regions Weft lets a rank attach to one window.
+const MaxRegions = 1024
+
+const attachParameter = "osc_rdma_max_attach"
+
+// AttachLimit returns the number of regions beyond which the library must not be asked, because of AttachKeepsLock.
+func AttachLimit() int {
+	if limit := Parameter[uint32](attachParameter); limit != nil && Has(AttachKeepsLock) {
+		return int(*limit)
+	}
+	return MaxRegions
+}
+
+// RaiseAttachLimit makes that number MaxRegions, unless the user has chosen it. Every rank must do so before any makes a
+// dynamic window.
+func RaiseAttachLimit() {
+	const unchosen = 64
+	if limit := Parameter[uint32](attachParameter); limit != nil && *limit == unchosen {
+		*limit = MaxRegions
+	}
 }

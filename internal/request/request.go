@@ -52,25 +52,27 @@ func (l *Latch) Open() (watched bool) {
 }
 
 // Complete waits for the operation of a blocking call, which the end of ctx withdraws. size is as in wait.Spin.
-// mu is held before and after.
-func (l *Latch) Complete(ctx context.Context, mu *wait.Mutex, op Operation, size int) {
+// mu is held before and after. An error says why the library cannot be polled, and the operation has then not finished.
+func (l *Latch) Complete(ctx context.Context, mu *wait.Mutex, op Operation, size int) error {
 	if !op.Finished() {
 		mu.Unlock()
 		wait.Spin(size, op.Step)
 		mu.Lock()
 	}
 	if op.Finished() {
-		return
+		return nil
 	}
 	subject := op.Watch()
 	mu.Unlock()
-	if op.Park(ctx, l.wake, subject) != nil {
+	err := op.Park(ctx, l.wake, subject)
+	if err != nil && ctx.Err() != nil {
 		mu.Lock()
-		op.Withdraw(ctx.Err())
+		op.Withdraw(err)
 		mu.Unlock()
-		_ = op.Park(context.Background(), l.wake, subject) // cannot fail on a thread that could start op
+		err = op.Park(context.Background(), l.wake, subject)
 	}
 	mu.Lock()
+	return err
 }
 
 // Done returns a channel that is closed when an operation that the program holds has finished. It takes mu.

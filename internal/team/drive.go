@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -58,7 +59,7 @@ func (t *Team) drive(ctx context.Context) {
 	for t.poll(); t.first != nil; {
 		_ = t.board.Await(ctx, t.first.bytes, t.poll, t.parking) // fails only when the context ends
 		if t.first != nil && ctx.Err() != nil {
-			t.fail(t.first.sequence, ctx.Err())
+			t.fail(t.first.sequence, fault.Ended(ctx))
 		}
 	}
 	if t.timing {

@@ -141,7 +141,7 @@ func (t *Team) enter(ctx context.Context, name string) error {
 		_ = t.board.Fail(t.started-1, err)
 		err = failed(err)
 	case t.board.FailsFrom() <= t.started || ctx.Err() != nil:
-		err = failed(t.board.Fail(t.started, ctx.Err()))
+		err = failed(t.board.Fail(t.started, fault.Ended(ctx)))
 	default:
 		return nil
 	}
@@ -211,7 +211,7 @@ func (t *Team) follow(ctx context.Context, o *operation) {
 	t.delegate(o)
 	t.mu.Unlock()
 	if watch.Park(ctx, t.finished, watch.Subject{Peer: fault.None, Kind: "team", ID: t.id}) != nil {
-		_ = t.board.Fail(o.sequence, ctx.Err())
+		_ = t.board.Fail(o.sequence, fault.Ended(ctx))
 		<-t.finished
 	}
 }
@@ -228,7 +228,7 @@ func (t *Team) Start(ctx context.Context, name string, call *Call) (*engine.Requ
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
 	}
 	r, finish := engine.Driven(name, fault.None, nil)
-	forget := context.AfterFunc(ctx, func() { _ = t.board.Fail(o.sequence, ctx.Err()) })
+	forget := context.AfterFunc(ctx, func() { _ = t.board.Fail(o.sequence, fault.Ended(ctx)) })
 	o.finish = func(cause error) {
 		forget()
 		finish(t.describe(cause))

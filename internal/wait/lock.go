@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/fault"
 )
 
 // The states of a Lock.
@@ -46,7 +48,7 @@ func (l *Lock) Try() bool {
 
 // Acquire takes a lasting hold. It fails only if ctx has ended.
 func (l *Lock) Acquire(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
+	if err := fault.Ended(ctx); err != nil {
 		return err
 	}
 	if !l.wanted.Load() && atomic.CompareAndSwapUint32(&l.state, free, lasting) {
@@ -55,7 +57,7 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	select {
 	case l.queue <- struct{}{}:
 	case <-ctx.Done():
-		return ctx.Err()
+		return fault.Ended(ctx)
 	}
 	l.wanted.Store(true)
 	defer func() {

@@ -1,6 +1,10 @@
 package wait
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+)
 
 // Park waits for c or for the end of ctx.
 func Park(ctx context.Context, c <-chan struct{}) error {
@@ -13,7 +17,7 @@ func Park(ctx context.Context, c <-chan struct{}) error {
 	case <-c:
 		return nil
 	case <-ended:
-		return ctx.Err()
+		return fault.Ended(ctx)
 	}
 }
 

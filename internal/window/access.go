@@ -162,7 +162,7 @@ func (w *Window) prepare(a *native.Access, offset int) (err error) {
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
 	case a.Op == native.MinLoc || a.Op == native.MaxLoc:
 		return fault.Invalid("MinLoc and MaxLoc are for collectives")
-	case (a.Op == native.Min || a.Op == native.Max) && w.library != nil && engine.Miscomputes(a.Op, l.Kind):
+	case (a.Op == native.Min || a.Op == native.Max) && w.library != nil && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
 		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, native.Version())
 	case a.Verb == native.Accumulate && a.Op == native.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")

@@ -39,7 +39,7 @@ func (w *Window) Field(l *layout.Layout, offset int) (Field, error) {
 // compare-and-swap.
 func (f *Field) Apply(name string, op native.Op, rank, offset int, operand, compare Word) (old Word, err error) {
 	a, t, err := f.prepare(op, rank, offset)
-	if err != nil {
+	if err != nil || rank == native.ProcNull {
 		return old, fault.Wrap(name, rank, err)
 	}
 	t.atomics.Lock()
@@ -66,7 +66,7 @@ func (f *Field) prepare(op native.Op, rank, offset int) (a native.Access, t *tar
 	} else if op == native.Sum && a.Kind == reflect.Bool {
 		err = fault.Invalid("booleans cannot be added")
 	}
-	if err == nil {
+	if err == nil && rank != native.ProcNull {
 		a.Disp, err = w.locate(rank, offset, 1)
 		a.Disp += f.offset
 	}
@@ -77,7 +77,10 @@ func (f *Field) prepare(op native.Op, rank, offset int) (a native.Access, t *tar
 		return a, nil, err
 	}
 	defer w.mu.Unlock()
-	return a, w.target(rank), nil
+	if rank != native.ProcNull {
+		t = w.target(rank)
+	}
+	return a, t, nil
 }
 
 // atomically makes an access and completes it, under this rank's lock on t or else a brief shared one.

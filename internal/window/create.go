@@ -17,7 +17,8 @@ import (
 const (
 	cacheLine = 64
 	maxBytes  = 1 << 46
-	// baseAlign is the alignment that MPICH 4.0 over UCX needs of a window's base. It rounds any other down,
+	// baseAlign is the alignment that a library with native.MisplacesUnaligned needs of a window's base.
+	// It rounds any other down,
 	// and accesses then land that many bytes too early. So MPI is given a base that is rounded down already.
 	baseAlign = 16
 )
@@ -111,6 +112,9 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 	if err := w.open(c, s, s.Len*s.Layout.Size); err != nil {
 		return fmt.Errorf("%w (no software window can stand in for one that other languages may share)", err)
 	}
+	if err := w.library.checkModel(); err != nil {
+		return w.undo(err)
+	}
 	return w.zero(s)
 }
 
@@ -193,6 +197,11 @@ func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, e
 		w.library = nil
 		return 0, true, err
 	}
+	if err := engine.Agree(w.comm, w.library.checkModel()); err != nil {
+		err = w.undo(err)
+		w.library = nil
+		return 0, true, err
+	}
 	if start = padded - size; s.allocates() && size > 0 {
 		start = int(-layout.Address(w.memory) % cacheLine)
 		w.memory = w.memory[start : start+size : start+size]
@@ -246,7 +255,7 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 		return err
 	}
 	w.driver = w.library
-	if s.Flavor != native.Shared && swapCrashes.MatchString(native.Version()) {
+	if s.Flavor != native.Shared && native.Has(native.SwapCrashes) {
 		fix := swapFix{mpiDriver: w.library, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
 		if !s.allocates() {
 			fix.own = &local{memory: s.Memory}

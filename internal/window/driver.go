@@ -2,9 +2,11 @@ package window
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
 )
 
@@ -27,10 +29,12 @@ type mpiDriver struct {
 	win             native.Handle
 	everyone        native.Handle // the window's group
 	posted, started group
+	unified         bool // its memory model
+	regions         int  // how many are attached
 }
 
 func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byte, error) {
-	win, memory, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit, s.Hints)
+	win, memory, unified, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit, s.Hints)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,7 +48,16 @@ func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byt
 	if err != nil {
 		return nil, nil, err
 	}
-	return &mpiDriver{win: win, everyone: everyone}, memory, nil
+	return &mpiDriver{win: win, everyone: everyone, unified: unified}, memory, nil
+}
+
+// checkModel fails if other ranks access another copy of the memory than this rank does. Weft writes to a window's
+// memory, and lets the program read it, at times when only the unified model allows that.
+func (d *mpiDriver) checkModel() error {
+	if d != nil && !d.unified {
+		return fmt.Errorf("%w: %s gives the window the memory model MPI_WIN_SEPARATE", errors.ErrUnsupported, native.Version())
+	}
+	return nil
 }
 
 // group keeps the MPI group of the last epoch, which is mostly that of the next.
@@ -97,8 +110,25 @@ func (d *mpiDriver) access(a native.Access, request bool) (native.Handle, error)
 func (d *mpiDriver) shared(rank, size int) ([]byte, error) {
 	return native.WinShared(d.win, rank, size)
 }
-func (d *mpiDriver) attach(mem []byte) error   { return native.WinAttach(d.win, mem) }
-func (d *mpiDriver) detach(mem []byte) error   { return native.WinDetach(d.win, mem) }
+func (d *mpiDriver) attach(mem []byte) error {
+	if d.regions >= native.AttachLimit() {
+		return fault.Invalid("%s lets a rank attach %d regions; detach one, or raise osc_rdma_max_attach", native.Version(), d.regions)
+	}
+	err := native.WinAttach(d.win, mem)
+	if err == nil {
+		d.regions++
+	}
+	return err
+}
+
+func (d *mpiDriver) detach(mem []byte) error {
+	err := native.WinDetach(d.win, mem)
+	if err == nil {
+		d.regions--
+	}
+	return err
+}
+
 func (d *mpiDriver) setName(name string) error { return native.WinSetName(d.win, name) }
 
 func (d *mpiDriver) free() error {

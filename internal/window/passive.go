@@ -13,7 +13,7 @@ import (
 // Lock locks a target.
 func (w *Window) Lock(ctx context.Context, op string, rank int, exclusive bool, asserts native.Assert) error {
 	return w.do(op, rank, func() error {
-		if err := checkAsserts(asserts, native.NoCheck); err != nil {
+		if err := checkAsserts(asserts, native.NoCheck); err != nil || rank == native.ProcNull {
 			return err
 		}
 		if err := fault.CheckRank(rank, w.size); err != nil {
@@ -60,6 +60,9 @@ func (w *Window) dropHolder() {
 // Unlock completes the accesses to a target, and ends one hold on its lock.
 func (w *Window) Unlock(rank int) error {
 	return w.do("Window.Unlock", rank, func() error {
+		if rank == native.ProcNull {
+			return nil
+		}
 		t, err := w.idleTarget(rank)
 		if err != nil {
 			return err
@@ -137,6 +140,9 @@ func (w *Window) unlockAll() error {
 // Flush completes the accesses to a locked target: everywhere, or with native.FlushLocal only here.
 func (w *Window) Flush(op string, kind native.Sync, rank int) error {
 	return w.do(op, rank, func() error {
+		if rank == native.ProcNull {
+			return nil
+		}
 		t, err := w.idleTarget(rank)
 		if err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 const (
 	indexBits = 40
 	slotBits  = 10
-	slots     = 1 << slotBits
+	slots     = min(1<<slotBits, native.MaxRegions)
 	serials   = 1<<(63-slotBits-indexBits) - 1
 )
 

@@ -24,7 +24,7 @@ const (
 // checkContexts checks that the library can make the communicator that it needs for a window. MPICH has
 // about 2,000, and crashes if it runs out while making a window.
 func (w *Window) checkContexts() error {
-	if w.size == 1 || native.IsOpenMPI() {
+	if w.size == 1 || !native.Has(native.ContextsCrashWindows) {
 		return nil
 	}
 	spare, err := w.comm.Private(false)

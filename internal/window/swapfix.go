@@ -3,17 +3,13 @@ package window
 import (
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/weft-hpc/weft/internal/native"
 )
 
-// swapCrashes matches the libraries in which an 8-byte compare-and-swap crashes if the origin has the
-// target's memory mapped, unless the window is a shared one.
-var swapCrashes = regexp.MustCompile(`^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`)
-
-// swapFix is an mpiDriver for those libraries. In a window of the program's own memory, only the rank itself
-// has it mapped. The processor's compare-and-swap serves there, since the library carries out other ranks'
+// swapFix is an mpiDriver that works around native.SwapCrashes, which spares shared windows. In a window of the
+// program's own memory, only the rank itself has it mapped.
+// The processor's compare-and-swap serves there, since the library carries out other ranks'
 // operations on up to 32 words with the processor's atomic instructions too.
 type swapFix struct {
 	*mpiDriver

@@ -139,7 +139,7 @@ func (w *Window) until(ctx context.Context, cond func() bool) error {
 	if w.closed {
 		return errClosed
 	}
-	return ctx.Err()
+	return fault.Ended(ctx)
 }
 
 // target returns the state for a rank that is known to be valid.

@@ -44,6 +44,7 @@ int main(void)
 {
 #define X(name, mpich, openmpi, standard) SAME(MPI_##name, ABI_PICK(mpich, openmpi, standard))
     ABI_INTEGERS(X)
+    ABI_ERROR_CLASSES(X)
 #undef X
 #define X(name, mpich, openmpi, standard) SAME(MPI_##name, (abi_handle)ABI_PICK(mpich, &openmpi, standard))
     ABI_HANDLES(X)

@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"errors"
+	"reflect"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/wait"
+)
+
+// This file works around native.ReusesContexts. A communicator that has closed is not freed at once. It retires, and
+// drops whatever comes for it, until nothing more can come.
+//
+// If every rank runs Weft, the ranks add up the messages that they have sent and not received, in rounds of a
+// non-blocking all-reduce, until the sum is 0. Otherwise a rank cannot know, and keeps the last few that it has closed.
+
+const (
+	// maxRetiring is how many communicators are kept where the ranks cannot agree.
+	maxRetiring = 32
+	// sweepSize is how many get a turn in one sweep.
+	sweepSize = 16
+	// crowded is the number of communicators from which MPICH may run out of contexts, since a window takes two.
+	crowded = 900
+	// uncounted outweighs every count, on a rank that does not see all messages or cannot drop them.
+	uncounted = -1 << 40
+)
+
+// Guarded by mu:
+var (
+	retiring  []*Comm // each keeps itself in use
+	nextSweep time.Duration
+	sweptTo   int
+)
+
+// tally is a round of the all-reduce. On an inter-communicator, that gives each group the other's sum. So there the
+// first rank hands it back in the next round, and both groups go by the sums of the round before.
+type tally struct {
+	request      native.Handle
+	pin          runtime.Pinner
+	rounds       int
+	mine, theirs *[2]int64 // the count, and the sum that is handed back
+	before       int64     // the other group's sum in the round before
+}
+
+// retire begins the retirement of a communicator that has just closed, if it needs one. mu is held.
+func (c *Comm) retire() {
+	// A window or a mesh has its own closing handshake. Beside foreign ranks, C code expects its attributes to be deleted now.
+	if c.borrowed || c.private || c.size == 1 && !c.inter || c.lent > 0 && !allWeft {
+		return
+	}
+	c.users++
+	c.tally = &tally{mine: new([2]int64), theirs: new([2]int64)}
+	retiring = append(retiring, c)
+	if allWeft {
+		visit(len(retiring) - 1)
+	} else if len(retiring) > maxRetiring {
+		free(0)
+	}
+	poller.rouse()
+}
+
+// agreeing reports whether other ranks may be waiting for this one to sweep.
+func agreeing() bool { return allWeft && len(retiring) > 0 }
+
+// sweep gives the next few retiring communicators a turn. mu is held.
+func sweep() {
+	for range min(len(retiring), sweepSize) {
+		if sweptTo %= len(retiring); !visit(sweptTo) {
+			sweptTo++
+		}
+	}
+}
+
+// sweepIfDue is sweep for the poller, which has more urgent work.
+func sweepIfDue() {
+	if len(retiring) > 0 && wait.Now() >= nextSweep {
+		sweep()
+		nextSweep = wait.Now() + time.Millisecond
+	}
+}
+
+// visit gives a retiring communicator a turn, and reports whether it has been freed.
+func visit(i int) bool {
+	c := retiring[i]
+	if c.lent == 0 || c.users == 1 { // or else a Comm that FromC has made of its handle may still be receiving
+		c.discard()
+	}
+	if !allWeft || c.users > 1 || !c.count() {
+		return false
+	}
+	free(i)
+	return true
+}
+
+func free(i int) {
+	c := retiring[i]
+	retiring = slices.Delete(retiring, i, i+1)
+	c.discard()
+	c.release()
+}
+
+// count starts a round or tests it, and reports whether the last has ended.
+func (c *Comm) count() (done bool) {
+	t, o := c.tally, native.Outcome{}
+	if t.request == 0 {
+		if t.mine[0] = c.unreceived; c.lent > 0 || c.tame() {
+			t.mine[0] = uncounted
+		}
+		if c.rank == 0 {
+			t.mine[1] = t.before
+		}
+		k := native.Collective{Kind: native.Allreduce, Op: native.Sum.Handle()}
+		k.Dst, k.Src.Mem = native.Side{Mem: layout.One(t.theirs), Count: 2, Type: native.TypeOf(reflect.Int64)}, layout.One(t.mine)
+		k.Dst.Pin(&t.pin)
+		k.Src.Pin(&t.pin)
+		t.request, o.Err = k.Call(c.handle, true)
+	}
+	if t.request != 0 {
+		if o, done = native.Test(t.request, false, 1); !done {
+			return false
+		}
+	}
+	t.pin.Unpin()
+	t.request = 0
+	t.rounds++
+	if done = t.theirs[0] <= 0; c.inter {
+		done, t.before = t.rounds > 1 && t.before+t.theirs[1] <= 0, t.theirs[0]
+	}
+	return done || o.Err != nil // an error means that the program's own collectives did not match
+}
+
+// makeRoom comes before a communicator is made. If contexts may be short, it waits a while for those that retire.
+func makeRoom() {
+	mu.Lock()
+	defer mu.Unlock()
+	if len(retiring) > 0 && checkThread() == nil {
+		if sweep(); len(comms)+len(retiring) >= crowded {
+			awaitRetiring(grace)
+		}
+	}
+}
+
+// awaitRetiring frees the retiring communicators, and gives up once none has been ready for some time. mu is held.
+func awaitRetiring(patience time.Duration) {
+	for !allWeft && len(retiring) > 0 {
+		free(0)
+	}
+	for last := wait.Now(); len(retiring) > 0 && wait.Now()-last < patience; {
+		before := len(retiring)
+		sweep()
+		if _, err := poll(); err != nil {
+			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))
+			return
+		}
+		if len(retiring) < before {
+			last = wait.Now()
+			continue
+		}
+		mu.Unlock()
+		time.Sleep(wait.MinNap)
+		mu.Lock()
+	}
+}
+
+// discard drops the messages that have come for a communicator that has closed. Their senders would wait for
+// ever, and MPICH 5 refuses to free a communicator that has any.
+func (c *Comm) discard() {
+	for !c.arrived.empty() {
+		c.drop(c.claim(c.arrived.oldest[anything].value))
+	}
+	// Other code may yet receive on a handle that it owns.
+	for c.lender == nil && (!c.borrowed || c.predefined && !job.guest) && !c.tame() {
+		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
+		if message == 0 {
+			return
+		}
+		c.drop(message, o.Bytes)
+	}
+}
+
+func (c *Comm) drop(message native.Handle, size int) {
+	r := newRequest("Comm.Close", fault.None)
+	if r.comm, r.buf = c, receiveBuffer(nil); job.guest { // the host's error handler may end the job over a truncation
+		r.buf = receiveBuffer(make([]byte, size))
+	}
+	c.users++
+	if r.take(message, size); r.stage == held {
+		r.enlist()
+	}
+}

@@ -1,0 +1,178 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+const (
+	accessFlags = os.O_WRONLY | os.O_RDWR
+	// stallAfter is how long an open that cannot succeed may wait for the other ranks before it says so.
+	stallAfter = 5 * time.Second
+)
+
+// Open opens a file with the flags of package os, as one collective on c.
+func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, error) {
+	f := &File{name: name, ranks: c.Size()}
+	err := c.Collective("OpenFile", func() error {
+		if err := f.open(c, flags, hints); err != nil {
+			return f.named(errors.Join(err, f.release()))
+		}
+		open.Lock()
+		defer open.Unlock()
+		open.files = append(open.files, f)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) open(c *engine.Comm, flags int, hints native.Hints) (err error) {
+	if err = c.CheckIntra(); err == nil && c.AllWeft() && f.ranks > 1 {
+		f.comm, err = c.Private(false)
+	}
+	if err != nil {
+		return err
+	}
+	if f.mode, err = modeOf(flags); f.name == "" || strings.ContainsRune(f.name, 0) {
+		err = fault.Invalid("the name is empty, or holds NUL")
+	} else if len(f.name) >= syscall.PathMax {
+		err = fault.Invalid("the name is too long")
+	}
+	if err := f.agree(cmp.Or(err, native.CheckHints(hints))); err != nil {
+		return err
+	}
+	path, mode := pathOf(f.name), f.mode
+	if path != "" && c.AllWeft() {
+		if err := f.prepare(c.Rank(), path, flags, hints); err != nil {
+			return err
+		}
+		mode &^= native.CreateFile | native.Exclusive
+	} else if cause := tryOpening(path, flags); path != "" && cause != nil && flags&os.O_CREATE == 0 {
+		defer time.AfterFunc(stallAfter, func() {
+			engine.Warn("OpenFile has waited %v, and this rank cannot open %.200s: %v. MPI hangs if only some ranks can.", stallAfter, f.name, cause)
+		}).Stop()
+	}
+	name, err := f.nameForLibrary(c.AllWeft(), path)
+	if err = f.agree(err); err != nil {
+		return err
+	}
+	// If only some ranks have the file, they cannot close it.
+	f.handle, err = native.FileOpen(c.Handle(), name, mode, hints)
+	if err = f.agree(diagnose(err, path, flags)); err != nil {
+		return err
+	}
+	if f.mode&native.Write != 0 {
+		f.disk.open(path, f.ranks)
+	}
+	if flags&os.O_TRUNC != 0 && !f.disk.device {
+		if err := f.resize(0); err != nil {
+			return errors.Join(err, native.FileClose(f.handle))
+		}
+	}
+	return nil
+}
+
+// prepare works around native.OpenHangs. It creates the file if it is asked to, and sees that every rank can open it.
+func (f *File) prepare(rank int, path string, flags int, hints native.Hints) (err error) {
+	created := false
+	if flags&os.O_CREATE != 0 {
+		if rank == 0 {
+			created, err = f.create(path, flags, hints)
+		}
+		if err = f.agree(err); err != nil {
+			return err
+		}
+	}
+	if err = f.agree(tryOpening(path, flags)); err != nil && created {
+		_ = os.Remove(path) // an empty file is all that could be left
+	}
+	return err
+}
+
+// create creates the file unless it exists, and reports whether it has. The library does it where it can, since the
+// hints decide how a new file is striped.
+func (f *File) create(path string, flags int, hints native.Hints) (bool, error) {
+	_, err := os.Lstat(path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if !missing || needsDescriptor(path) { // a link may lead to a file that is missing
+		return missing, closeAtOnce(os.OpenFile(path, flags&^os.O_TRUNC|syscall.O_NONBLOCK, 0o666))
+	}
+	name, dir, err := shorten(f.name, path)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = dir.Close() }() // it may be nil, and was not written to
+	return true, engine.Alone(func(self native.Handle) error {
+		h, err := native.FileOpen(self, name, f.mode, hints)
+		if err != nil {
+			return diagnose(err, path, flags)
+		}
+		return native.FileClose(h)
+	})
+}
+
+// tryOpening returns why this rank cannot open a file that exists.
+func tryOpening(path string, flags int) error {
+	return closeAtOnce(os.OpenFile(path, flags&accessFlags|syscall.O_NONBLOCK, 0))
+}
+
+func closeAtOnce(f *os.File, err error) error {
+	if err != nil {
+		return errors.Unwrap(err) // the caller names the file
+	}
+	return f.Close()
+}
+
+// diagnose adds the cause of a failed open. MPICH can lose it on its way from the rank that tried first.
+func diagnose(err error, path string, flags int) error {
+	if !errors.Is(err, native.ErrLibrary) || path == "" {
+		return err
+	}
+	if _, missing := os.Stat(path); missing == nil && flags&os.O_EXCL != 0 {
+		return fs.ErrExist
+	} else if flags&os.O_CREATE != 0 {
+		path = filepath.Dir(path)
+	}
+	if _, cause := os.Stat(path); cause != nil {
+		return errors.Unwrap(cause)
+	}
+	return err
+}
+
+func modeOf(flags int) (mode native.Mode, err error) {
+	const access, changes = accessFlags, os.O_CREATE | os.O_EXCL | os.O_TRUNC
+	switch {
+	case flags&^(access|changes) != 0 || flags&access == access:
+		return 0, fault.Invalid("the flags are %#x; MPI-IO takes O_RDONLY, O_WRONLY or O_RDWR, with O_CREATE, O_EXCL and O_TRUNC", flags)
+	case flags&access == os.O_RDONLY && flags&changes != 0:
+		return 0, fault.Invalid("O_RDONLY goes with no other flag")
+	case flags&(os.O_CREATE|os.O_EXCL) == os.O_EXCL:
+		return 0, fault.Invalid("O_EXCL needs O_CREATE")
+	}
+	if flags&os.O_WRONLY == 0 {
+		mode |= native.Read
+	}
+	if flags&access != 0 {
+		mode |= native.Write
+	}
+	if flags&os.O_CREATE != 0 {
+		mode |= native.CreateFile
+	}
+	if flags&os.O_EXCL != 0 {
+		mode |= native.Exclusive
+	}
+	return mode, nil
+}
