@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const struct {
     unsigned can;
@@ -24,7 +25,7 @@ int weft_offer_is(const struct fi_info *info, const char *name)
 {
     const char *provider = info->fabric_attr->prov_name;
     size_t n = strlen(name);
-    return strncmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
+    return strncasecmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
 }
 
 /* Lower is better: hardware in libfabric's own order, then software. Hardware under rxd counts as udp does,
@@ -122,7 +123,7 @@ static const struct fi_info *find_same(const struct fi_info *list, const struct 
 static int fits(const struct fi_info *info, const char *provider, const char *domain)
 {
     return (!provider || weft_offer_is(info, provider)) &&
-           (!domain || strcmp(info->domain_attr->name, domain) == 0);
+           (!domain || strcasecmp(info->domain_attr->name, domain) == 0);
 }
 
 static struct fi_info *best(struct fi_info *list, const char *provider, const char *domain)
@@ -212,9 +213,13 @@ struct fi_info *weft_fabric_candidates(const Library *lib, const weft_fabric_que
     struct fi_info *able = weft_fabric_offers(lib, q->need), *list = NULL, **end = &list;
     if (!best(able, q->provider, q->domain))
         explain(lib, q, able, why);
+    int exact = 0; /* letter case counts only if a domain has just that name, as two may differ by no more */
+    for (const struct fi_info *info = able; info && q->domain; info = info->next)
+        exact |= fits(info, q->provider, NULL) && strcmp(info->domain_attr->name, q->domain) == 0;
     while (able) {
         struct fi_info *info = pop(&able);
-        if (fits(info, q->provider, q->domain) && !find_same(list, info)) {
+        if (fits(info, q->provider, q->domain) && !find_same(list, info) &&
+            (!exact || strcmp(info->domain_attr->name, q->domain) == 0)) {
             *end = info;
             end = &info->next;
         } else {

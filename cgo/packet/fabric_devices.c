@@ -111,8 +111,8 @@ static unsigned local_rank(void)
                                         "PALS_LOCAL_RANKID",          "PMI_LOCAL_RANK",
                                         "FLUX_TASK_LOCAL_ID",         "SLURM_LOCALID"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (weft_setting(names[i]))
-            return strtoul(weft_setting(names[i]), NULL, 10);
+        if (weft_is_set(names[i]))
+            return strtoul(getenv(names[i]), NULL, 10);
     }
     return 0;
 }
@@ -179,7 +179,7 @@ int weft_fabric_devices(const weft_fabric_query *q, weft_device *devices, int mo
     for (const struct fi_info *info = offers; info && count < most; info = info->next) {
         weft_provider p = weft_offer_describe(info, 0);
         int wanted = strcmp(p.name, best.name) == 0 &&
-                     (q->domain ? strcmp(p.domain, q->domain) == 0 : strcmp(p.domain, "lo") != 0 || !count);
+                     (q->domain ? strcmp(p.domain, best.domain) == 0 : strcmp(p.domain, "lo") != 0 || !count);
         for (int i = 0; i < count; i++)
             wanted &= strcmp(devices[i].provider.domain, p.domain) != 0;
         if (wanted) {

@@ -2,8 +2,10 @@
 #define _GNU_SOURCE
 #include "../signals/weft_signals.h"
 #include "fabric.h"
+#include "settings.h"
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
@@ -16,11 +18,12 @@ static _Atomic int loaded;
 
 static void load(void)
 {
-    const char *path = getenv("WEFT_OFI_LIB");
+    char path[PATH_MAX] = "libfabric.so.1";
+    weft_setting("WEFT_OFI_LIB", path, sizeof path);
     struct weft_signals signals;
     weft_signals_save(&signals);
     void *handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD);
-    if (!handle && !(handle = dlopen(path && *path ? path : "libfabric.so.1", RTLD_NOW | RTLD_GLOBAL)))
+    if (!handle && !(handle = dlopen(path, RTLD_NOW | RTLD_GLOBAL)))
         snprintf(failure, sizeof failure,
                  "cannot load libfabric: %s; install it (on Debian and Ubuntu: apt install libfabric1), or "
                  "set WEFT_OFI_LIB",
@@ -36,8 +39,7 @@ static void load(void)
              BIND(freeparams, "1.0");
 #undef BIND
     if (!loaded)
-        snprintf(failure, sizeof failure, "%s is not libfabric 1.9 or later",
-                 path && *path ? path : "libfabric.so.1");
+        snprintf(failure, sizeof failure, "%s is not libfabric 1.9 or later", path);
 }
 
 const Library *weft_fabric_library(char *why)

@@ -7,10 +7,15 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Returns a variable, or null if it is empty. */
-const char *weft_setting(const char *name);
+/* Returns whether a variable holds anything but white space. */
+int weft_is_set(const char *name);
 
-/* Reads WEFT_OFI_PROVIDER, WEFT_OFI_DOMAIN and WEFT_PEER_TIMEOUT. Returns 0, or an error and why. */
+/* Copies a variable into value, without the white space around it, and returns value. If the variable is not
+ * set, it returns null and leaves value as it is. */
+const char *weft_setting(const char *name, char *value, size_t size);
+
+/* Reads WEFT_OFI_PROVIDER, WEFT_OFI_DOMAIN and WEFT_PEER_TIMEOUT. Returns 0, or an error and why.
+ * The query's strings last until the next call, so callers must take turns. */
 int weft_settings(weft_fabric_query *, weft_port_config *, char *why);
 
 #pragma GCC visibility pop

@@ -2,6 +2,7 @@
  * /dev/shm. A process keeps its file locked, so one that a killed process has left is taken over, or swept
  * away. */
 #define _GNU_SOURCE
+#include "../packet/settings.h"
 #include "internal.h"
 #include <dirent.h>
 #include <errno.h>
@@ -68,9 +69,9 @@ static void sweep(ptl_nid_t host)
 
 int weft_directory_claim(const weft_address *address, ptl_process_t *id)
 {
-    const char *chosen = getenv("WEFT_PORTALS_DIR");
     const int any = id->phys.pid == PTL_PID_ANY;
-    snprintf(directory, sizeof directory, "%s", chosen && *chosen ? chosen : "/dev/shm");
+    if (!weft_setting("WEFT_PORTALS_DIR", directory, sizeof directory))
+        strcpy(directory, "/dev/shm");
     sweep(id->phys.nid = this_host());
     for (int tries = 0; own < 0 && tries < (any ? 1000 : 1); tries++) {
         if (any) /* the address's id is still random */

@@ -27,7 +27,7 @@ static int name_self(weft_address *address, ptl_pid_t pid)
     memcpy(&ip, address->name, sizeof ip);
     self->phys.pid = pid;
     if ((by_ip =
-             address->length == sizeof ip && ip.sin_family == AF_INET && !weft_setting("WEFT_PORTALS_DIR"))) {
+             address->length == sizeof ip && ip.sin_family == AF_INET && !weft_is_set("WEFT_PORTALS_DIR"))) {
         self->phys.nid = ntohl(ip.sin_addr.s_addr);
         self->phys.pid = pid == PTL_PID_ANY ? ntohs(ip.sin_port) : pid;
     }
@@ -43,13 +43,13 @@ int weft_network_open(ptl_pid_t pid)
     weft_port_config config;
     if (weft_settings(&query, &config, w->why))
         return PTL_FAIL;
-    query.port = pid == PTL_PID_ANY || weft_setting("WEFT_PORTALS_DIR") ? 0 : FIRST_PORT + pid;
+    query.port = pid == PTL_PID_ANY || weft_is_set("WEFT_PORTALS_DIR") ? 0 : FIRST_PORT + pid;
     weft_driver *driver;
     int err = weft_fabric_open(&query, &driver, NULL, w->why);
     /* Without a directory, only an IPv4 address reaches other hosts. psm3 has none, and serves any Ethernet
      * too. */
     if (!err && strcmp(driver->address.provider, "psm3") == 0 && !query.provider &&
-        !weft_setting("WEFT_PORTALS_DIR")) {
+        !weft_is_set("WEFT_PORTALS_DIR")) {
         driver->calls->close(driver);
         query.provider = "tcp";
         if ((err = weft_fabric_open(&query, &driver, NULL, w->why)) == -ENOTSUP) {

@@ -5,6 +5,10 @@ foreach(name engine fuzz)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_executable(settings settings.c)
+target_link_libraries(settings weft_objects)
+add_test(NAME settings COMMAND settings)
+
 add_executable(exchange user/exchange.c)
 target_link_libraries(exchange weft)
 foreach(provider tcp shm sockets udp portals)
