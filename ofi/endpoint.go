@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/heap"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -52,7 +53,7 @@ func Open(opts ...Option) (*Endpoint, error) {
 
 func open(opts []Option) (*Endpoint, error) {
 	s, err := settingsOf(opts)
-	if err = cmp.Or(err, watch.Start(), heap.Check()); err != nil {
+	if err = cmp.Or(err, setting.Check(), watch.Start(), heap.Check()); err != nil {
 		return nil, err
 	}
 	driver, provider, err := s.open()

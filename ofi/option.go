@@ -8,12 +8,12 @@ import "C"
 
 import (
 	"cmp"
-	"os"
 	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // An Option adjusts [Open].
@@ -27,7 +27,7 @@ type settings struct {
 	force, maxTransfer int // for tests
 }
 
-// UseProvider chooses a provider by name. "tcp" also finds "tcp;ofi_rxm". The default is the one in
+// UseProvider chooses a provider by name, in any letter case. "tcp" also finds "tcp;ofi_rxm". The default is the one in
 // WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed, and opens.
 //
 // "portals" is not one of libfabric's. It runs the endpoint on Weft's Portals 4, which is slower, and serves as a test of that.
@@ -61,7 +61,8 @@ func settingsOf(opts []Option) (settings, error) {
 			opt(&s)
 		}
 	}
-	s.provider, s.domain = cmp.Or(s.provider, os.Getenv("WEFT_OFI_PROVIDER")), cmp.Or(s.domain, os.Getenv("WEFT_OFI_DOMAIN"))
+	s.provider = cmp.Or(setting.Word(s.provider), setting.Word(setting.Provider.Text()))
+	s.domain = cmp.Or(setting.Trim(s.domain), setting.Domain.Text())
 	switch {
 	case s.timeout < 100*time.Millisecond || s.timeout > 1000*time.Hour:
 		return s, fault.Invalid("the timeout is %v, and must be from 100 ms to 1,000 hours", s.timeout)

@@ -18,6 +18,7 @@ import (
 	_ "github.com/weft-hpc/weft/cgo/portals" // the C objects
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/heap"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -90,7 +91,7 @@ func Open(opts ...Option) (*NI, error) {
 			opt(&ni.settings)
 		}
 	}
-	if err := cmp.Or(watch.Start(), heap.Check()); err != nil {
+	if err := cmp.Or(setting.Check(), watch.Start(), heap.Check()); err != nil {
 		return nil, wrap("Open", err)
 	}
 	C.PtlInit()

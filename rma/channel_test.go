@@ -369,7 +369,7 @@ func TestMeshesCheckTheirSettings(t *testing.T) {
 			check.Is(t, check.Err(rma.Allocate[int](world, 1, rma.Software(opt))), cause, phrases...)
 		}
 		mine := func(first, second string) string { return []string{first, second}[world.Rank()] }
-		if t.Setenv("WEFT_SHARED_MEMORY", mine("on", "no")); oneHost(world) {
+		if t.Setenv("WEFT_SHARED_MEMORY", mine("on", "maybe")); oneHost(world) {
 			check.Is(t, check.Err(rma.NewMesh(world)), mpi.ErrInvalid, "WEFT_SHARED_MEMORY")
 		}
 		t.Setenv("WEFT_SHARED_MEMORY", mine("on", "off"))

@@ -65,7 +65,7 @@ func TestWatchdogSaysWhatEachGoroutineWaitsFor(t *testing.T) {
 			"in mpi.Request.Wait (for Irecv, any tag) at", "in rma.Receiver.Recv (peer 1, channel 5) at", "in coll.Team.Barrier (team 6) at",
 			"in rma.Window.Fence at", "in mpi.Comm.Barrier at")...)
 	}
-	run(t, 1, []string{"WEFT_WATCHDOG=yes"}, program("stuck")...).fails(t, `WEFT_WATCHDOG is "yes"`)
+	run(t, 1, []string{"WEFT_WATCHDOG=soon"}, program("stuck")...).fails(t, `WEFT_WATCHDOG is "soon"`)
 }
 
 func TestTrafficIsCountedAndWaitsAreTraced(t *testing.T) {

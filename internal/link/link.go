@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
-const (
-	timeoutVariable = "WEFT_PEER_TIMEOUT"
-	// MinFrame is the room that Reserve can always give.
-	MinFrame = 8<<10 + 64
-)
+// MinFrame is the room that Reserve can always give.
+const MinFrame = 8<<10 + 64
 
 // Owner is what uses a link. Its methods are called with the lock held.
 type Owner interface {
@@ -62,7 +59,7 @@ type Link struct {
 // Open makes a link, together with the group's other ranks. The lock is not held. Once it has succeeded, the
 // owner calls Start, and the link closes the group in the end.
 func Open(g Group, t Transport, mu *wait.Mutex, owner Owner) (*Link, error) {
-	timeout, err := readTimeout()
+	timeout, err := setting.PeerTimeout.Get()
 	if err := g.Agree(err); err != nil {
 		return nil, err
 	}
@@ -98,15 +95,6 @@ func Open(g Group, t Transport, mu *wait.Mutex, owner Owner) (*Link, error) {
 func (l *Link) Start(aloof time.Duration) {
 	l.pace.Aloof = aloof
 	wait.Networks.Add(l)
-}
-
-func readTimeout() (time.Duration, error) {
-	setting := cmp.Or(os.Getenv(timeoutVariable), "30s")
-	d, err := time.ParseDuration(setting)
-	if err != nil || d < 100*time.Millisecond || d > 1000*time.Hour {
-		return 0, fault.Invalid("%s is %q, not a duration from 100ms to 1000h", timeoutVariable, setting)
-	}
-	return d, nil
 }
 
 // Poll advances everything on behalf of a waiter, and reports whether anything came of it.

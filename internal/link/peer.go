@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/wait"
 )
 
@@ -222,7 +223,7 @@ func (l *Link) countSilence() {
 			continue
 		}
 		if p.silence++; p.silence > ticks {
-			p.lose(fault.New(fault.ErrPeerLost, "it has been silent for %v (%s)", l.timeout, timeoutVariable))
+			p.lose(fault.New(fault.ErrPeerLost, "it has been silent for %v (%s)", l.timeout, setting.PeerTimeout.Name))
 		} else if p.silence%(ticks/4) == 0 {
 			p.say(ping)
 		}

@@ -1,13 +1,12 @@
 package mesh
 
 import (
-	"os"
 	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/shm"
 	"github.com/weft-hpc/weft/internal/wait"
 )
@@ -97,14 +96,9 @@ func (m *Mesh) share(host *engine.Comm) error {
 
 // usableSpace returns the size of the host's shared memory, or 0 if the user has ruled it out.
 func usableSpace() (int, error) {
-	const variable = "WEFT_SHARED_MEMORY"
-	switch setting := os.Getenv(variable); setting {
-	case "off":
-		return 0, nil
-	case "", "on":
-		space, _, err := shm.Space()
-		return space, err
-	default:
-		return 0, fault.Invalid("%s is %q, not on or off", variable, setting)
+	if on, err := setting.SharedMemory.Get(); !on {
+		return 0, err
 	}
+	space, _, err := shm.Space()
+	return space, err
 }

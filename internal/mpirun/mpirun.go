@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // permissions lets Open MPI run as root, and start more ranks than there are cores. MPICH needs neither.
@@ -24,7 +26,7 @@ var permissions = []string{
 
 // Launcher returns the command line in WEFT_MPIRUN, or else the path of mpirun or mpiexec.
 func Launcher() (string, error) {
-	if chosen := strings.TrimSpace(os.Getenv("WEFT_MPIRUN")); chosen != "" {
+	if chosen := strings.TrimSpace(setting.Launcher.Text()); chosen != "" {
 		return chosen, nil
 	}
 	mpirun, _ := exec.LookPath("mpirun")   // empty if not found

@@ -66,7 +66,7 @@ func take(asked bool) (all []*Wait, due bool) {
 	mu.Lock()
 	defer mu.Unlock()
 	for w := range waits {
-		if limit > 0 && !w.reported && wait.Now()-w.since > limit {
+		if watchdog.Limit > 0 && !w.reported && wait.Now()-w.since > watchdog.Limit {
 			w.reported, asked = true, true
 		}
 	}

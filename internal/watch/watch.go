@@ -14,10 +14,9 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/wait"
 )
-
-const variable = "WEFT_WATCHDOG"
 
 // Subject is what a wait is for, beyond the call that it is in.
 type Subject struct {
@@ -40,34 +39,27 @@ type Wait struct {
 }
 
 var (
-	watching, limit, errSetting = read(os.Getenv(variable))
+	watchdog, _ = setting.Watchdog.Get() // Start returns the error
+	started     sync.Once
 
 	mu    sync.Mutex // guards waits, and their reported
 	waits = map[*Wait]struct{}{}
 )
 
-func read(setting string) (on bool, limit time.Duration, err error) {
-	if setting == "" || setting == "signal" {
-		return setting != "", 0, nil
+// Start starts the watchdog, if it has been asked for. Whatever opens a library calls it.
+func Start() error {
+	if watchdog.On {
+		started.Do(func() {
+			signals := make(chan os.Signal, 1)
+			signal.Notify(signals, syscall.SIGUSR1)
+			go guard(signals)
+		})
 	}
-	if limit, err = time.ParseDuration(setting); err != nil || limit < time.Millisecond {
-		return false, 0, fault.Invalid("%s is %q, not signal or a duration such as 30s", variable, setting)
-	}
-	return true, limit, nil
+	return setting.Watchdog.Check()
 }
 
-// Start starts the watchdog, if it has been asked for. Whatever opens a library calls it.
-var Start = sync.OnceValue(func() error {
-	if watching {
-		signals := make(chan os.Signal, 1)
-		signal.Notify(signals, syscall.SIGUSR1)
-		go guard(signals)
-	}
-	return errSetting
-})
-
 func guard(signals <-chan os.Signal) {
-	for ticks := time.Tick(limit / 4); ; { // nil for 0
+	for ticks := time.Tick(watchdog.Limit / 4); ; { // nil for 0
 		select {
 		case <-signals:
 			report(true)
@@ -78,7 +70,7 @@ func guard(signals <-chan os.Signal) {
 }
 
 // On reports whether Begin is worth calling.
-func On() bool { return watching || trace.IsEnabled() }
+func On() bool { return watchdog.On || trace.IsEnabled() }
 
 // Begin notes that this goroutine is about to wait.
 func Begin(s Subject) *Wait {
