@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"syscall"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
@@ -22,11 +23,24 @@ type EpochChannel[T any] window.Channel
 // collective over c, where it matches one MPI_Win_create with the element's size as the displacement unit.
 func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochChannel[T], error) {
 	l, err := layout.Of[T]()
+	if err == nil {
+		err = checkMemory(length, l.Size)
+	}
 	if err != nil {
 		return nil, fault.Wrap("NewEpochChannel", fault.None, err)
 	}
 	ch, err := window.NewChannel((*engine.Comm)(c), l, sender, receiver, length)
 	return (*EpochChannel[T])(ch), err
+}
+
+// checkMemory refuses a message that is larger than this host's memory, since Go ends a process whose allocation fails.
+func checkMemory(length, size int) error {
+	var host syscall.Sysinfo_t
+	_ = syscall.Sysinfo(&host) // it fails only for a bad address
+	if most := int(host.Totalram+host.Totalswap) * int(host.Unit) / size; length > most {
+		return fault.Invalid("the length is %d, and this host's memory holds only %d elements", length, most)
+	}
+	return nil
 }
 
 // Send sends msg, which must have the channel's length. It waits for the receiver to call Recv, holding an
