@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"syscall"
 
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -98,6 +99,9 @@ func newBox(world *mpi.Comm, size int) (*box, error) {
 
 	top, side := at[0]*size/dims[0], at[1]*size/dims[1]
 	rows, columns := (at[0]+1)*size/dims[0]-top, (at[1]+1)*size/dims[1]-side
+	if err := checkMemory(2 * 8 * (rows + 2) * (columns + 2)); err != nil {
+		return nil, err
+	}
 	part := func(row, column, height, width int) mpi.View {
 		return mpi.Subarray([]int{rows + 2, columns + 2}, []int{row, column}, []int{height, width})
 	}
@@ -116,6 +120,19 @@ func newBox(world *mpi.Comm, size int) (*box, error) {
 		b.cells[i], b.next[i] = 100, 100
 	}
 	return b, nil
+}
+
+// checkMemory refuses a box that is larger than this rank's share of its host's memory.
+func checkMemory(bytes int) error {
+	var host syscall.Sysinfo_t
+	if err := syscall.Sysinfo(&host); err != nil {
+		return err
+	}
+	_, ranks, _ := mpi.Host() // 0 if the launcher does not say
+	if share := int(host.Totalram) * int(host.Unit) / max(ranks, 1); bytes > share {
+		return fmt.Errorf("this rank's box needs %d MiB and its share of memory is %d MiB; lower -size", bytes>>20, share>>20)
+	}
+	return nil
 }
 
 func (b *box) swapEdges(ctx context.Context) error {
