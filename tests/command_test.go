@@ -2,6 +2,7 @@ package tests
 
 import (
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -54,10 +55,63 @@ func TestCommandExplainsMisuse(t *testing.T) {
 		"threadtest 1 1 1":    "even number of ranks",
 		"bench":               "needs 2 ranks",
 		"bench -sizes 6":      "multiple of 4",
-		"bench -format json":  "unknown format",
-		"bench -goroutines 0": "not a positive number",
+		"bench -format json":  "not table or benchstat",
+		"bench -goroutines 0": "not a whole number from 1 to",
+		"version 2":           "unexpected argument",
+
+		"threadtest -1 1 1":                   `INTS is "-1", not a whole number from 0 to 17179869184`,
+		"threadtest 1 99999999999999999999 1": "from 0 to 1000000000000",
+		"threadtest 1 1 1e9":                  "from 1 to 250000",
+		"threadtest 1 1,000 1":                "a comma could mark",
+		"threadtest 1e10 1 1e5":               "share of this host's available memory",
+		"threadtest -transport pigeon 1 1 1":  "not mpi, ofi or portals",
+		"ring -max 2G":                        "from 0 to 1073741824",
+		"ring -passes NaN":                    "from 1 to 1000000000",
+		"bench -time -1s":                     "from 0s to 24h",
+		"bench -sizes 4,1T":                   "from 4 to 68719476736",
+		"bench -waiters 1e18":                 "from 1 to 250000",
+		"bench -eager 1G":                     "from 0 to 1048576",
 	} {
 		run(t, 0, nil, append([]string{weft(t)}, strings.Fields(args)...)...).fails(t, want)
+	}
+}
+
+func TestCommandRefusesWhatTheJobCannotHold(t *testing.T) {
+	for args, want := range map[string]string{
+		"threadtest -epoch 1 1 10k":                   "10000 epoch channels are over the limit of ",
+		"bench -goroutines 1,10k -run Epoch -sizes 4": "10000 epoch channels are over the limit of ",
+		"bench -sizes 4,64G -goroutines 1,1k":         "share of this host's available memory",
+	} {
+		run(t, 2, nil, append([]string{weft(t)}, strings.Fields(args)...)...).fails(t, want)
+	}
+	example(t, 1, "heat", "-size", "1e7").fails(t, "share of memory")
+	example(t, 1, "hashtable", "-goroutines", "1e9").fails(t, "from 0 to 1000000")
+	example(t, 1, "farm", "-below", "1e18").fails(t, "from 0 to 100000000000")
+}
+
+func TestCommandTakesWhatPeopleType(t *testing.T) {
+	env := []string{
+		"WEFT_PEER_TIMEOUT= 60\r", "WEFT_SHARED_MEMORY=False\r", "WEFT_WATCHDOG=Off", "WEFT_FINALIZE_TIMEOUT=2 min",
+		"WEFT_OFI_PROVIDER= TCP\r", "WEFT_OFI_DOMAIN=LO\r", "WEFT_OFI_LIB=libfabric.so.1\r", "WEFT_PORTALS_DIR=" + t.TempDir() + "\r",
+	}
+	run(t, 2, env, weft(t), "ThreadTest", "1Ki", " 1e2", "2\r", "--Transport", "Portals\r").succeeds(t, "200 messages of 4096 bytes")
+	run(t, 2, env, weft(t), "RING", "-MAX=64k", "-passes", " 1\r").succeeds(t, "on lo,", "\n     65536 ", success)
+	run(t, 2, env, weft(t), "bench", "-time", "1 MS", "-sizes", "4, 1KiB", "-goroutines", "1", "-providers", " TCP\r",
+		"-format", "Benchstat", "-run", "fabricpingpong").succeeds(t, "BenchmarkFabricPingPong/tcp/bytes=1024/")
+	example(t, 2, "farm", "-Below", "1e4\r", "-deadline", "10").succeeds(t, "1229 primes below 10000")
+}
+
+func TestCommandNamesEveryBadSetting(t *testing.T) {
+	env := []string{"WEFT_PEER_TIMEOUT=1,5", "WEFT_SHARED_MEMORY=maybe", "WEFT_WATCHDOG=soon", "WEFT_PORTALS_DIR=/nowhere", "weft_watchdog=1"}
+	bad := []string{`WEFT_PEER_TIMEOUT is "1,5"`, `WEFT_SHARED_MEMORY is "maybe"`, `WEFT_WATCHDOG is "soon"`}
+	run(t, 1, env, weft(t), "doctor").
+		fails(t, append(bad, "the self-test has passed", "WEFT_PORTALS_DIR does not name a directory", "weft_watchdog is set")...)
+	t.Run("at start-up", func(t *testing.T) { run(t, 2, env, weft(t), "threadtest", "1", "1", "1").fails(t, bad...) })
+}
+
+func TestCommandPrintsItsVersion(t *testing.T) {
+	for _, name := range []string{"version", "--version", "Version\r"} {
+		run(t, 0, nil, weft(t), name).succeeds(t, "weft ", runtime.Version(), "linux/"+runtime.GOARCH)
 	}
 }
 

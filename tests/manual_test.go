@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 func text(path string) string { return string(check.Must(os.ReadFile(path))) }
@@ -67,7 +68,8 @@ func TestManualAndDoctorListEverySetting(t *testing.T) {
 	names := func(pattern, text string) []string {
 		found := map[string]bool{}
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-			if !strings.HasPrefix(match[1], "WEFT_MPITEST_") { // mpitest's word to its own ranks
+			// Weft sets these for its own processes.
+			if !strings.HasPrefix(match[1], "WEFT_MPITEST_") && match[1] != "WEFT_PARENT" {
 				found[match[1]] = true
 			}
 		}
@@ -81,6 +83,10 @@ func TestManualAndDoctorListEverySetting(t *testing.T) {
 		return err
 	}))
 	read := names(`"(WEFT_\w+)"`, code.String())
-	check.Equal(t, "the doctor's", names(`Name: "(WEFT_\w+)"`, text("../cmd/weft/doctor.go")), read)
+	var declared []string // which the doctor lists
+	for _, v := range setting.All {
+		declared = append(declared, v.Name)
+	}
+	check.Equal(t, "the declared", slices.Sorted(slices.Values(declared)), read)
 	check.Equal(t, "the manual's", names("(?m)^\\| `(WEFT_\\w+)`", text("../docs/running.md")), read)
 }

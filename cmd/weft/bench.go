@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -9,10 +10,10 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -26,6 +27,7 @@ type bench struct {
 	providers                  []string
 	eager                      int
 	over                       rma.MeshOption
+	memory                     memory
 
 	ctx    context.Context // that of the whole job
 	world  *mpi.Comm
@@ -35,49 +37,61 @@ type bench struct {
 	peer   int
 }
 
-// numbers is a flag that holds positive numbers, separated by commas.
-type numbers []int
+// numbers is a flag that holds numbers, separated by commas.
+type numbers struct {
+	values []int
+	parse  setting.Parser[int]
+}
 
 func (n *numbers) String() string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint([]int(*n)), "[]"), " ", ",")
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(n.values), "[]"), " ", ",")
 }
 
 func (n *numbers) Set(list string) error {
-	*n = nil
-	for field := range strings.SplitSeq(list, ",") {
-		v, err := strconv.Atoi(field)
-		if err != nil || v < 1 {
-			return fmt.Errorf("%q is not a positive number", field)
+	n.values = nil
+	for field := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
+		v, err := n.parse(field)
+		if err != nil {
+			return fmt.Errorf("%q is %w", field, err)
 		}
-		*n = append(*n, v)
+		n.values = append(n.values, v)
 	}
 	return nil
 }
 
 func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
-	b := bench{sizes: numbers{4, 1 << 10, 64 << 10, 1 << 20}, goroutines: numbers{1, 8}, waiters: numbers{2000, 20000}}
+	b := bench{
+		sizes:      numbers{[]int{4, 1 << 10, 64 << 10, 1 << 20}, setting.Bytes(4, maxBytes)},
+		goroutines: numbers{[]int{1, 8}, setting.Count(1, maxGoroutines)},
+		waiters:    numbers{[]int{2000, 20000}, setting.Count(1, maxGoroutines)},
+		memory:     memoryShare(),
+	}
 	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
-	format := flags.String("format", "table", "table or benchstat")
+	format := flags.String("format", "table", "the `form` of the report: table or benchstat")
 	providers := flags.String("providers", "", "also measure package ofi on these libfabric `providers`, such as tcp,shm")
 	transportFlag(flags, &b.over)
 	flags.IntVar(&b.eager, "eager", 0, "its eager limit in `bytes`, in place of the provider's default")
-	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least time that a measured pass lasts")
+	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least `time` that a measured pass lasts")
 	flags.Var(&b.sizes, "sizes", "message sizes in `bytes`, each a multiple of 4")
 	flags.Var(&b.goroutines, "goroutines", "`counts` of goroutines on each rank")
 	flags.Var(&b.waiters, "waiters", "`counts` of goroutines that wait at once")
+	setting.Accept(flags, "format", setting.OneOf("table", "benchstat"))
+	setting.Accept(flags, "eager", setting.Bytes(0, 1<<20))
+	setting.Accept(flags, "time", setting.Duration(0, 24*time.Hour))
 	return func(args []string) (_ job, err error) {
-		for _, size := range b.sizes {
+		for _, size := range b.sizes.values {
 			if size%4 != 0 {
 				return nil, fmt.Errorf("the size %d is not a multiple of 4", size)
 			}
 		}
-		switch b.benchstat = *format == "benchstat"; {
-		case len(args) > 0:
+		if len(args) > 0 {
 			return nil, fmt.Errorf("unexpected argument %q", args[0])
-		case !b.benchstat && *format != "table":
-			return nil, fmt.Errorf("unknown format %q", *format)
 		}
-		b.providers = strings.FieldsFunc(*providers, func(r rune) bool { return r == ',' })
+		if err := b.memory.holds(slices.Max(b.waiters.values), 0); err != nil {
+			return nil, fmt.Errorf("with -waiters %v, %w", &b.waiters, err)
+		}
+		b.benchstat = *format == "benchstat"
+		b.providers = strings.Fields(strings.ReplaceAll(setting.Word(*providers), ",", " "))
 		b.pattern, err = regexp.Compile(*pattern)
 		return b.run, err
 	}
@@ -92,20 +106,57 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 		return err
 	}
 	out := report{w: os.Stdout, benchstat: b.benchstat, muted: !b.first}
+	asked := b.pattern
+	if err = b.runMatching(&out); err == nil && out.rows == 0 {
+		// Letter case counts at first, so that Allreduce does not also choose IallreduceOverlap.
+		if b.pattern, err = regexp.Compile("(?i)" + asked.String()); err == nil {
+			err = b.runMatching(&out)
+		}
+	}
+	if err == nil && out.rows == 0 {
+		return fmt.Errorf("no benchmark matches %q", asked)
+	}
+	return cmp.Or(err, out.err)
+}
 
+// runMatching runs the benchmarks that the pattern chooses, once it has found that none is too large.
+func (b *bench) runMatching(out *report) error {
+	for c, t := range b.chosenTraffic {
+		err := b.memory.holds(t.goroutines, t.bytes*c.buffers(b.world.Size()))
+		if err == nil && c.name == "EpochStream" {
+			err = checkEpochChannels(t.goroutines)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.fullName(), err)
+		}
+	}
+	for c, t := range b.chosenTraffic {
+		if err := b.measure(&t, c); err != nil {
+			return fmt.Errorf("%s: %w", t.fullName(), err)
+		}
+		out.traffic(t)
+	}
+	if b.world.Size() > 2 {
+		return nil
+	}
+	return b.runOthers(out)
+}
+
+// chosenTraffic yields each case that counts messages, with each size and count of goroutines that is chosen for it.
+func (b *bench) chosenTraffic(yield func(trafficCase, traffic) bool) {
 	for _, c := range slices.Concat(trafficCases, collectiveCases, teamCases, b.fabricCases()) {
-		if c.rhythm != together && world.Size() > 2 {
+		if c.rhythm != together && b.world.Size() > 2 {
 			continue
 		}
-		sizes, counts := b.sizes, b.goroutines
+		sizes, counts := b.sizes.values, b.goroutines.values
 		if c.rhythm >= together {
-			counts = numbers{1}
+			counts = []int{1}
 		}
 		if c.rhythm == fenced {
 			sizes = slices.DeleteFunc(slices.Clone(sizes), func(size int) bool { return size > 1<<10 })
 		}
 		if strings.HasSuffix(c.name, "Barrier") {
-			sizes = numbers{0}
+			sizes = []int{0}
 		}
 		if c.name == "EpochStream" && !b.hasEpochs() {
 			continue
@@ -113,31 +164,18 @@ func (b *bench) run(ctx context.Context, world *mpi.Comm) (err error) {
 		for _, size := range sizes {
 			for _, goroutines := range counts {
 				t := traffic{name: c.name, bytes: size, goroutines: goroutines, rhythm: c.rhythm}
-				if !b.pattern.MatchString(t.fullName()) {
-					continue
+				if b.pattern.MatchString(t.fullName()) && !yield(c, t) {
+					return
 				}
-				if err := b.measure(&t, c); err != nil {
-					return fmt.Errorf("%s: %w", t.fullName(), err)
-				}
-				out.traffic(t)
 			}
 		}
 	}
-	if world.Size() == 2 {
-		if err := b.runOthers(&out); err != nil {
-			return err
-		}
-	}
-	if out.rows == 0 {
-		return fmt.Errorf("no benchmark matches %q", b.pattern)
-	}
-	return out.err
 }
 
 // runOthers runs the benchmarks that do not count messages.
 func (b *bench) runOthers(out *report) error {
 	for _, c := range crowdCases {
-		for _, waiters := range b.waiters {
+		for _, waiters := range b.waiters.values {
 			w := crowd{name: c.name, waiters: waiters}
 			if !b.pattern.MatchString(w.fullName()) {
 				continue
@@ -180,6 +218,7 @@ func (b *bench) runOthers(out *report) error {
 // measure raises the count of rounds until one pass lasts long enough, and keeps the figures of that pass.
 // The C baselines in tests/baseline do the same.
 func (b *bench) measure(t *traffic, c trafficCase) error {
+	runtime.GC() // frees the buffers of the case before
 	lanes := make([]lane, t.goroutines)
 	for i := range lanes {
 		var err error

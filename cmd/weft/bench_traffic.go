@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
@@ -29,6 +30,21 @@ type trafficCase struct {
 	name   string
 	rhythm rhythm
 	open   func(b *bench, id, ints int) (lane, error)
+}
+
+// buffers returns how many messages' worth of memory one goroutine of the case takes.
+func (c trafficCase) buffers(ranks int) int {
+	switch name, _, _ := strings.Cut(c.name, "/"); name {
+	case "ChannelStream", "ChannelDepth1", "SendStream", "FabricStream":
+		return 1
+	case "FabricRequests":
+		return 4
+	case "FabricRing":
+		return 8
+	case "Bcast", "Allreduce", "Allgather", "Alltoall":
+		return 2 * ranks
+	}
+	return 2
 }
 
 var trafficCases = []trafficCase{

@@ -13,26 +13,14 @@ import (
 
 	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
-// settings are all of Weft's variables, with what each means when it is not set. A test holds them against the code and the manual.
-var settings = []setting{
-	{Name: "WEFT_MPI_LIB", Default: "the launcher's or the module's library"},
-	{Name: "WEFT_MPIRUN", Default: "mpirun, or else mpiexec"},
-	{Name: "WEFT_FINALIZE_TIMEOUT", Default: "30s"},
-	{Name: "WEFT_PEER_TIMEOUT", Default: "30s"},
-	{Name: "WEFT_SHARED_MEMORY", Default: "on"},
-	{Name: "WEFT_WATCHDOG", Default: "off"},
-	{Name: "WEFT_OFI_LIB", Default: "libfabric.so.1"},
-	{Name: "WEFT_OFI_PROVIDER", Default: "the best"},
-	{Name: "WEFT_OFI_DOMAIN", Default: "the provider's nearest"},
-	{Name: "WEFT_PORTALS_DIR", Default: "/dev/shm, where one is needed"},
-}
-
-type setting struct {
+type settingReport struct {
 	Name    string `json:"name"`
 	Value   string `json:"value,omitempty"`
 	Default string `json:"default"`
+	Help    string `json:"help"`
 }
 
 type problem struct {
@@ -61,7 +49,7 @@ type diagnosis struct {
 	} `json:"sharedMemory"`
 	LockedMemory   int64           `json:"lockedMemory"` // -1 for no limit
 	HeapProtection heap.Protection `json:"heapProtection"`
-	Settings       []setting       `json:"settings"`
+	Settings       []settingReport `json:"settings"`
 	Problems       []problem       `json:"problems"`
 }
 
@@ -94,24 +82,40 @@ func doctorFlags(flags *flag.FlagSet) func([]string) (job, error) {
 		if *asJSON {
 			write = d.encode
 		}
-		if write(os.Stdout) != nil || slices.ContainsFunc(d.Problems, func(p problem) bool { return p.Fatal }) {
+		if write(os.Stdout) != nil || len(d.fatal()) > 0 {
 			os.Exit(1)
 		}
 		return nil, nil
 	}
 }
 
+// readSettings also unsets each variable whose value is bad, so that the rest of the diagnosis can run.
 func (d *diagnosis) readSettings() {
-	for _, s := range settings {
-		s.Value = os.Getenv(s.Name)
-		d.Settings = append(d.Settings, s)
+	known := map[string]bool{"WEFT_PARENT": true} // Weft sets this one itself
+	for _, v := range setting.All {
+		known[v.Name] = true
+		d.Settings = append(d.Settings, settingReport{v.Name, v.Text(), v.Default, v.Help})
+		if err := v.Check(); err != nil {
+			d.note(true, "correct it, or unset it for the default, which is "+v.Default, "%v", err)
+			_ = os.Unsetenv(v.Name) // it fails only for a bad name
+		}
+	}
+	if v := setting.PortalsDir; v.IsSet() {
+		if _, err := os.Stat(v.Text() + "/"); err != nil {
+			d.note(false, "make that directory; only Portals needs it", "%s does not name a directory: %v", v.Name, err)
+		}
 	}
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if strings.HasPrefix(name, "WEFT_") && !slices.ContainsFunc(settings, func(s setting) bool { return s.Name == name }) {
+		if strings.HasPrefix(strings.ToUpper(name), "WEFT_") && !known[name] {
 			d.note(false, "check its spelling against the settings above", "%s is set, and Weft does not know it", name)
 		}
 	}
+}
+
+// fatal returns the problems with which jobs will not run.
+func (d *diagnosis) fatal() []problem {
+	return slices.DeleteFunc(slices.Clone(d.Problems), func(p problem) bool { return !p.Fatal })
 }
 
 func (d *diagnosis) encode(w io.Writer) error {
@@ -142,7 +146,7 @@ func (d *diagnosis) print(w io.Writer) error {
 	}
 	line("Limits\n  /dev/shm: %d MiB free of %d\n  locked memory: %s\nSettings", d.SharedMemory.Free>>20, d.SharedMemory.Total>>20, locked)
 	for _, s := range d.Settings {
-		line("  %-22s %s", s.Name, cmp.Or(s.Value, "("+s.Default+")"))
+		line("  %-22s %-41s %s", s.Name, cmp.Or(s.Value, "("+s.Default+")"), s.Help)
 	}
 	for _, p := range d.Problems {
 		line("\n%s: %s\n  Fix: %s", map[bool]string{true: "Problem", false: "Warning"}[p.Fatal], p.What, p.Fix)

@@ -3,11 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/heap"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/shm"
 	"github.com/weft-hpc/weft/ofi"
 )
@@ -29,7 +29,7 @@ func (d *diagnosis) tryFabric() {
 		if d.explainPassingOver(providers, e.Provider()) {
 			why = "it is the first that opens"
 		}
-		if os.Getenv("WEFT_OFI_PROVIDER")+os.Getenv("WEFT_OFI_DOMAIN") != "" {
+		if setting.Provider.IsSet() || setting.Domain.IsSet() {
 			why = "the settings name it"
 		}
 		d.Provider, err = fmt.Sprintf("%s on %s, since %s", e.Provider().Name, e.Provider().Domain, why), e.Close()
@@ -42,12 +42,12 @@ func (d *diagnosis) tryFabric() {
 // explainPassingOver says why each provider that the settings allow, and that is listed before the chosen one, does
 // not open. It reports whether there is any.
 func (d *diagnosis) explainPassingOver(providers []ofi.Provider, chosen ofi.Provider) (found bool) {
-	name, domain := os.Getenv("WEFT_OFI_PROVIDER"), os.Getenv("WEFT_OFI_DOMAIN")
+	name, domain := setting.Word(setting.Provider.Text()), setting.Domain.Text()
 	for _, p := range providers {
 		if p.Name == chosen.Name && p.Domain == chosen.Domain {
 			break
 		}
-		if name != "" && !strings.HasPrefix(p.Name+";", name+";") || domain != "" && p.Domain != domain {
+		if name != "" && !strings.HasPrefix(setting.Word(p.Name)+";", name+";") || domain != "" && !strings.EqualFold(p.Domain, domain) {
 			continue
 		}
 		e, err := ofi.Open(ofi.UseProvider(p.Name), ofi.UseDomain(p.Domain))

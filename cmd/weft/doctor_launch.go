@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/mpirun"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 const selfTestLimit = 30 * time.Second
@@ -29,7 +30,7 @@ func (d *diagnosis) launchers() (found []launcherReport) {
 		d.note(false, "to try MPI, run srun -n 2 weft doctor", "there is no mpirun or mpiexec, so the self-test has not run")
 	} else if err != nil {
 		d.note(true, "apt install mpich, or openmpi-bin; on a cluster, load the site's MPI module", "there is no mpirun or mpiexec")
-	} else if found = []launcherReport{{Command: chosen, Chosen: "it is the first on PATH"}}; os.Getenv("WEFT_MPIRUN") != "" {
+	} else if found = []launcherReport{{Command: chosen, Chosen: "it is the first on PATH"}}; setting.Launcher.IsSet() {
 		found[0].Chosen = "WEFT_MPIRUN names it"
 	}
 	identity := func(command string) string {
@@ -104,11 +105,13 @@ func (d *diagnosis) tryThisJob(ctx context.Context, launcher launch.Launcher) {
 	case <-time.After(selfTestLimit):
 		d.note(true, "start the doctor on every rank of the job; if you have, "+launcher.Advice(), "in this job the self-test hangs")
 	}
-	if rank, _ := launcher.Started(); rank > 0 && report.SelfTest != nil {
+	if rank, _ := launcher.Started(); rank > 0 && len(d.fatal()) == 0 {
 		os.Exit(0)
 	} else if rank > 0 {
 		time.Sleep(5 * time.Second) // the launcher may end the first rank when this one fails
-		fmt.Fprintf(os.Stderr, "weft: rank %d: %s\n", rank, d.Problems[len(d.Problems)-1].What)
+		for _, p := range d.fatal() {
+			fmt.Fprintf(os.Stderr, "weft: rank %d: %s\n", rank, p.What)
+		}
 		os.Exit(1)
 	}
 	d.checkThreadLevel(report.SelfTest)

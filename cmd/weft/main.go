@@ -4,16 +4,21 @@
 //	mpirun -n 4 weft ring
 //	mpirun -n 2 weft bench
 //	weft doctor
+//	weft version
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"sync"
 
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/rma"
@@ -31,12 +36,16 @@ var subcommands = []struct {
 	{"ring", "[-max BYTES] [-passes N]", "Pass checked messages of every size round a ring of connections, on each of libfabric's devices.", ringFlags},
 	{"doctor", "[-json]", "Say what Weft finds on this host and what it would choose, and try it: on two ranks, or under a launcher on that job's ranks.", doctorFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
+	{"version", "", "Print the version of Weft, and of the Go that built it.", versionFlags},
 }
 
 func main() {
 	name := ""
 	if len(os.Args) > 1 {
-		name = os.Args[1]
+		name = setting.Word(os.Args[1])
+	}
+	if name == "-v" || name == "-version" || name == "--version" {
+		name = "version"
 	}
 	for _, c := range subcommands {
 		if c.name != name {
@@ -48,7 +57,7 @@ func main() {
 			flags.PrintDefaults()
 		}
 		parsed := c.declare(flags)
-		_ = flags.Parse(os.Args[2:]) // exits on an error
+		_ = flags.Parse(setting.Tidy(flags, os.Args[2:])) // exits on an error
 		run, err := parsed(flags.Args())
 		if err != nil {
 			fmt.Fprintf(os.Stderr, "weft %s: %v\n", name, err)
@@ -63,11 +72,11 @@ func main() {
 
 	asked := name == "help" || name == "-h" || name == "-help" || name == "--help"
 	if name != "" && !asked {
-		fmt.Fprintf(os.Stderr, "weft: unknown command %q\n", name)
+		fmt.Fprintf(os.Stderr, "weft: unknown command %q\n", os.Args[1])
 	}
 	fmt.Fprintln(os.Stderr, "usage: [mpirun -n RANKS] weft COMMAND")
 	for _, c := range subcommands {
-		fmt.Fprintf(os.Stderr, "\n  %s %s\n      %s\n", c.name, c.args, c.purpose)
+		fmt.Fprintf(os.Stderr, "\n  %s\n      %s\n", setting.Trim(c.name+" "+c.args), c.purpose)
 	}
 	if !asked {
 		os.Exit(2)
@@ -77,12 +86,27 @@ func main() {
 // transportFlag declares -transport, which sets *over.
 func transportFlag(flags *flag.FlagSet, over *rma.MeshOption) {
 	flags.Func("transport", "what reaches other hosts: `mpi` (the default), ofi for libfabric, or portals", func(name string) error {
-		t, known := map[string]rma.Transport{"mpi": nil, "ofi": ofi.Transport(), "portals": ofi.Transport(ofi.UseProvider(name))}[name]
-		if *over = rma.Over(t); !known {
-			return errors.New("it is not mpi, ofi or portals")
+		name, err := setting.OneOf("mpi", "ofi", "portals")(name)
+		if err != nil {
+			return fmt.Errorf("it is %w", err)
 		}
+		*over = rma.Over(map[string]rma.Transport{"ofi": ofi.Transport(), "portals": ofi.Transport(ofi.UseProvider(name))}[name])
 		return nil
 	})
+}
+
+func versionFlags(*flag.FlagSet) func([]string) (job, error) {
+	return func(args []string) (job, error) {
+		if len(args) > 0 {
+			return nil, fmt.Errorf("unexpected argument %q", args[0])
+		}
+		version := "(unknown)"
+		if build, ok := debug.ReadBuildInfo(); ok {
+			version = cmp.Or(build.Main.Version, version)
+		}
+		fmt.Printf("weft %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		return nil, nil
+	}
 }
 
 // inParallel runs f on n goroutines. It returns at the first error, since the others may never end.

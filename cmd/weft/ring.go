@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/ofi"
 )
@@ -95,9 +96,14 @@ func pattern(buf []byte, rank, pass int, verify bool) bool {
 func ringFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	most := flags.Int("max", 64<<20, "the longest message in `bytes`")
 	passes := flags.Int("passes", 3, "how many `times` to send each size, of which the fastest is reported")
+	setting.Accept(flags, "max", setting.Bytes(0, 1<<30))
+	setting.Accept(flags, "passes", setting.Count(1, 1e9))
 	return func(args []string) (job, error) {
-		if len(args) > 0 || *most < 0 || *most > 1<<30 || *passes < 1 {
-			return nil, errors.New("there is an argument, or -max or -passes is out of range")
+		if len(args) > 0 {
+			return nil, fmt.Errorf("unexpected argument %q", args[0])
+		}
+		if err := memoryShare().holds(1, 2*ringBytes(*most)); err != nil {
+			return nil, fmt.Errorf("with -max %d, %w", *most, err)
 		}
 		return func(ctx context.Context, world *mpi.Comm) error {
 			devices, err := ofi.Devices()
@@ -116,8 +122,11 @@ func ringFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	}
 }
 
+// ringBytes returns the size of the buffer for each direction, given the longest message.
+func ringBytes(most int) int { return max(most, min(ringDepth*most, ringMemory)) }
+
 func runRing(ctx context.Context, world *mpi.Comm, device ofi.Device, most, passes int) error {
-	r, err := joinRing(ctx, world, device, max(most, min(ringDepth*most, ringMemory)))
+	r, err := joinRing(ctx, world, device, ringBytes(most))
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -39,13 +39,23 @@ func threadtestFlags(flags *flag.FlagSet) func([]string) (job, error) {
 		for i, arg := range []struct {
 			name  string
 			value *int
-			least int
-		}{{"INTS", &t.ints, 0}, {"ITERS", &t.iters, 0}, {"THREADS", &t.threads, 1}} {
-			n, err := strconv.Atoi(args[i])
-			if err != nil || n < arg.least {
-				return nil, fmt.Errorf("%s is %q, not a whole number from %d up", arg.name, args[i], arg.least)
+			parse setting.Parser[int]
+		}{
+			{"INTS", &t.ints, setting.Count(0, maxBytes/4)},
+			{"ITERS", &t.iters, setting.Count(0, maxRounds)},
+			{"THREADS", &t.threads, setting.Count(1, maxGoroutines)},
+		} {
+			var err error
+			if *arg.value, err = arg.parse(args[i]); err != nil {
+				return nil, fmt.Errorf("%s is %q, %w", arg.name, args[i], err)
 			}
-			*arg.value = n
+		}
+		each := 4 * t.ints
+		if t.epoch {
+			each *= 2 // the receiver also has a window
+		}
+		if err := memoryShare().holds(t.threads, each); err != nil {
+			return nil, fmt.Errorf("with INTS %d and THREADS %d, %w", t.ints, t.threads, err)
 		}
 		return t.run, nil
 	}
@@ -150,6 +160,9 @@ func (t *threadtest) openChannels(ctx context.Context, world *mpi.Comm) (stream 
 
 // openEpochChannels makes the collective calls of the C program, in its order.
 func (t *threadtest) openEpochChannels(ctx context.Context, world *mpi.Comm) (stream func(int) error, closeDown func() error, err error) {
+	if err := checkEpochChannels(t.threads); err != nil {
+		return nil, nil, err
+	}
 	group, err := world.Group()
 	if err == nil {
 		group, err = group.Include(t.sender, t.receiver)
