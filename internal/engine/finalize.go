@@ -10,10 +10,10 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 const (
-	deadlineVariable = "WEFT_FINALIZE_TIMEOUT"
 	// grace is how long requests that nobody waited for have to complete.
 	grace = time.Second
 	// lull stands in for a barrier that does not call MPI, where the launcher has none.
@@ -21,24 +21,6 @@ const (
 	// maxLineUp is the size of job up to which every rank may connect to every other at the end.
 	maxLineUp = 1024
 )
-
-// deadline bounds MPI_Finalize.
-type deadline struct {
-	after  time.Duration
-	chosen bool // by the user
-}
-
-func readDeadline() (deadline, error) {
-	setting := os.Getenv(deadlineVariable)
-	if setting == "" {
-		return deadline{after: 30 * time.Second}, nil
-	}
-	d, err := time.ParseDuration(setting)
-	if err != nil || d <= 0 {
-		return deadline{}, fault.Invalid("%s is %q, not a positive duration such as 30s", deadlineVariable, setting)
-	}
-	return deadline{d, true}, nil
-}
 
 var (
 	closers []func() error
@@ -115,14 +97,14 @@ func stop() (err error) {
 	}
 	reply := make(chan error, 1)
 	job.finalize <- reply
-	if !together && !job.deadline.chosen {
+	if !together && !setting.FinalizeTimeout.IsSet() {
 		return <-reply // it may rightly wait for a slow rank
 	}
 	select {
 	case err := <-reply:
 		return err
-	case <-time.After(job.deadline.after):
-		return fmt.Errorf("MPI_Finalize has not returned after %v (%s): %w", job.deadline.after, deadlineVariable, os.ErrDeadlineExceeded)
+	case <-time.After(job.deadline):
+		return fmt.Errorf("MPI_Finalize has not returned after %v (%s): %w", job.deadline, setting.FinalizeTimeout.Name, os.ErrDeadlineExceeded)
 	}
 }
 
@@ -208,7 +190,7 @@ func settle(world *Comm, together bool) error {
 // patience returns how long the requests that are left get to complete. mu is held.
 func patience() time.Duration {
 	if slices.ContainsFunc(active.Values(), func(r *Request) bool { return r.plan != nil }) {
-		return job.deadline.after
+		return job.deadline
 	}
 	return grace
 }

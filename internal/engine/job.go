@@ -15,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -24,11 +25,11 @@ var transition sync.Mutex
 var job struct {
 	world    *Comm // nil unless Weft is running
 	self     *Comm
-	unasked  bool  // Import has joined MPI, and Init has not been called since
-	guest    bool  // other code initialised MPI
-	watching bool  // that code's MPI_Finalize will tell us
-	failed   error // why Init cannot be tried again
-	deadline deadline
+	unasked  bool          // Import has joined MPI, and Init has not been called since
+	guest    bool          // other code initialised MPI
+	watching bool          // that code's MPI_Finalize will tell us
+	failed   error         // why Init cannot be tried again
+	deadline time.Duration // of MPI_Finalize
 	roll     *launch.Roll
 	guard    *launch.Guard
 	finalize chan chan error // to the thread that initialised MPI
@@ -84,7 +85,10 @@ func start() (world *Comm, err error) {
 	if job.failed != nil {
 		return nil, job.failed
 	}
-	if job.deadline, err = readDeadline(); err != nil {
+	if err := setting.Check(); err != nil {
+		return nil, err
+	}
+	if job.deadline, err = setting.FinalizeTimeout.Get(); err != nil {
 		return nil, err
 	}
 	if err := watch.Start(); err != nil {

@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
-const libraryVariable = "WEFT_MPI_LIB"
+var libraryVariable = setting.MPILibrary.Name
 
 // quiet holds settings for the libraries, which apply unless the user has made another. None may change
 // what a library sends, since other ranks may be running another program.
@@ -74,7 +75,7 @@ func (l Launcher) choose() error {
 	if err := l.setVariables(); err != nil {
 		return err
 	}
-	if chosen := os.Getenv(libraryVariable); chosen != "" {
+	if chosen := setting.MPILibrary.Text(); chosen != "" {
 		why = libraryVariable + " names it"
 		if err := native.Load(chosen); err != nil {
 			return fmt.Errorf("cannot load the MPI library that %s names: %w", libraryVariable, err)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
@@ -48,7 +48,7 @@ func Command(ctx context.Context, launcher string, ranks int, args ...string) (*
 	}
 	line := slices.Concat(strings.Fields(launcher), []string{"-n", strconv.Itoa(ranks)}, args)
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Env = slices.Concat(permissions, os.Environ()) // the user's settings win
+	cmd.Env = slices.Concat(permissions, launch.Environ()) // the user's settings win
 	// A launcher passes SIGTERM on to its ranks, which SIGKILL could leave behind.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
