@@ -28,7 +28,7 @@ typedef struct {
     Value value;
 } Info;
 
-enum { TYPE_BOOL = 1, TYPE_UINT32 = 14, SCOPE_GLOBAL = 3 };
+enum { TYPE_BOOL = 1, TYPE_INT = 6, TYPE_UINT32 = 14, SCOPE_GLOBAL = 3 };
 #define RANK_WILDCARD (UINT32_MAX - 1)
 
 static struct {
@@ -37,6 +37,7 @@ static struct {
     int (*get)(const Process *, const char *, const Info *, size_t, Value **);
     int (*finalize)(Info *, size_t);
     Process self;
+    bool given; /* to Open MPI, which ends it */
 } pmix;
 
 /* Open MPI 4 may have a copy of PMIx inside one of its components, with a prefix on each name. */
@@ -62,17 +63,19 @@ static bool join(void *object)
 
 void weft_pmix_leave(void)
 {
-    pmix.finalize(NULL, 0);
+    if (!pmix.given)
+        pmix.finalize(NULL, 0);
 }
 
-/* Returns a number that the launcher has for a rank, or 0. It does not wait for one to be published. */
-static uint32_t ask(uint32_t rank, const char *key)
+static const Info at_once = {"pmix.immediate", 0, {TYPE_BOOL, {.flag = true}}};
+
+/* Returns a number that the launcher has for a rank, or 0. */
+static uint32_t ask(uint32_t rank, const char *key, const Info *how)
 {
-    const Info at_once = {"pmix.immediate", 0, {TYPE_BOOL, {.flag = true}}};
     Process process = pmix.self;
     Value *value = NULL;
     process.rank = rank;
-    bool found = pmix.get(&process, key, &at_once, 1, &value) == 0 && value && value->type == TYPE_UINT32;
+    bool found = pmix.get(&process, key, how, 1, &value) == 0 && value && value->type == TYPE_UINT32;
     uint32_t number = found ? value->number : 0;
     free(value);
     return number;
@@ -83,7 +86,7 @@ int weft_pmix_job_size(void)
     char why[WEFT_MAX_TEXT];
     if (!join(weft_open_library("libpmix.so.2", 1, why)))
         return 0;
-    int size = ask(RANK_WILDCARD, "pmix.job.size");
+    int size = ask(RANK_WILDCARD, "pmix.job.size", &at_once);
     weft_pmix_leave();
     return size;
 }
@@ -92,15 +95,25 @@ int weft_pmix_sign(void *object)
 {
     if (!join(object))
         return 0;
+    /* Open MPI 5.0 takes over a PMIx that has been started, but does not ask it for the process's name. */
+    struct {
+        uint32_t job, rank;
+        Process process;
+    } *theirs = dlsym(object, "MPI_Session_init") ? dlsym(object, "opal_process_info") : NULL;
+    if ((pmix.given = theirs))
+        theirs->process = pmix.self;
     /* MPI_Init commits this with the library's own values. An earlier commit would tell the launcher that
      * those are there too. */
-    if (pmix.put(SCOPE_GLOBAL, "weft", &(Value){TYPE_UINT32, {.number = 1}}) == 0)
-        return 1;
-    weft_pmix_leave();
-    return 0;
+    return pmix.put(SCOPE_GLOBAL, "weft", &(Value){TYPE_UINT32, {.number = 1}}) == 0;
 }
 
 int weft_pmix_has_signed(int rank)
 {
-    return ask(rank, "weft");
+    const Info patiently = {"pmix.timeout", 0, {TYPE_INT, {.number = 10}}};
+    if (!pmix.given || ask(rank, "pmix.nodeid", &at_once) == ask(pmix.self.rank, "pmix.nodeid", &at_once))
+        return ask(rank, "weft", &at_once);
+    /* Open MPI 5's launcher may leave a rank's values on its own host, and then only a time limit shows that
+     * one is missing. In a job of several commands that is likely, so there the ranks on other hosts are not
+     * asked. */
+    return ask(RANK_WILDCARD, "pmix.job.napps", &at_once) <= 1 && ask(rank, "weft", &patiently);
 }

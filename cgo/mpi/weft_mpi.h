@@ -257,7 +257,7 @@ int weft_mpi_has_openmpi_abi(void);
 int weft_pmix_job_size(void);
 
 /* Finds the PMIx library that a loaded object uses, and publishes that this rank runs Weft. Returns whether
- * it has. MPI_Init passes that on to the other ranks. */
+ * it has. MPI_Init passes that on to the other ranks. It knows the insides of Open MPI 4 and 5.0 only. */
 int weft_pmix_sign(void *object);
 
 /* Whether a rank has published that it runs Weft. It may be called after MPI_Init, until weft_pmix_leave. */

@@ -235,6 +235,9 @@ func Abort(code int) {
 	switch {
 	case err != nil || ended:
 	case started:
+		if transition.TryLock() {
+			job.guard.Dismiss() // which would report the exit once more
+		}
 		_ = native.Abort(code) // exiting is the fallback
 	default: // the other ranks may be waiting in MPI_Init
 		launch.Detect().StartGuard(false)

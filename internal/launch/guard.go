@@ -31,16 +31,19 @@ printf '23    cmd=abort;isworld=TRUE;' >&3
 sleep 1
 echo 'cmd=abort exitcode=1' >&3`
 
-// hydraScript is the guard under MPICH's launcher. It leaves a status other than 0 to the launcher, which passes it on.
-// The kernel shows it as the 52nd field, until the launcher collects it. The launcher does that when something happens
-// on the rank's descriptors, which the shell keeps open. The pause lets the message through before the abort.
+// hydraScript is the guard under MPICH's launcher. It passes on the rank's exit status, and leaves a death by a signal
+// to the launcher. The kernel shows the status as the 52nd field until the launcher collects it. The launcher does that
+// when something happens on the rank's descriptors, which the shell keeps open. The pause lets the message through.
 const hydraScript = `trap '' USR1 USR2 INT TERM HUP
 read -r _ && exit
 rank=$1
-{ read -r status <"/proc/$PPID/stat"; } 2>/dev/null && set -- ${status##*) } && [ "${50:-0}" != 0 ] && exit
-echo "weft: rank $rank has exited without finalizing MPI, so the job has failed; return from mpi.Run, or call mpi.Finalize" >&2
+{ read -r fields <"/proc/$PPID/stat"; } 2>/dev/null
+set -- ${fields##*) }
+[ $((${50:-0} % 256)) = 0 ] || exit
+status=$((${50:-0} / 256))
+echo "weft: rank $rank has exited${50:+ with status $status} without finalizing MPI, so the job is being aborted" >&2
 sleep 0.1
-echo 'cmd=abort exitcode=1' >&3`
+echo "cmd=abort exitcode=$((status ? status : 1))" >&3`
 
 // StartGuard returns nil where the launcher needs none, and where no shell can be started. greeted says whether the
 // library has spoken to the launcher.

@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ func (l Launcher) SignRoll() *Roll {
 		return nil
 	case strings.HasSuffix(l.program, "/hydra_pmi_proxy") && isSet("PMI_FD") && !native.IsOpenMPI():
 		return l.signWithPMI()
-	case l.pmix && native.IsOpenMPI():
+	case l.pmix && regexp.MustCompile(`^Open MPI v(4\.|5\.0\.)`).MatchString(native.Version()): // see weft_pmix_sign
 		return signWithPMIx()
 	}
 	return l.signOnHost()
@@ -63,7 +64,7 @@ func (l Launcher) signWithPMI() *Roll {
 func signWithPMIx() *Roll {
 	user := native.Path()
 	for _, path := range pmixComponents(user) {
-		if strings.HasSuffix(path, "x.so") { // such as ext3x and pmix3x
+		if regexp.MustCompile(`\dx\.so$`).MatchString(path) { // such as ext3x and pmix3x
 			user = path
 		}
 	}
