@@ -19,7 +19,7 @@ CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
-LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers)
+LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What applies across hosts, where C has no window under Open MPI 4.1.
 ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
 EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
@@ -88,7 +88,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
 	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma && \
-		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort)' &&) true
+		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
 
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user

@@ -7,7 +7,8 @@ import (
 )
 
 // Root is what the root of a collective on an inter-communicator passes as root. The rest of its group pass
-// [ProcNull], and the other group passes its rank.
+// [ProcNull], and the other group passes its rank. The buffers of a rank that passes ProcNull are ignored. In a mixed job
+// (see [Init]) under Open MPI, an [Ibcast] or [Ireduce] that has such ranks must move at least one element.
 const Root = -3
 
 // Blocks divides the buffer of a v form, such as [Gatherv], into a block for each rank. Both lists count

@@ -97,4 +97,7 @@ func (c *Comm) SetInfo(hints map[string]string) error { return c.core().SetInfo(
 // Close frees c, and should be called by all its ranks. It does not wait for them. Receives that have not
 // matched end with [ErrClosed], messages that nothing has received are dropped, and other operations
 // complete. The world and [Self] are closed only by [Finalize].
+//
+// Messages that come later are dropped too. In a mixed job (see [Init]) that holds only until this rank has closed 32
+// more communicators, and not for one that it has handed to C.
 func (c *Comm) Close() error { return c.core().Close() }

@@ -165,3 +165,31 @@ func TestCommunicatorsAreFreedAndRunOutTogether(t *testing.T) {
 		check.OK(t, check.Must(world.Dup()).Barrier())
 	})
 }
+
+func TestMessageForAClosedCommunicatorIsDropped(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		me := world.Rank()
+		for _, parent := range []*mpi.Comm{world, check.Must(mpi.Self().Intercomm(0, world, 1-me, 0))} {
+			peer := (1 - me) * (1 - parent.RemoteSize())
+			old := check.Must(parent.Dup())
+			if me == 1 {
+				check.OK(t, old.Close())
+				for range 50 { // more than are ever kept for a while
+					check.OK(t, check.Must(world.Dup()).Close())
+				}
+			} else {
+				for range 50 {
+					check.OK(t, check.Must(world.Dup()).Close())
+				}
+				check.OK(t, mpi.Ssend(old, []int32{1}, peer, 0), mpi.Send(old, make([]int32, rendezvous), peer, 0))
+				check.OK(t, mpi.Send(old, []int32{2}, peer, 0), old.Close())
+			}
+			for round := range 50 {
+				fresh, got := check.Must(parent.Dup()), []int{0}
+				check.OK(t, check.Err(mpi.Sendrecv(t.Context(), fresh, []int{round}, peer, 0, got, peer, mpi.AnyTag)))
+				check.Equal(t, "the message", got[0], round)
+				check.OK(t, mpi.Send(fresh, []int{-1}, peer, 1), fresh.Close())
+			}
+		}
+	})
+}

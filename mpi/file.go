@@ -19,6 +19,9 @@ func (f *File) core() *file.File { return (*file.File)(f) }
 // OpenFile opens a file. It is collective over c, whose ranks must pass the same file and flags: one of
 // os.O_RDONLY, os.O_WRONLY and os.O_RDWR, with any of os.O_CREATE, os.O_EXCL and os.O_TRUNC. hints, such as
 // "striping_factor", may be nil. Errors match [io/fs.ErrNotExist] and its like.
+//
+// The name is any that [os.OpenFile] takes, or one with a prefix of ROMIO's, such as "lustre:". If some ranks cannot open
+// the file, all get an error that names one of them. In a mixed job (see [Init]) the library may hang then.
 func OpenFile(c *Comm, name string, flags int, hints map[string]string) (*File, error) {
 	f, err := file.Open(c.core(), name, flags, hints)
 	return (*File)(f), err
@@ -46,7 +49,8 @@ func ReadAt[T any](f *File, buf []T, v View, offset int64) (int, error) {
 	return access(f, "ReadAt", file.Access{}, buf, v, offset)
 }
 
-// WriteAt writes elements as [ReadAt] reads them.
+// WriteAt writes elements as [ReadAt] reads them. If the disk is full or a limit is reached, the error matches
+// syscall.ENOSPC, EDQUOT or EFBIG. A network file system may put it off until [File.Sync] or [File.Close].
 func WriteAt[T any](f *File, buf []T, v View, offset int64) (int, error) {
 	return access(f, "WriteAt", file.Access{Write: true}, buf, v, offset)
 }
@@ -56,7 +60,8 @@ func ReadAtAll[T any](f *File, buf []T, v View, offset int64) (int, error) {
 	return access(f, "ReadAtAll", file.Access{All: true}, buf, v, offset)
 }
 
-// WriteAtAll is a collective [WriteAt].
+// WriteAtAll is a collective [WriteAt]. One rank may write the data of others, so if any fails, all get an error and a
+// count of 0. In a mixed job (see [Init]) only the ranks that have seen the failure do.
 func WriteAtAll[T any](f *File, buf []T, v View, offset int64) (int, error) {
 	return access(f, "WriteAtAll", file.Access{Write: true, All: true}, buf, v, offset)
 }

@@ -3,10 +3,13 @@ package mpi_test
 import (
 	"archive/zip"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
@@ -144,7 +147,47 @@ func TestFileErrorsNameTheCause(t *testing.T) {
 		check.Is(t, check.Err(r.Size()), mpi.ErrClosed)
 
 		full := check.Must(mpi.OpenFile(mpi.Self(), "/dev/full", os.O_WRONLY, nil))
-		check.Is(t, check.Err(full.WriteAt(buf, 0)), nil, "/dev/full")
-		check.Is(t, check.Err(mpi.WriteAtAll(full, buf, mpi.View{}, 0)), nil, "/dev/full")
+		check.Is(t, check.Err(full.WriteAt(buf, 0)), syscall.ENOSPC, "/dev/full")
+		check.Is(t, check.Err(mpi.WriteAtAll(full, buf, mpi.View{}, 0)), syscall.ENOSPC, "/dev/full")
+	})
+}
+
+func TestAnyNameThatTheSystemTakesWorks(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		t.Chdir(sharedDir(t, c))
+		deep, long := strings.Repeat(strings.Repeat("d", 250)+"/", 15), strings.Repeat("f", 255)
+		check.OK(t, os.MkdirAll(deep, 0o700), os.MkdirAll("run:1", 0o700))
+		for range c.Rank() * 5 { // so that the ranks' descriptors have different numbers
+			defer check.Must(os.Open(".")).Close() //nolint:errcheck // it is not used
+		}
+		for _, name := range []string{"a", "step:1.dat", "run:1/x", "x:", "a b", "é", long[:216], long, deep + "x", deep + long} {
+			for _, flags := range []int{os.O_CREATE | os.O_EXCL | os.O_WRONLY, os.O_RDWR} {
+				f, err := mpi.OpenFile(c, name, flags, nil)
+				check.OK(t, err)
+				check.OK(t, check.Err(mpi.WriteAtAll(f, []byte{'0' + byte(c.Rank())}, mpi.View{}, int64(c.Rank()))), f.Close())
+				check.Equal(t, name, string(check.Must(os.ReadFile(name))), "01")
+			}
+			check.Is(t, check.Err(mpi.OpenFile(c, name, os.O_CREATE|os.O_EXCL|os.O_RDWR, nil)), fs.ErrExist)
+		}
+		check.Is(t, check.Err(mpi.OpenFile(c, long+"f", os.O_CREATE|os.O_RDWR, nil)), syscall.ENAMETOOLONG)
+		if !strings.HasPrefix(check.Must(mpi.About()).Library, "Open MPI") {
+			f := check.Must(mpi.OpenFile(c, "ufs:a", os.O_RDONLY, nil))
+			check.Equal(t, "the size through a prefix", check.Must(f.Size()), 2)
+		}
+	})
+}
+
+func TestFileThatOnlySomeRanksHaveIsAnErrorOnAll(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		t.Chdir(t.TempDir())
+		for lacking := range 2 {
+			name := fmt.Sprint("input", lacking)
+			if c.Rank() != lacking {
+				check.OK(t, os.WriteFile(name, nil, 0o600))
+			}
+			check.Is(t, check.Err(mpi.OpenFile(c, name, os.O_RDONLY, nil)), fs.ErrNotExist, fmt.Sprint("rank ", lacking), name)
+		}
+		check.Is(t, check.Err(mpi.OpenFile(c, "output", os.O_CREATE|os.O_WRONLY, nil)), fs.ErrNotExist)
+		check.Is(t, check.Err(os.Stat("output")), fs.ErrNotExist)
 	})
 }

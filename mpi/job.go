@@ -71,8 +71,12 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 // If other code in the process has initialised MPI, Init joins it. Weft then leaves the world's error
 // handler as it is, and stops when that code calls MPI_Finalize. If requests or windows may be open then,
 // call [Finalize] first: Weft polls for them, and MPICH can abort if a thread is polling as it finalizes.
-// Below MPI_THREAD_MULTIPLE, requests advance only during Weft's calls, and a call from a thread that the
-// level forbids is an error.
+// Below MPI_THREAD_MULTIPLE, requests advance only during calls to MPI. Below MPI_THREAD_SERIALIZED, Init locks its
+// goroutine to the thread until [Finalize], and a call from any other goroutine fails with [ErrThread].
+//
+// Init also settles whether every rank runs Weft. A job counts as mixed if some rank does not, if other code has
+// initialised MPI, or if the launcher gives no way to tell, as srun --mpi=pmi2 across hosts. In a mixed job Weft makes
+// only the calls that a C rank would, and so hides fewer of the libraries' faults. docs/faults.md lists them.
 func Init(opts ...Option) (*Comm, error) {
 	var s settings
 	for _, opt := range opts {

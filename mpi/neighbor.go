@@ -28,7 +28,7 @@ func IneighborAllgatherv[T any](c *Comm, dst []T, blocks Blocks, src []T) (*Requ
 }
 
 // NeighborAlltoall is [NeighborAllgather] with a block of src for each destination. In a grid, what is sent
-// up a dimension arrives in the block from below.
+// up a dimension arrives in the block from below. In a graph, the blocks that one rank sends another keep their order.
 func NeighborAlltoall[T any](c *Comm, dst, src []T) error {
 	return c.core().Run("NeighborAlltoall", describe(&engine.Call{}, native.NeighborAlltoall, dst, nil, src, nil, 0))
 }

@@ -35,10 +35,11 @@ func Sum[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Sum
 // Prod multiplies.
 func Prod[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Prod)) }
 
-// Min takes the least.
+// Min takes the least, as [Max] takes the greatest.
 func Min[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Min)) }
 
-// Max takes the greatest.
+// Max takes the greatest. As with Go's max, a NaN wins, and 0 is greater than -0. That holds in collectives unless the
+// job is mixed (see [Init]). There, and on windows, the library decides, and ranks may get different results.
 func Max[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Max)) }
 
 // BitAnd is the & operator.
@@ -65,10 +66,10 @@ type Loc[T Real] struct {
 	Index int32
 }
 
-// MinLoc takes the least value, and of equal ones that with the least index.
+// MinLoc takes the least value, and of equal ones that with the least index. A NaN wins, as in [Max].
 func MinLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MinLoc) }
 
-// MaxLoc takes the greatest value, and of equal ones that with the least index.
+// MaxLoc takes the greatest value, and of equal ones that with the least index. A NaN wins, as in [Max].
 func MaxLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MaxLoc) }
 
 func located[T Real](op native.Op) Reducer[Loc[T]] {

@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -143,5 +144,22 @@ func TestMinLocAndMaxLocBreakTiesByIndex(t *testing.T) {
 		}
 		best := check.Must(mpi.AllreduceOne(c, mpi.Loc[float64]{Value: float64(c.Rank() % 2), Index: int32(c.Rank())}, mpi.MaxLoc))
 		check.Equal(t, "AllreduceOne", best, mpi.Loc[float64]{Value: 1, Index: 1})
+	})
+}
+
+func TestNaNWinsOnEveryRank(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		for holder := range c.Size() {
+			v, zero := float32(c.Rank()), 0.0
+			if c.Rank() == holder {
+				v, zero = float32(math.NaN()), math.Copysign(0, -1)
+			}
+			loc := mpi.Loc[float32]{Value: v, Index: int32(c.Rank())}
+			got := fmt.Sprint(
+				check.Must(mpi.AllreduceOne(c, v, mpi.Max)), check.Must(mpi.AllreduceOne(c, float64(v), mpi.Min)),
+				check.Must(mpi.AllreduceOne(c, loc, mpi.MaxLoc)), check.Must(mpi.AllreduceOne(c, loc, mpi.MinLoc)),
+				check.Must(mpi.AllreduceOne(c, zero, mpi.Max)), check.Must(mpi.AllreduceOne(c, zero, mpi.Min)))
+			check.Equal(t, "the results", got, fmt.Sprintf("NaN NaN {NaN %d} {NaN %[1]d} 0 -0", holder))
+		}
 	})
 }

@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -171,5 +172,32 @@ func TestTwentyThousandWaitersTakeFewThreads(t *testing.T) {
 		if more := check.Threads() - before; more > 16 {
 			t.Errorf("the waiters took %d more threads, want at most 16", more)
 		}
+	})
+}
+
+func TestErrorsKeepTheCauseOfAContextAndTheClassOfTheLibrary(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		cause, r := errors.New("the user is waiting"), check.Must(mpi.Irecv(c, []int{}, 0, 1))
+		for _, wait := range []func(context.Context) error{
+			func(ctx context.Context) error { return check.Err(mpi.Recv(ctx, c, []int{}, 0, 0)) },
+			func(ctx context.Context) error { return check.Err(mpi.Probe[int](ctx, c, 0, 0)) },
+			func(ctx context.Context) error { return mpi.WaitAll(ctx, r, r) },
+		} {
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 5*time.Millisecond, cause)
+			for range 2 { // while it waits, and then before it begins
+				err := wait(ctx)
+				check.Is(t, err, cause, "the user is waiting")
+				check.Equal(t, "a timeout", errors.Is(err, context.DeadlineExceeded) && os.IsTimeout(err), true)
+			}
+			cancel()
+		}
+		class := func(err error) (name string) {
+			if failure := new(mpi.Error); errors.As(err, &failure) && !os.IsTimeout(err) {
+				return failure.Class()
+			}
+			return "no such error"
+		}
+		check.OK(t, mpi.Send(c, []int{1}, 0, 1))
+		check.Equal(t, "the classes", []string{class(check.Err(r.Wait(t.Context()))), class(mpi.Send(c, []int{}, 1, 0))}, []string{"MPI_ERR_TRUNCATE", ""})
 	})
 }

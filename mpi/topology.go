@@ -14,7 +14,8 @@ func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, erro
 	return comm(c.core().Cartesian(dims, periodic, reorder))
 }
 
-// CartSub splits a grid into those that have only the dimensions to keep, such as its rows. It is collective.
+// CartSub splits a grid into those that have only the dimensions to keep, such as its rows. If it keeps none, each rank
+// gets a grid of no dimension, which has one rank. It is collective.
 func (c *Comm) CartSub(keep ...bool) (*Comm, error) { return comm(c.core().CartSub(keep)) }
 
 // CartDims returns the dimensions of a grid, and which of them wrap round.

@@ -104,7 +104,7 @@ func exchangesWithNeighbors(t *testing.T, c *mpi.Comm, slot func(i, source int) 
 func TestNeighborCollectivesOnGrids(t *testing.T) {
 	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		// In a periodic dimension of one or two ranks, both neighbours are the same rank.
-		for _, dims := range [][]int{{4}, {2, 2}, {1, 4}} {
+		for _, dims := range [][]int{{4}, {2, 2}, {1, 4}, {1, 2, 1, 2, 1}} {
 			for _, periodic := range []bool{false, true} {
 				t.Run(fmt.Sprint(dims, periodic), func(t *testing.T) {
 					grid := check.Must(world.Cartesian(dims, slices.Repeat([]bool{periodic}, len(dims)), false))

@@ -61,7 +61,8 @@ func (w *Window[T]) Wait(ctx context.Context) error { return w.core().Wait(ctx) 
 func (w *Window[T]) Test() (bool, error) { return w.core().Test() }
 
 // Lock opens an epoch to target that excludes every other lock on it, of other goroutines as well as other
-// ranks. ctx ends the wait for goroutines; MPI cannot withdraw from the wait for ranks.
+// ranks. ctx ends the wait for goroutines; MPI cannot withdraw from the wait for ranks. Like Unlock and the
+// flushes, it does nothing if target is [mpi.ProcNull].
 //
 // Libraries may take the lock only when an access needs it. To guard anything else with it, read an element
 // and flush first.

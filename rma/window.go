@@ -107,7 +107,8 @@ func (w *Window[T]) Len(rank int) int { return w.core().Len(rank) }
 // Attach adds mem to this rank's part of a dynamic window, and keeps it pinned until Detach or Close. It
 // returns the offset of the first element, which the program sends to the ranks that are to use it.
 //
-// A rank can have 1,024 regions, or as many as the library allows (64 in Open MPI, by default).
+// A rank can have 1,024 regions, or as many as the library allows (64 in a mixed job under Open MPI, by default).
+// A refusal leaves the window as it was.
 func (w *Window[T]) Attach(mem []T) (offset int, err error) {
 	return w.core().Attach(layout.Bytes(mem))
 }

@@ -2,6 +2,7 @@ package rma_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"os"
@@ -355,4 +356,35 @@ func TestWindowsAreFreedAndRunOutTogether(t *testing.T) {
 		check.OK(t, mpi.Allreduce(world, counts, counts, mpi.Max))
 		check.Equal(t, "the most and the fewest that a rank made", counts[0], -counts[1])
 	}, mpitest.Timeout(3*time.Minute))
+}
+
+func TestRefusedAttachLeavesTheWindowWorking(t *testing.T) {
+	body := func(t *testing.T, world *mpi.Comm) {
+		w := check.Must(rma.CreateDynamic[int64](world))
+		var offsets []int
+		offset, err := w.Attach(make([]int64, 2000))
+		for ; err == nil; offset, err = w.Attach(make([]int64, 1+len(offsets)%2*2000)) {
+			offsets = append(offsets, offset)
+		}
+		check.Is(t, err, mpi.ErrInvalid, fmt.Sprint(len(offsets), " regions"))
+		check.OK(t, w.Detach(offsets[1]))
+		theirs := check.Must(mpi.AllgatherValue(world, check.Must(w.Attach(make([]int64, 1)))))[1-world.Rank()]
+		got := []int64{0}
+		check.OK(t, w.Fence(), w.Put([]int64{4}, 1-world.Rank(), theirs), w.Fence(), w.Get(got, 1-world.Rank(), theirs), w.Fence(), w.Close())
+		check.Equal(t, "what was put", got[0], 4)
+	}
+	mpitest.Run(t, 2, body)
+	mpitest.Run(t, 2, body, mpitest.Env("OMPI_MCA_osc_rdma_max_attach=8"))
+}
+
+func TestWindowCallsAcceptProcNull(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		const none = mpi.ProcNull
+		w := check.Must(rma.Allocate[int](world, 1))
+		check.OK(t, w.Lock(t.Context(), none), w.Put([]int{1}, none, 99), w.Flush(none), w.FlushLocal(none), w.Unlock(none))
+		check.OK(t, w.LockShared(t.Context(), none), w.Unlock(none))
+		check.Equal(t, "the old value", check.Must(check.Must(rma.Atomics(w)).Add(none, 99, 1)), 0)
+		check.OK(t, w.Close())
+		check.Is(t, w.Unlock(none), mpi.ErrClosed)
+	})
 }

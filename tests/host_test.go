@@ -63,14 +63,19 @@ func TestLongMessagesArriveWhereOtherProcessesCannotBeRead(t *testing.T) {
 	}, mpitest.Timeout(20*time.Second))
 }
 
-func TestDockersSharedMemory(t *testing.T) {
+// withSmallDisk makes the test's jobs see a small file system over a directory.
+func withSmallDisk(t *testing.T, dir, size string) {
 	launchThrough(t, func() string {
-		wrapper := check.Must(filepath.Abs("bin/small-shm"))
-		if output, err := exec.CommandContext(t.Context(), wrapper, "true").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
-			t.Skipf("no privilege to mount a small /dev/shm: %s", output)
+		wrapper := check.Must(filepath.Abs("bin/small-disk"))
+		if output, err := exec.CommandContext(t.Context(), wrapper, dir, size, "true").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+			t.Skipf("no privilege to mount a file system: %s", output)
 		}
-		return wrapper
+		return wrapper + " " + dir + " " + size
 	})
+}
+
+func TestDockersSharedMemory(t *testing.T) {
+	withSmallDisk(t, "/dev/shm", "64m")
 	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 		mesh, peer := check.Must(rma.NewMesh(world)), world.Rank()^1
 		exchange(t, world, mesh, 4<<20)

@@ -19,10 +19,11 @@ var threadLevels = []string{"single", "funneled", "serialized", "multiple"}
 
 func TestJoiningAProgramThatOwnsMPI(t *testing.T) {
 	guest := buildCgo(t, "guest", "./peers/guest")
-	for level, otherThread := range map[string]string{"funneled": "MPI was initialised below", "serialized": "<nil>", "multiple": "<nil>"} {
+	for level, otherThread := range map[string]string{"funneled": "true", "serialized": "false", "multiple": "false"} {
 		t.Run(level, func(t *testing.T) {
 			run(t, 2, nil, guest, level).succeeds(t, "level granted: true", "error handler kept: true", "messages: 65535 [5] 7",
-				"requests: [6] [2] 8", "null: true", "from another thread: "+otherThread, "window: 3", "closed after the host: true true")
+				"requests: [6] [2] 8", "progress: 65536 65535 [9]", "after a close: [223]",
+				"null: true", "from another thread: "+otherThread, "window: 3", "closed after the host: true true")
 		})
 	}
 }

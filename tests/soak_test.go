@@ -166,11 +166,7 @@ func TestSoakOnOneHost(t *testing.T) {
 }
 
 func TestSoakWithSharedMemoryFull(t *testing.T) {
-	wrapper := check.Must(filepath.Abs("bin/small-shm"))
-	if output, err := exec.CommandContext(t.Context(), wrapper, "true").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("no privilege to mount a small /dev/shm: %s", output)
-	}
-	launchThrough(t, func() string { return wrapper })
+	withSmallDisk(t, "/dev/shm", "64m")
 	soak(t, "full").succeeds(t, "NewMesh: out of shared memory", "NewSender", "NewTeam: out of shared memory", "--shm-size", "ended")
 }
 

@@ -19,6 +19,7 @@ static int errors_are_fatal(void) {
 	return handler == MPI_ERRORS_ARE_FATAL;
 }
 
+static void barrier(void) { MPI_Barrier(MPI_COMM_WORLD); }
 static MPI_Comm null(void) { return MPI_COMM_NULL; }
 
 static void post(int peer, int value) { MPI_Send(&value, 1, MPI_INT, peer, 99, MPI_COMM_WORLD); }
@@ -54,6 +55,13 @@ func main() {
 	check.Must(0, mpi.Finalize()) // leaves MPI to its owner, so Weft can join again
 	world := check.Must(mpi.Init())
 	ctx, peer := context.Background(), 1-world.Rank()
+	runtime.UnlockOSThread() // a mistake, which Init has made harmless
+	go func() {
+		for {
+			runtime.GC() // moves goroutines between threads
+			time.Sleep(time.Millisecond)
+		}
+	}()
 	fmt.Println("error handler kept:", C.errors_are_fatal() == 1)
 
 	// However many receives Go has, a message for C stays in MPI's queue.
@@ -77,11 +85,33 @@ func main() {
 	sum := []int{1}
 	check.Must(0, mpi.WaitAll(ctx, appended, check.Must(mpi.Iallreduce(world, sum, sum, mpi.Sum))))
 	fmt.Println("requests:", short, sum, C.fetch(C.int(peer)))
+	// The receives must go on while rank 0 is in a barrier, even one of the host's.
+	var long []int
+	if world.Rank() == 0 {
+		requests := []*mpi.Request{check.Must(mpi.IrecvAppend(world, &long, peer, 4)), check.Must(mpi.Irecv(world, sum, mpi.AnySource, 4))}
+		check.Must(0, world.Barrier())
+		C.barrier()
+		check.Must(0, mpi.WaitAll(ctx, requests...))
+		fmt.Println("progress:", len(long), long[len(long)-1], sum)
+	} else {
+		check.Must(0, errors.Join(world.Barrier(), mpi.Ssend(world, got, peer, 4), mpi.Ssend(world, []int{9}, peer, 4)))
+		C.barrier()
+	}
+
+	closed := check.Must(world.Dup())
+	if world.Rank() == 1 {
+		time.Sleep(20 * time.Millisecond)
+		check.Must(0, mpi.Send(closed, []int{111}, peer, 0))
+	}
+	check.Must(0, errors.Join(closed.Close(), world.Barrier()))
+	check.Must(mpi.Sendrecv(ctx, check.Must(world.Dup()), []int{222 + world.Rank()}, peer, 0, sum, peer, 0))
+	fmt.Println("after a close:", sum)
+
 	fmt.Println("null:", check.Must(mpi.FromC(C.null())) == nil)
 
 	other := make(chan error)
 	go func() { other <- check.Err(mpi.Irecv(world, []int{}, peer, 1)) }()
-	fmt.Println("from another thread:", errors.Unwrap(<-other))
+	fmt.Println("from another thread:", errors.Is(<-other, mpi.ErrThread))
 
 	w := check.Must(rma.Allocate[int](world, 1))
 	check.Must(0, errors.Join(w.Fence(), w.Put([]int{3}, peer, 0), w.Fence()))
@@ -91,6 +121,7 @@ func main() {
 		check.Must(0, mpi.Finalize())
 		world = check.Must(mpi.Init())
 	}
+	runtime.LockOSThread()
 	C.MPI_Finalize()
 	fmt.Println("closed after the host:", errors.Is(world.Barrier(), mpi.ErrClosed), errors.Is(w.Fence(), mpi.ErrClosed))
 	C.exit(0) // unlike Go's, it runs the exit handler in which MPICH 5 takes leave of its launcher
