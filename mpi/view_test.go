@@ -140,3 +140,13 @@ func TestWaitingReceivesKeepTheirViewsWhileOthersComeAndGo(t *testing.T) {
 		check.Equal(t, "buffer", got, src)
 	})
 }
+
+func TestMessageToItselfIsTruncatedInAView(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		buf := make([]byte, 8)
+		r := check.Must(mpi.IrecvView(c, buf, mpi.Strided(0, 2, 2, 4), 0, 0))
+		check.OK(t, mpi.Send(c, []byte("12345"), 0, 0))
+		check.Is(t, check.Err(r.Wait(t.Context())), mpi.ErrTruncated)
+		check.Equal(t, "the gaps", []byte{buf[2], buf[3], buf[6], buf[7]}, make([]byte, 4))
+	})
+}

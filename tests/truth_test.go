@@ -31,7 +31,7 @@ func init() {
 	programs["parent"] = func(ctx context.Context, world *mpi.Comm) error {
 		if hello := program("hello"); world.Rank() == 0 {
 			job := check.Must(mpirun.Command(ctx, "", 3, hello...))
-			job.Env = mpi.Environ()
+			job.Env = append(mpi.Environ(), "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
 			for _, cmd := range []*exec.Cmd{exec.CommandContext(ctx, hello[0], hello[1:]...), job} {
 				if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
 					return fmt.Errorf("%v has failed", cmd)
@@ -60,7 +60,7 @@ func TestVerdictOnWhetherAllRunWeftIsTheSameOnEveryRank(t *testing.T) {
 }
 
 func TestChildOfARankIsAJobOfItsOwn(t *testing.T) {
-	run(t, 2, []string{"OMPI_MCA_rmaps_base_oversubscribe=1"}, program("parent")...).succeeds(t, "rank 0 of 1", "rank 2 of 3")
+	run(t, 2, nil, program("parent")...).succeeds(t, "rank 0 of 1", "rank 2 of 3")
 }
 
 func TestExitWithoutFinalizingFailsTheJob(t *testing.T) {
@@ -98,8 +98,7 @@ func TestWriteToAFullDiskFails(t *testing.T) {
 		n, err := mpi.WriteAtAll(f, make([]byte, []int{100, 0, 2 << 20}[world.Rank()]), mpi.View{}, int64(100*world.Rank()))
 		check.Is(t, err, syscall.ENOSPC)
 		check.Equal(t, "the count when one rank's part does not fit", n, 0)
-		check.OK(t, mpi.SetView[byte](f, int64(world.Rank()), mpi.Strided(0, 4, 1, 1<<30)))
-		check.OK(t, check.Err(f.WriteAt([]byte("four"), 0)), f.Sync(), f.Close()) // a sparse file still fits
+		check.OK(t, check.Err(f.WriteAt([]byte("four"), int64(world.Rank())<<30)), f.Sync(), f.Close()) // a sparse file still fits
 	})
 }
 

@@ -59,17 +59,14 @@ static weft_result call_type_new(int64_t count, weft_handle unit, const int64_t 
     return made(MPI_Type_commit(&type), &type);
 }
 
-static weft_result call_type_guarded(int64_t bytes)
+static weft_result call_type_guarded(int64_t count, weft_handle unit, int64_t spare)
 {
+    Span span;
     Type type;
-    TRY(contiguous(bytes, MPI_BYTE, &type));
-    for (Aint shift = 1; shift >= -1; shift -= 2) {
-        Type inner = type;
-        int err = MPI_Type_create_struct(1, (int[]){1}, &shift, &inner, &type);
-        MPI_Type_free(&inner);
-        TRY(err);
-    }
-    return made(MPI_Type_commit(&type), &type);
+    TRY(span_open(&span, count, unit));
+    int err = MPI_Type_create_struct(2, (int[]){span.count, 1}, (Aint[]){0, spare},
+                                     (Type[]){span.type, MPI_BYTE}, &type);
+    return made(span_close(&span, err) ? err : MPI_Type_commit(&type), &type);
 }
 
 static weft_result call_type_free(weft_handle handle)

@@ -149,8 +149,8 @@ typedef void weft_notify_fn(void);
      * An extent other than 0 replaces its own. */ \
     X(type_new, (int64_t count, weft_handle type, const int64_t *repeats, int n, int64_t extent), \
       (count, type, repeats, n, extent)) \
-    /* handle: a new datatype of that many bytes, which are shifted up by one byte and then back. */ \
-    X(type_guarded, (int64_t bytes), (bytes)) \
+    /* handle: a new datatype of count units, and then one byte at the displacement spare. */ \
+    X(type_guarded, (int64_t count, weft_handle type, int64_t spare), (count, type, spare)) \
     X(type_free, (weft_handle type), (type)) \
     /* handle: an operation that calls reduce, which is the same for all of them. */ \
     X(op_new, (weft_reduce_fn *reduce, int commutes), (reduce, commutes)) \

@@ -97,7 +97,7 @@ func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, 
 	switch {
 	case !c.idle(source) && c.mustDefer(pattern{source, tag}):
 		return 0, o, leftToGo
-	case guard && b.Size > maxGuarded && !c.leftToMPI():
+	case guard && b.Size > maxGuarded && b.Raw() && !c.leftToMPI():
 		if tries > 1 {
 			h, o = native.Improbe(c.handle, source, tag, tries)
 		}

@@ -82,12 +82,12 @@ func (f *File) write(a *Access) (int, error) {
 	}
 	if err != nil {
 		if cause := f.disk.failed(&f.view, start, n); cause != nil && losesData(err) == nil {
-			err = cause
+			err = explain(cause, err)
 		}
 	}
 	if err = cmp.Or(refusal, err); a.All {
 		// One rank writes for others, so any rank's failure may have lost this one's data.
-		if err = f.agree(err); err != nil {
+		if err = f.agreeOnWrite(err); err != nil {
 			moved = 0
 		}
 	}
@@ -109,7 +109,7 @@ func (f *File) move(a *Access) (moved int, err error) {
 		// Ranks have different numbers of parts, so only the first is collective.
 		n, errno, err := native.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
 		if cause := losesData(errno); a.Write && cause != nil && !errors.Is(err, cause) {
-			err = errors.Join(cause, err)
+			err = explain(cause, err)
 		}
 		if shape.Release(); err != nil {
 			return moved, err

@@ -165,5 +165,25 @@ func (f *File) verify(err error, closing bool) error {
 	if closing {
 		err = cmp.Or(err, d.close())
 	}
-	return f.agree(err)
+	return f.agreeOnWrite(err)
+}
+
+// agreeOnWrite is agree that prefers an error which says why data was lost. Only the rank that wrote it may know.
+func (f *File) agreeOnWrite(own error) error {
+	err := f.agree(own)
+	if err == nil {
+		return nil
+	}
+	if losesData(own) == nil {
+		own = nil
+	}
+	return cmp.Or(f.agree(own), err)
+}
+
+// explain puts the cause of a loss in front of what the library has said of it, if anything.
+func explain(cause, reported error) error {
+	if reported == nil {
+		return cause
+	}
+	return fmt.Errorf("%w (%w)", cause, reported)
 }

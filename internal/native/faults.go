@@ -65,7 +65,7 @@ var faults = [faultCount]struct {
 	libraries
 	what string
 }{
-	Overruns:              {openMPI, "A long message overwrites what follows a receive buffer that is too short."},
+	Overruns:              {openMPI, "A long message overwrites what follows a receive buffer that is too short. A short one may be cut with no error."},
 	HidesTruncation:       {named("Intel MPI 2021", `^Intel`), "A message that is received into an empty buffer is dropped with no error."},
 	LosesAnySource:        {mpich5, "A receive from any source loses a message that has come from another host already."},
 	ReusesContexts:        {all, "A message for a freed communicator arrives on the next one that is made."},

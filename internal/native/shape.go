@@ -100,6 +100,7 @@ func Shaped(mem []byte, kind reflect.Kind, elemSize int, v *layout.View) (Buffer
 }
 
 func freeShapes(held bool) (err error) {
+	typesFreed.Add(1)
 	for key, s := range shapes.made {
 		if held || s.holds == 0 {
 			delete(shapes.made, key)
