@@ -41,7 +41,7 @@ func (l Launcher) signWithPMI() *Roll {
 	answer, err := launcher.ask("get_my_kvsname")
 	store := answer["kvsname"]
 	if err == nil {
-		_, err = launcher.ask("put kvsname=%s key=weft-%d value=here", store, l.rank)
+		_, err = launcher.ask("put kvsname=%s key=weft-%d value=roll1", store, l.rank)
 	}
 	if err != nil {
 		return nil
@@ -49,7 +49,7 @@ func (l Launcher) signWithPMI() *Roll {
 	return &Roll{
 		Signed: func(rank int) bool {
 			answer, _ := launcher.ask("get kvsname=%s key=weft-%d", store, rank) // without the launcher, the job is ending
-			return answer["value"] == "here"
+			return answer["value"] == "roll1"
 		},
 		Close: func() {},
 		Barrier: func() error {
