@@ -1,12 +1,38 @@
 package tests
 
 import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
 	"regexp"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/mpi"
 )
+
+func init() {
+	programs["holes"] = func(context.Context, *mpi.Comm) error {
+		mappings := func() int { return bytes.Count(check.Must(os.ReadFile("/proc/self/maps")), []byte("\n")) }
+		before, buffers := mappings(), make([][]byte, 2000)
+		for i := range buffers {
+			buffers[i] = bytes.Repeat([]byte{1}, 40<<10)
+		}
+		for i := 0; i < len(buffers); i += 2 {
+			buffers[i] = nil
+		}
+		debug.FreeOSMemory()
+		defer runtime.KeepAlive(buffers)
+		if added := mappings() - before; added > 200 {
+			return fmt.Errorf("%d holes have added %d mappings", len(buffers)/2, added)
+		}
+		return nil
+	}
+}
 
 // onAdapter returns a command with the stand-in for an RDMA adapter in front of its MPI.
 func onAdapter(t *testing.T, command ...string) []string {
@@ -54,4 +80,10 @@ func TestHeapThatCannotBeHookedIsRefusedUntilTheRemedyIsApplied(t *testing.T) {
 	r.succeeds(t, "protection: lazy")
 	check.Equal(t, "stale buffers", r.staleBuffers(t, 2, 90), 0)
 	run(t, 2, nil, deny(t), "filters", churner(t)).succeeds(t, "protection: none") // no cache is in use
+}
+
+func TestHeapHolesAddNoMappings(t *testing.T) {
+	for _, godebug := range []string{"", "disablethp=1", "disablethp=1,disablethp=0"} {
+		run(t, 1, []string{"GODEBUG=" + godebug}, program("holes")...).succeeds(t)
+	}
 }

@@ -14,7 +14,7 @@ typedef uintptr_t Mmap(void *, uintptr_t length, int32_t prot, int32_t flags, in
 enum { LOGGED = 256, MAX_OWNED = 64 };
 
 static Mmap *runtime_mmap;
-static _Atomic int trusted;
+static _Atomic int trusted, no_huge_pages;
 static _Atomic uint64_t releases;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest, and changes of releases */
@@ -51,11 +51,16 @@ static uintptr_t recording_mmap(void *at, uintptr_t length, int32_t prot, int32_
         madvise(at, length,
                 MADV_DONTNEED); /* for Open MPI before 2019, whose cache hooks this and not mmap */
     }
-    return runtime_mmap(at, length, prot, flags, fd, offset);
+    const uintptr_t result = runtime_mmap(at, length, prot, flags, fd, offset);
+    /* The kernel merges the new mapping with its neighbours only if it has the same advice as they do. */
+    if (flags & MAP_FIXED && no_huge_pages)
+        madvise(at, length, MADV_NOHUGEPAGE);
+    return result;
 }
 
-void weft_heap_watch(uintptr_t slot)
+void weft_heap_watch(uintptr_t slot, bool disablethp)
 {
+    no_huge_pages = disablethp;
     runtime_mmap = *(Mmap **)slot;
     __atomic_store_n((Mmap **)slot, recording_mmap, __ATOMIC_SEQ_CST);
 }

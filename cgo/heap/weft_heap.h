@@ -4,14 +4,16 @@
 #ifndef WEFT_HEAP_H
 #define WEFT_HEAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
 /* Puts the recorder in front of the C function through which the runtime calls mmap. slot is the address of
- * the runtime's pointer to that function. */
-void weft_heap_watch(uintptr_t slot);
+ * the runtime's pointer to that function. disablethp says that the runtime marks its memory MADV_NOHUGEPAGE.
+ */
+void weft_heap_watch(uintptr_t slot, bool disablethp);
 
 /* Declares that every release has been shown to reach the recorder. */
 void weft_heap_trust(void);

@@ -25,6 +25,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
@@ -64,17 +65,28 @@ func protect() (Protection, error) {
 	switch {
 	case err == nil:
 		return Hooked, nil
-	case strings.Contains(os.Getenv("GODEBUG"), "madvdontneed=0") && onRelease(func(r release) bool { return r.intact }):
+	case godebug("madvdontneed", 1) == 0 && onRelease(func(r release) bool { return r.intact }):
 		return Lazy, err
 	}
 	return None, err
+}
+
+// godebug returns one of the runtime's settings, or value if it is not set. As in the runtime, the last entry counts.
+func godebug(name string, value int) int {
+	for entry := range strings.SplitSeq(os.Getenv("GODEBUG"), ",") {
+		key, text, _ := strings.Cut(entry, "=")
+		if n, err := strconv.Atoi(text); key == name && err == nil {
+			value = n
+		}
+	}
+	return value
 }
 
 func hook() error {
 	if cgoMmap == nil {
 		return fmt.Errorf("the runtime of %s on %s does not call the C library's mmap", runtime.Version(), runtime.GOARCH)
 	}
-	C.weft_heap_watch(C.uintptr_t(uintptr(unsafe.Pointer(&cgoMmap))))
+	C.weft_heap_watch(C.uintptr_t(uintptr(unsafe.Pointer(&cgoMmap))), godebug("disablethp", 0) != 0)
 	refused := make(chan error)
 	go func() { refused <- failOneRelease() }()
 	if err := <-refused; err != nil {
