@@ -119,14 +119,18 @@ type release struct {
 }
 
 // probe is a variable so that the buffer is on the heap, and no stack slot keeps it alive.
-var probe *[64 << 10]byte
+var probe *[probeSize]byte
+
+// probeSize is the step by which the heap grows. A probe that large takes in the unused pages that the heap had before
+// the recorder was there, so that they too count as Go's, and package ofi caches their registrations.
+const probeSize = 4 << 20
 
 // onRelease releases a buffer, and reports whether the outcome was the wanted one. It tries a few times, since the
 // background scavenger or a new allocation can get to the buffer first.
 func onRelease(wanted func(release) bool) bool {
 	const middle, pattern = len(probe) / 2, 0x5a
 	for range 3 {
-		probe = new([64 << 10]byte)
+		probe = new([probeSize]byte)
 		probe[middle] = pattern
 		address, mark := C.uintptr_t(uintptr(unsafe.Pointer(&probe[middle]))), C.weft_heap_releases()
 		probe = nil
