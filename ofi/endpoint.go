@@ -180,11 +180,8 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.fail(e.closed)
-	if code := C.weft_port_close_checked(e.port); code != 0 {
-		unclosed.Store(e, []any{e.orphans, e.regions, e.memories})
-		err = errors.Join(err, fault.Wrap(op, fault.None, fmt.Errorf("the provider refuses to close, so its buffers stay pinned: %w", cause(code))))
-	} else {
-		e.release()
+	if refusal := e.closePort(); refusal != nil {
+		err = errors.Join(err, fault.Wrap(op, fault.None, refusal))
 	}
 	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
 	wait.Networks.Remove((*polled)(e))
@@ -194,8 +191,12 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 // unclosed holds for good the pins of each endpoint whose provider may still use them.
 var unclosed sync.Map
 
-// release frees what the provider was using, once it has closed.
-func (e *Endpoint) release() {
+// closePort closes the provider, and frees what it was using unless it refuses.
+func (e *Endpoint) closePort() error {
+	if code := C.weft_port_close_checked(e.port); code != 0 {
+		unclosed.Store(e, []any{e.orphans, e.regions, e.memories})
+		return fmt.Errorf("the provider refuses to close, so its buffers stay pinned: %w", cause(code))
+	}
 	C.weft_net_free(e.net)
 	e.freeSlots()
 	for memory := range e.memories {
@@ -204,4 +205,5 @@ func (e *Endpoint) release() {
 	for region := range e.regions {
 		region.pin.Unpin()
 	}
+	return nil
 }

@@ -135,8 +135,4 @@ func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
 }
 
 // Close needs no handshake of the port's, after the link's own.
-func (w *wire) Close() error {
-	C.weft_port_close(w.e.port)
-	w.e.freeSlots()
-	return nil
-}
+func (w *wire) Close() error { return w.e.closePort() }

@@ -136,9 +136,7 @@ static int close_interface(Interface *ni)
     weft_portals.interfaces[ni->index] = NULL;
     free(ni->map);
     free(ni);
-    if (!any_open())
-        weft_network_close();
-    return PTL_OK;
+    return any_open() ? PTL_OK : weft_network_close();
 }
 
 int PtlNIFini(ptl_handle_ni_t ni)
@@ -170,7 +168,8 @@ void PtlFini(void)
                     close_interface(weft_portals.interfaces[i]);
             }
             weft_object_reset();
-            weft_pool_free(&weft_portals.pool);
+            if (!weft_portals.keeps_pool)
+                weft_pool_free(&weft_portals.pool);
         }
         weft_leave(0);
     }

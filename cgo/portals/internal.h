@@ -247,7 +247,8 @@ void weft_atomic_apply(int operation, int datatype, char *target, const char *so
 /* The network: network.c and directory.c */
 
 int weft_network_open(ptl_pid_t);
-void weft_network_close(void);
+/* Fails if the provider refuses to close, and may therefore still use the memory of past transfers. */
+int weft_network_close(void);
 /* Returns null if there is no such process. */
 Remote *weft_network_reach(ptl_process_t);
 
@@ -267,6 +268,7 @@ extern struct weft_portals {
     Interface *interfaces[INTERFACES];
     Link link;
     Pool pool;
+    int keeps_pool;   /* a provider that has refused to close may still use it */
     Remote **remotes; /* by the peer's index */
     int32_t remote_room;
     Remote *starved; /* is to be failed, outside the link's callbacks */

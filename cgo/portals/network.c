@@ -87,7 +87,7 @@ static int unsent(void *unused)
     return weft_portals.backlog ? -1 : 0;
 }
 
-void weft_network_close(void)
+int weft_network_close(void)
 {
     /* A peer that lives answers at once. One that has exited without closing is not waited for until its
      * timeout. */
@@ -101,11 +101,16 @@ void weft_network_close(void)
     while (weft_message_flush())
         continue;
     w->open = 0;
-    weft_link_close(&w->link);
+    const int err = weft_link_close(&w->link);
+    if (err) {
+        w->keeps_pool = 1;
+        snprintf(w->why, WEFT_WHY, "the provider refuses to close: %s", weft_strerror(err));
+    }
     weft_directory_leave();
     free(w->remotes);
     w->remotes = NULL;
     w->remote_room = 0;
+    return err ? PTL_FAIL : PTL_OK;
 }
 
 static int address_of(ptl_process_t p, weft_address *address)
