@@ -17,7 +17,9 @@ import (
 	"weak"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/ofi"
+	"github.com/weft-hpc/weft/portals"
 )
 
 // onStandIn runs body once for each profile, in a process whose libfabric is the stand-in of tests/standin. It
@@ -85,13 +87,32 @@ func TestABufferThatIsSentAgainIsNotRegisteredAgain(t *testing.T) {
 	for _, output := range onStandIn(t, func(t *testing.T, _ string) {
 		e, self := loop()
 		dst, src := make([]byte, 1<<20), payload(1, 1<<20)
+		for range messages {
+			carry(t, e, self, dst, src)
+		}
+		check.OK(t, e.Close())
+	}, "efa", "cxi") {
+		if count := registrations(output); count > messages/4 { // the endpoint's own buffers take some
+			t.Errorf("%d messages took %d registrations", messages, count)
+		}
+	}
+}
+
+func registrations(output string) int {
+	return check.Must(strconv.Atoi(regexp.MustCompile(`(\d+) registrations`).FindStringSubmatch(output)[1]))
+}
+
+func TestAPartOfABufferIsNotOfferedWithTheKeyOfTheWhole(t *testing.T) {
+	const messages = 200
+	for _, output := range onStandIn(t, func(t *testing.T, _ string) {
+		e, self := loop()
+		dst, src := make([]byte, 1<<17), payload(1, 1<<17)
 		for i := range messages {
 			carry(t, e, self, dst[i:], src[i:])
 		}
 		check.OK(t, e.Close())
-	}, "efa", "cxi") {
-		count := check.Must(strconv.Atoi(regexp.MustCompile(`(\d+) registrations`).FindStringSubmatch(output)[1]))
-		if count > messages/4 { // the endpoint's own buffers take some
+	}, "efa") {
+		if count := registrations(output); count < messages || count > messages*5/4 { // the receiver's key goes to nobody
 			t.Errorf("%d messages took %d registrations", messages, count)
 		}
 	}
@@ -138,6 +159,23 @@ func TestAnEndpointThatWillNotCloseKeepsItsBuffers(t *testing.T) {
 		check.Is(t, e.Close(), nil, "refuses to close")
 		runtime.GC()
 		check.Equal(t, "the region's memory is still there", alive.Value() != nil, true)
+	}, "efa")
+}
+
+// alone is a group of one rank, as far as opening a wire needs one.
+type alone struct{ link.Group }
+
+func (alone) Agree(cause error) error               { return cause }
+func (alone) Allgather(mine []byte) ([]byte, error) { return slices.Clone(mine), nil }
+
+// A link keeps its buffers if its wire does not close.
+func TestAWireOrAnInterfaceThatWillNotCloseSaysSo(t *testing.T) {
+	onStandIn(t, func(t *testing.T, _ string) {
+		t.Setenv("WEFT_PORTALS_DIR", t.TempDir())
+		wire, ni := check.Must(ofi.Transport().Open(alone{}, time.Second)), check.Must(portals.Open())
+		t.Setenv("STANDIN_FAULT", "close")
+		check.Is(t, wire.Close(), nil, "refuses to close")
+		check.Equal(t, "closing the interface fails", ni.Close() != nil, true)
 	}, "efa")
 }
 

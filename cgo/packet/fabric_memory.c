@@ -119,13 +119,16 @@ static void cache(Endpoint *e, Registration *r)
     e->cached_bytes += r->length;
 }
 
+/* A key gives a peer all of a registration, so a buffer that is offered to one must match exactly. */
 static Registration *reuse(Endpoint *e, const char *buf, size_t length, int access)
 {
     weft_fabric_expire(e);
     for (Node *node = e->cached.prev; node != &e->cached; node = node->prev) {
         Registration *r = OWNER(node, Registration, node);
         const size_t offset = (uintptr_t)buf - (uintptr_t)r->buf;
-        if (r->access == access && offset <= r->length && length <= r->length - offset) {
+        const int fits = access & WEFT_REMOTE_READ ? offset == 0 && length == r->length
+                                                   : offset <= r->length && length <= r->length - offset;
+        if (r->access == access && fits) {
             uncache(e, r);
             return r;
         }
