@@ -71,16 +71,25 @@ func (d *diagnosis) tryLaunchers(ctx context.Context) {
 		case l.Chosen != "" && strings.Contains(l.Version, "Open MPI") && os.Geteuid() == 0 && os.Getenv("OMPI_ALLOW_RUN_AS_ROOT") == "":
 			d.note(false, "pass it --allow-run-as-root, or run as another user", "Open MPI's launcher will refuse to run your own jobs as root")
 		}
-		d.checkThreadLevel(l.SelfTest)
+		d.checkLibrary(l, l.Chosen != "")
 	}
 	if path := srun(); path != "" {
 		d.Launchers = append(d.Launchers, launcherReport{Command: path, Version: "Slurm; to try it, run srun -n 2 weft doctor"})
 	}
 }
 
-func (d *diagnosis) checkThreadLevel(s *selfTest) {
-	if s != nil && s.ThreadLevel != "multiple" {
+// checkLibrary notes what is amiss with the library that a launcher has led to. inUse says that jobs use that launcher.
+func (d *diagnosis) checkLibrary(l *launcherReport, inUse bool) {
+	s := l.SelfTest
+	if s == nil {
+		return
+	}
+	if s.ThreadLevel != "multiple" {
 		d.note(false, "use a build with MPI_THREAD_MULTIPLE", "%s has only the thread level %s", s.Library, s.ThreadLevel)
+	}
+	if inUse && s.PassedOver != "" {
+		d.note(false, "start jobs with that library's own launcher, or unload its module",
+			"the environment leads to %s, which %s cannot start, so jobs use %s", s.PassedOver, l.Command, s.Path)
 	}
 }
 
@@ -114,6 +123,6 @@ func (d *diagnosis) tryThisJob(ctx context.Context, launcher launch.Launcher) {
 		}
 		os.Exit(1)
 	}
-	d.checkThreadLevel(report.SelfTest)
+	d.checkLibrary(&report, true)
 	d.Launchers = []launcherReport{report}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/launch"
@@ -20,11 +21,15 @@ type selfTest struct {
 	Library     string `json:"library"`
 	Path        string `json:"path"`
 	Why         string `json:"why"`
+	PassedOver  string `json:"passedOver,omitempty"` // a module's library that does not fit the launcher
 	ThreadLevel string `json:"threadLevel"`
 	Ranks       int    `json:"ranks"`
 }
 
 const selfTestMark = "self-test passed: "
+
+// weftError matches an error of Weft's in a job's output, with the indented lines that give its reasons.
+var weftError = regexp.MustCompile(`weft: (.*(?:\n  .*)*)`)
 
 func startSelfTest(ctx context.Context, launcher string) (*selfTest, error) {
 	self, err := os.Executable()
@@ -43,9 +48,8 @@ func startSelfTest(ctx context.Context, launcher string) (*selfTest, error) {
 		s := new(selfTest)
 		return s, json.NewDecoder(strings.NewReader(result)).Decode(s)
 	}
-	if _, ours, said := strings.Cut(string(output), "weft: "); said {
-		ours, _, _ = strings.Cut(ours, "\n")
-		return nil, errors.New(ours)
+	if ours := weftError.FindSubmatch(output); ours != nil {
+		return nil, errors.New(string(ours[1]))
 	}
 	return nil, errors.Join(err, fmt.Errorf("%.600s", output))
 }
@@ -122,5 +126,5 @@ func passRound(ctx context.Context, world *mpi.Comm) (*selfTest, error) {
 	}
 	about, err := mpi.About()
 	level := [...]string{"single", "funneled", "serialized", "multiple"}[about.ThreadLevel]
-	return &selfTest{strings.Join(strings.Fields(about.Library), " "), about.Path, launch.Why(), level, size}, err
+	return &selfTest{strings.Join(strings.Fields(about.Library), " "), about.Path, launch.Why(), launch.Detect().PassedOver(), level, size}, err
 }

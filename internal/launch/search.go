@@ -8,15 +8,16 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 )
 
 // sonames lists the usual names of each family's libraries. Most carry a version, so the runtime packages are enough.
 // A name only says where to look first: what a library is, its symbols tell.
 var sonames = map[family][]string{
-	mpich:   {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi_abi.so.1"},
-	openMPI: {"libmpi.so.40", "libmpi_ibm.so.3", "libmpi_abi.so.1"},
+	mpich:   {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"},
+	openMPI: {"libmpi.so.40", "libmpi_ibm.so.3"},
 	anyFamily: {
-		"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi_ibm.so.3", "libmpi.so.0", "libmpi_abi.so.1", "libmpi.so",
+		"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi_ibm.so.3", "libmpi.so.0", "libmpi.so", "libmpi_abi.so.1",
 	},
 }
 
@@ -120,8 +121,10 @@ func (l Launcher) librariesIn(dir string) iter.Seq[string] {
 				}
 			}
 		}
+		// The site's tools are built for an installation's native ABI, so its library with the standard ABI comes last.
+		slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "_abi.") - strings.Count(b, "_abi.") })
 		seen := map[string]bool{}
-		for i, name := range names {
+		for _, name := range names {
 			path := filepath.Join(dir, name)
 			file, err := filepath.EvalSymlinks(path)
 			if err != nil || seen[file] {
@@ -129,8 +132,7 @@ func (l Launcher) librariesIn(dir string) iter.Seq[string] {
 			}
 			seen[file] = true
 			f, isMPI, loadable := inspect(path)
-			fits := f == anyFamily || l.family == anyFamily || f == l.family
-			if loadable && fits && (isMPI || i < len(usual)) && !yield(path) {
+			if loadable && l.fits(f) && (isMPI || slices.Contains(usual, name)) && !yield(path) {
 				return
 			}
 		}
@@ -160,9 +162,40 @@ func inspect(path string) (f family, isMPI, loadable bool) {
 	case defines("MPIR_Dup_fn"):
 		f = mpich
 	case isMPI && !defines("PMPI_Abi_get_version"):
-		f = foreign
+		// A profiler may define PMPI_ names too. It shows itself by calling those of a real library, by covering only a
+		// part of MPI, or by being preloaded.
+		forwards := slices.ContainsFunc(symbols, func(s elf.Symbol) bool {
+			return strings.HasPrefix(s.Name, "PMPI_") && s.Section == elf.SHN_UNDEF && elf.ST_BIND(s.Info) != elf.STB_WEAK
+		})
+		if isMPI = !forwards && defines("MPI_Get_library_version") && !isPreloaded(path); isMPI {
+			f = foreign
+		}
 	}
 	return f, isMPI, true
+}
+
+func isPreloaded(path string) bool {
+	names := strings.FieldsFunc(os.Getenv("LD_PRELOAD"), func(r rune) bool { return r == ':' || r == ' ' })
+	stem, _, _ := strings.Cut(filepath.Base(path), ".so")
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(filepath.Base(name), stem+".so") })
+}
+
+// PassedOver returns the first library that the environment leads to, if the launcher cannot start that one, or else "".
+func (l Launcher) PassedOver() string {
+	for _, p := range (Launcher{}).places() {
+		for path := range (Launcher{}).librariesIn(p.dir) {
+			if f, _, _ := inspect(path); l.fits(f) {
+				return ""
+			}
+			return path
+		}
+	}
+	return ""
+}
+
+// fits reports whether a library of a family could work under the launcher.
+func (l Launcher) fits(f family) bool {
+	return f == anyFamily || l.family == anyFamily || f == l.family
 }
 
 // Installed returns the libraries that the environment leads to, and those in the system's directories.
