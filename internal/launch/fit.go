@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"debug/elf"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,8 +18,28 @@ func (l Launcher) CheckFamily() error {
 		return l.mismatch("they cannot work together")
 	case l.srun && !l.pmix && native.IsOpenMPI() && speaksOnlyPMIx(native.Path()):
 		return l.mismatch("this build speaks only PMIx, which the step does not offer")
+	case l.pmix && l.family == anyFamily && !isSet("PMI_FD") && abortsUnderPMIx():
+		return l.mismatch("the launcher offers only PMIx, which this build does not speak")
 	}
 	return nil
+}
+
+// abortsUnderPMIx reports whether the library is MPICH 5 or later, and is linked to no client of a launcher's. Such a
+// build has only its own client of PMI. Under PMIx, earlier ones make a job of one rank, which CheckSize notices.
+func abortsUnderPMIx() bool {
+	var major int
+	if _, err := fmt.Sscanf(native.Version(), "MPICH Version: %d", &major); err != nil || major < 5 {
+		return false
+	}
+	file, err := elf.Open(native.Path())
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	symbols, err := file.DynamicSymbols()
+	return err == nil && !slices.ContainsFunc(symbols, func(s elf.Symbol) bool {
+		return slices.Contains([]string{"PMIx_Init", "PMI_Init", "PMI2_Init"}, s.Name)
+	})
 }
 
 // pmixComponents returns the files through which an Open MPI before 5 talks to launchers.
