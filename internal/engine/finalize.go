@@ -43,23 +43,29 @@ func Finalize() error {
 	if job.world == nil {
 		return fault.Wrap("Finalize", fault.None, ErrNotRunning)
 	}
-	return fault.Wrap("Finalize", fault.None, stop())
+	return fault.Wrap("Finalize", fault.None, stop(true))
 }
 
+// hostFinalizing runs at the start of MPI_Finalize, and stops Weft if other code has made that call.
 func hostFinalizing() {
+	if job.ending.Load() {
+		return
+	}
 	transition.Lock()
 	defer transition.Unlock()
+	defer job.guard.Dismiss()
 	if job.world == nil {
 		return
 	}
 	// MPICH has switched its locks off by now, so from here on one call is made at a time.
 	poller.stop()
-	if err := errors.Join(adoptLevel(native.Serialized), stop()); err != nil {
+	if err := errors.Join(adoptLevel(native.Serialized), stop(false)); err != nil {
 		Warn("the host program called MPI_Finalize: %v", err)
 	}
 }
 
-func stop() (err error) {
+// stop closes everything. With endMPI, it then calls MPI_Finalize, unless Weft is a guest.
+func stop(endMPI bool) (err error) {
 	defer func() {
 		if job.world == nil && (err == nil || job.guest) {
 			job.guard.Dismiss()
@@ -95,6 +101,10 @@ func stop() (err error) {
 			return err
 		}
 	}
+	if !endMPI {
+		return nil
+	}
+	job.ending.Store(true)
 	reply := make(chan error, 1)
 	job.finalize <- reply
 	if !together && !setting.FinalizeTimeout.IsSet() {

@@ -27,12 +27,13 @@ var job struct {
 	self     *Comm
 	unasked  bool          // Import has joined MPI, and Init has not been called since
 	guest    bool          // other code initialised MPI
-	watching bool          // that code's MPI_Finalize will tell us
+	watching bool          // other code's MPI_Finalize will tell us
 	failed   error         // why Init cannot be tried again
 	deadline time.Duration // of MPI_Finalize
 	roll     *launch.Roll
 	guard    *launch.Guard
 	finalize chan chan error // to the thread that initialised MPI
+	ending   atomic.Bool     // Weft itself has called MPI_Finalize; read without the lock
 }
 
 // level is the native.Level at which Weft uses MPI.
@@ -168,6 +169,10 @@ func own(launcher launch.Launcher) error {
 	if err := launcher.CheckSize(size); err != nil {
 		return err
 	}
+	if err := native.OnFinalize(hostFinalizing); err != nil { // the program's own C may end MPI
+		return err
+	}
+	job.watching = true
 	if err = adoptLevel(native.Multiple); err == nil && Level() < native.Serialized {
 		err = fmt.Errorf("%s (%s) was built without thread support", native.Version(), native.Path())
 	}
