@@ -21,13 +21,18 @@ type Guard struct {
 
 // slurmScript is the guard under srun.
 //
-// The library has chosen the protocol's version. A server of version 1 passes over version 2's request, but one of
-// version 2 hangs up on version 1's, so the order matters. The shell outlives the warning signals that jobs ask for.
+// The library has chosen the protocol's version, and the server cannot be asked which it was. A server of version 1
+// complains of version 2's request and goes on, but one of version 2 hangs up on version 1's, so the order matters. The
+// shell outlives the warning signals that jobs ask for.
 const slurmScript = `trap '' USR1 USR2
 read -r _ && exit
 echo "weft: rank $1 has ended without finalizing MPI, so the job step is being aborted" >&2
-[ "$2" = true ] || { echo 'cmd=init pmi_version=1 pmi_subversion=1' >&3 && read -r _ <&3; }
-printf '23    cmd=abort;isworld=TRUE;' >&3
+if [ "$2" = true ]; then
+	echo "weft: Slurm may now complain of an invalid mpi/pmi2 request, which is part of the abort and not its cause" >&2
+	printf '23    cmd=abort;isworld=TRUE;' >&3
+else
+	echo 'cmd=init pmi_version=1 pmi_subversion=1' >&3 && read -r _ <&3
+fi
 sleep 1
 echo 'cmd=abort exitcode=1' >&3`
 
