@@ -1,14 +1,33 @@
 package tests
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma"
 )
+
+func init() {
+	// This calls MPI_Finalize behind package mpi's back, as a program's own C would.
+	programs["finalized-by-c"] = func(_ context.Context, world *mpi.Comm) error {
+		rank := world.Rank()
+		check.Must(rma.NewMesh(world))
+		check.Must(0, native.Finalize())
+		time.Sleep(time.Duration(rank) * 400 * time.Millisecond)
+		fmt.Println("rank", rank, "has ended, and Weft has stopped:", mpi.Self() == nil)
+		os.Exit(0)
+		return nil
+	}
+}
 
 // module returns the prefix of an installation that has one library, under the given name in lib.
 func module(t *testing.T, library, name string) string {
@@ -76,4 +95,55 @@ func TestProfilersReportAndRanksOutliveThem(t *testing.T) {
 		}
 		check.Equal(t, "the tool is taken for the library", strings.Contains(r.output, tool), false)
 	}
+}
+
+func TestModuleOfAProfilerIsNotTakenForAnMPI(t *testing.T) {
+	tool := module(t, buildMPI(t, "mpicc", "tool-DBOTH_NAMES", "-shared", "-fPIC", "-DBOTH_NAMES", "peers/tool.c"), "libmpitrace.so") + "/lib"
+	lib := module(t, systemLibrary("libmpich.so.12"), "libmpi.so.12") + "/lib"
+	run(t, 0, []string{"LD_LIBRARY_PATH=" + tool + ":" + lib}, program("hello")...).succeeds(t, "rank 0 of 1", lib)
+
+	// A tool that wraps all of MPI, and finds it with dlsym, shows itself only by being preloaded.
+	whole := module(t, vendor(t, "HPE MPT 2.30"), "libmpi_mt.so") + "/lib"
+	env := []string{"LD_LIBRARY_PATH=" + whole + ":" + lib}
+	run(t, 0, env, program("hello")...).fails(t, "an ABI that Weft does not know")
+	run(t, 0, append(env, "LD_PRELOAD=libmpi_mt.so"), program("hello")...).succeeds(t, "rank 0 of 1", lib)
+}
+
+func TestModuleWithTwoABIsGivesItsNativeOne(t *testing.T) {
+	for _, name := range []string{"libmpi.so.12", "libmpi_gnu_123.so.12"} {
+		lib := module(t, systemLibrary("libmpich.so.12"), name) + "/lib"
+		check.OK(t, os.Symlink(systemLibrary("libmpi.so.40"), lib+"/libmpi_abi.so.1")) // any other library serves
+		for _, launcher := range []string{"PMIX_RANK=", "PMIX_RANK=0"} {
+			run(t, 0, []string{"LD_LIBRARY_PATH=" + lib, launcher}, program("hello")...).succeeds(t, filepath.Join(lib, name))
+		}
+	}
+}
+
+func TestModuleThatTheLauncherCannotStartIsPassedOverAndTheDoctorSaysSo(t *testing.T) {
+	lib := module(t, systemLibrary("libmpi.so.40"), "libfjmpi.so.0") + "/lib"
+	run(t, 0, []string{"LD_LIBRARY_PATH=" + lib}, "mpirun.mpich", "-n", "2", weft(t), "doctor").
+		succeeds(t, "loads MPICH", "Warning: the environment leads to "+lib+"/libfjmpi.so.0")
+}
+
+func TestModuleThatDoesNotLoadHasItsReasonInTheDoctor(t *testing.T) {
+	lib := module(t, vendor(t, "Broken MPI", "-DMPICH_ABI", "-Dabort=long_gone"), "libmpi.so.12") + "/lib"
+	run(t, 0, []string{"LD_LIBRARY_PATH=" + lib, "WEFT_MPIRUN=mpirun.mpich"}, weft(t), "doctor").fails(t, "undefined symbol: long_gone")
+}
+
+func TestProfilersEndInOrderWithTheirPluginsAndAllocatorsGoOn(t *testing.T) {
+	library := func(name string, flags ...string) string {
+		return build(t, name+".so", nil, "cc -shared -fPIC -Wall -Wextra -Werror -Wl,-fini=last", append(flags, fmt.Sprintf("-DNAME=%q", name), "peers/ending.c")...)
+	}
+	preload := library("front", fmt.Sprintf("-DPLUGIN=%q", library("plugin"))) + ":" + library("allocator", "-DALLOCATOR")
+	r := run(t, 1, nil, slices.Concat([]string{"env", "LD_PRELOAD=" + preload}, program("hello"))...)
+	for _, name := range []string{"front", "plugin"} {
+		r.succeeds(t, strings.ReplaceAll("@: on_exit 0\n@: atexit\n@: destructor\n@: priority\n@: fini\n", "@", name))
+	}
+	check.Equal(t, "the allocator has been ended", strings.Contains(r.output, "allocator: "), false)
+}
+
+func TestLaunchersAcceptARankThatOtherCodeHasFinalized(t *testing.T) {
+	r := run(t, 2, nil, program("finalized-by-c")...)
+	r.succeeds(t, "rank 1 has ended, and Weft has stopped: true")
+	check.Equal(t, "Weft has complained", strings.Contains(r.output, "weft: "), false)
 }

@@ -87,3 +87,20 @@ func TestSlurmStepRunsTheDoctor(t *testing.T) {
 	srun(t, "pmix", nil, weft(t), "doctor").succeeds(t, "Slurm's srun", "Open MPI")
 	srun(t, "none", nil, weft(t), "doctor").fails(t, "--mpi=pmi2")
 }
+
+// Some of these libraries speak PMIx too, and then the step runs.
+func TestSlurmStepOfPMIxRunsAModuleWithItsNativeABIOrNamesTheOption(t *testing.T) {
+	everyModule(t, func(t *testing.T, _, _ string, env []string) {
+		r := srun(t, "pmix", env, program("hello")...)
+		if r.err != nil {
+			r.fails(t, "pass srun --mpi=pmi2")
+		}
+		check.Equal(t, "the standard ABI was loaded", strings.Contains(r.output, "libmpi_abi"), false)
+	})
+}
+
+func TestSlurmStepAcceptsARankThatOtherCodeHasFinalized(t *testing.T) {
+	r := srun(t, "pmi2", nil, program("finalized-by-c")...)
+	r.succeeds(t, "rank 2 has ended, and Weft has stopped: true")
+	check.Equal(t, "Weft has complained", strings.Contains(r.output, "weft: "), false)
+}
