@@ -8,7 +8,8 @@ import (
 
 // Root is what the root of a collective on an inter-communicator passes as root. The rest of its group pass
 // [ProcNull], and the other group passes its rank. The buffers of a rank that passes ProcNull are ignored. In a mixed job
-// (see [Init]) under Open MPI, an [Ibcast] or [Ireduce] that has such ranks must move at least one element.
+// (see [Init]), an [Ibcast] or [Ireduce] that has such ranks must move at least one element, and under MPICH
+// the root of an Ibcast must be rank 0 of its group.
 const Root = -3
 
 // Blocks divides the buffer of a v form, such as [Gatherv], into a block for each rank. Both lists count

@@ -282,3 +282,16 @@ func TestConcurrentCollectivesFailAndNeverSum(t *testing.T) {
 		check.OK(t, c.Close())
 	})
 }
+
+func TestInPlaceWithUnevenBlocks(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		counts, buf := []int{1, 70000, 0}, check.Sequence[int](0, 70001)
+		check.OK(t, mpi.ReduceScatterv(c, buf[:counts[c.Rank()]], buf, counts, mpi.Max))
+		check.Equal(t, "ReduceScatterv", buf[:counts[c.Rank()]], check.Sequence[int](c.Rank(), counts[c.Rank()]))
+
+		counts = [][]int{{0, 1, 0}, {1, 0, 0}, {0, 0, 0}}[c.Rank()]
+		buf[0] = c.Rank()
+		check.OK(t, await(mpi.IalltoallvInPlace(c, buf, mpi.Blocks{Counts: counts})), await(c.Ibarrier()))
+		check.Equal(t, "IalltoallvInPlace", buf[0], []int{1, 0, 2}[c.Rank()])
+	})
+}

@@ -191,3 +191,17 @@ func TestFileThatOnlySomeRanksHaveIsAnErrorOnAll(t *testing.T) {
 		check.Is(t, check.Err(os.Stat("output")), fs.ErrNotExist)
 	})
 }
+
+func TestGapsAreZerosAndNestedReadsAreWhole(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		f, me := check.Must(mpi.OpenFile(c, sharedDir(t, c)+"gaps", os.O_CREATE|os.O_RDWR, nil)), c.Rank()
+		check.OK(t, mpi.SetView[byte](f, int64(me), mpi.Strided(0, 1, 1, 5)))
+		check.OK(t, check.Err(f.WriteAt([]byte("aaaa"), 0)), c.Barrier(), check.Err(mpi.WriteAtAll(f, []byte("bbbb"), mpi.View{}, 4)))
+		check.OK(t, f.Sync(), c.Barrier(), f.Sync(), mpi.SetView[byte](f, 0, mpi.View{}))
+		want := strings.Repeat("aaa\x00\x00", 4) + strings.Repeat("bbb\x00\x00", 4)
+		from, to := []int{0, 2, 5}[me], []int{38, 4, 9}[me]
+		got := make([]byte, to-from)
+		check.Must(mpi.ReadAtAll(f, got, mpi.View{}, int64(from)))
+		check.Equal(t, "the file", string(got), want[from:to])
+	}, mpitest.Env("MALLOC_PERTURB_=1"))
+}

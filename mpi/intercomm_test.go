@@ -58,3 +58,26 @@ func TestIntercommunicators(t *testing.T) {
 		check.Equal(t, "rank after Merge", check.Must(c.Merge(!pair)).Rank(), (me+2)%3)
 	})
 }
+
+func TestSubsetsOfAnIntercommunicatorTakeAnyRoot(t *testing.T) {
+	mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {
+		me := world.Rank() // the even ranks face the odd ones
+		c := check.Must(check.Must(world.Split(me%2, 0)).Intercomm(0, world, 1-me%2, 0))
+		group := check.Must(check.Must(world.Group()).Include([][]int{{4, 2}, {3, 1}}[me%2]...))
+		for _, c := range []*mpi.Comm{check.Must(c.Split(min(me, 1)-1, -me)), check.Must(c.Create(group))} {
+			if me == 0 {
+				check.Equal(t, "the size on the rank that is left out", c.Size(), 0)
+				continue
+			}
+			for _, n := range []int{3, 0} {
+				root, buf := []int{1: 1, 2: mpi.Root, 3: 1, 4: mpi.ProcNull}[me], check.Sequence[int](me, n*min(4-me, 1))
+				check.OK(t, await(mpi.Ibcast(c, buf, root)))
+				check.Equal(t, "Ibcast", buf, check.Sequence[int](2, len(buf)))
+				check.OK(t, await(mpi.Ireduce(c, buf, check.Sequence[int](0, len(buf)), mpi.Sum, root)))
+			}
+			got := []int{0, 0}
+			check.OK(t, await(mpi.Iallgather(c, got, []int{me})), c.Barrier())
+			check.Equal(t, "the other group", got, [][]int{{3, 1}, {4, 2}}[me%2])
+		}
+	})
+}

@@ -137,3 +137,17 @@ func TestNeighborCollectivesOnGraphs(t *testing.T) {
 		}
 	})
 }
+
+func TestGraphOfAGridKeepsTheOrderOfRepeatedEdges(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		me, grid := world.Rank(), check.Must(world.Cartesian([]int{2}, nil, false))
+		graph := check.Must(grid.DistGraphAdjacent([][]int{{1, 1, 1}, {}}[me], [][]int{{}, {0, 0, 0}}[me], false))
+		dst := make([]int, 3*(1-me))
+		check.OK(t, mpi.NeighborAlltoall(graph, dst, check.Sequence[int](1, 3*me)))
+		check.Equal(t, "the blocks", dst, check.Sequence[int](1, len(dst)))
+
+		point := check.Must(grid.CartSub(false))
+		check.OK(t, mpi.NeighborAlltoall(point, []int{}, nil))
+		check.Equal(t, "a grid of no dimension", []int{point.Size(), check.Must(point.CartRank())}, []int{1, 0})
+	})
+}

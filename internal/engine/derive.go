@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/native"
@@ -15,6 +16,9 @@ import (
 func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, error) {
 	var made *Comm
 	err := c.Collective(op, func() (err error) {
+		if err := c.awaitReduceScatters(); err != nil {
+			return err
+		}
 		makeRoom()
 		made, err = c.child(create())
 		return err
@@ -52,6 +56,9 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.derive("Comm.Split", func() (native.Handle, error) {
 		if color > math.MaxInt32 || key != int(int32(key)) {
 			return 0, fault.Invalid("color %d and key %d must fit in 32 bits", color, key)
+		}
+		if c.splitsByMerging() {
+			return c.splitMerged(max(color, -1), key)
 		}
 		return native.CommSplit(c.handle, max(color, -1), key)
 	})
@@ -106,6 +113,10 @@ func (c *Comm) create(worldRanks []int, tag int) (native.Handle, error) {
 	}
 	if tag != native.Any && !included {
 		return 0, nil
+	}
+	if c.splitsByMerging() {
+		key := slices.Index(ranks, c.rank)
+		return c.splitMerged(min(key, 0), key)
 	}
 	everyone, err := native.CommGroup(c.handle)
 	if err != nil {
@@ -176,7 +187,11 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 		create = native.CommSplitHost
 	}
 	makeRoom()
-	made, err := c.child(create(c.handle))
+	return c.privateChild(create(c.handle))
+}
+
+func (c *Comm) privateChild(h native.Handle, err error) (*Comm, error) {
+	made, err := c.child(h, err)
 	if err == nil {
 		mu.Lock()
 		made.private = true

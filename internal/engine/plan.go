@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -100,14 +99,17 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return err
 	}
 	switch {
-	case inPlace && k.Kind == native.Reduce && k.Root > 0 && native.Has(native.InPlaceReduceCrashes):
+	case inPlace && (k.Kind == native.Reduce && k.Root > 0 || k.Kind == native.ReduceScatterv) && native.Has(native.InPlaceReduceCrashes):
 		inPlace, src.mem = false, slices.Clone(src.mem)
+	case k.InPlace && k.started && len(dst.mem) == 0 && native.Has(native.InPlaceSkipsEmpty):
+		inPlace, src.list = false, dst.list
 	case t.flow != amongNeighbors:
 	case dst.n == 0 && t.dst == equal: // Open MPI wants the counts to agree even so
 		dst.count = src.count
 	case src.n == 0 && t.src == equal:
 		src.count = dst.count
-	case t.src != whole:
+	}
+	if t.flow == amongNeighbors && t.src != whole {
 		p.placeBlocks(c.topology, k, &dst)
 	}
 	p.first.Dst = native.Side{Mem: dst.mem, List: dst.list, InPlace: inPlace && t.flow == fromRoot}
@@ -117,20 +119,10 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 	} else {
 		err = p.movement(c, k, &dst, &src)
 	}
-	if c.inter && k.started && p.first.Dst.Count == 0 && (k.Kind == native.Bcast || k.Kind == native.Reduce) {
-		p.keepInStep()
+	if c.inter && k.started && err == nil {
+		return p.mendBetweenGroups(c)
 	}
 	return err
-}
-
-// keepInStep works around native.SkipsEmptyCollectives, by giving the call one element. A rank that passes ProcNull
-// cannot know whether the others have any, so it takes them to. If all run Weft, that is made true.
-func (p *plan) keepInStep() {
-	if k := &p.first; native.Has(native.SkipsEmptyCollectives) && (k.Root == native.ProcNull || allWeft) {
-		mem, typ := make([]byte, 2), native.TypeOf(reflect.Uint8)
-		k.Dst, k.Src = native.Side{Mem: mem[:1], Count: 1, Type: typ}, native.Side{Mem: mem[1:], Count: 1, Type: typ}
-		k.Op = native.BitOr.Handle()
-	}
 }
 
 // cast works out which sides this rank has a use for, and how many blocks they have.

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -155,8 +157,27 @@ func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder boo
 		if err != nil {
 			return 0, err
 		}
-		return native.GraphCreate(c.handle, adjacent, sources, dests, reorder)
+		return c.graphCreate(adjacent, sources, dests, reorder)
 	})
+}
+
+// graphCreate is native.GraphCreate that works around native.GraphSharesParent.
+func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (native.Handle, error) {
+	switch {
+	case !native.Has(native.GraphSharesParent):
+	case c.AllWeft():
+		fresh, err := native.CommSplit(c.handle, 0, c.rank)
+		if err != nil {
+			return 0, err
+		}
+		h, err := native.GraphCreate(fresh, adjacent, sources, dests, reorder)
+		return h, errors.Join(err, native.CommFree(fresh))
+	case adjacent && strings.Contains(native.Version(), " v5."):
+		if _, err := c.Topology("", true); err == nil {
+			return 0, fault.New(errors.ErrUnsupported, "%s crashes on a graph that is made from a grid; Split the grid first", native.Version())
+		}
+	}
+	return native.GraphCreate(c.handle, adjacent, sources, dests, reorder)
 }
 
 // distributeEdges tells each edge to the ranks at its ends, and returns this rank's neighbours.

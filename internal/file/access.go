@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 
+	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
@@ -76,6 +78,7 @@ func (f *File) write(a *Access) (int, error) {
 	if refusal != nil {
 		a.View, n = layout.Whole(0), 0 // the other ranks may be waiting for this one
 	}
+	refusal = cmp.Or(refusal, f.lengthen(a, start+n))
 	moved, err := f.move(a)
 	if err == nil && moved < n {
 		err = io.ErrShortWrite
@@ -95,6 +98,34 @@ func (f *File) write(a *Access) (int, error) {
 		f.disk.end = max(f.disk.end, f.view.locate(start+n-1)+1)
 	}
 	return moved, err
+}
+
+// lengthen works around native.JunkInHoles, by writing the last byte of a before the rest. end is where a ends in the
+// view. Of the ranks in a collective write, only the one that reaches furthest does so, if they can tell.
+func (f *File) lengthen(a *Access, end int) error {
+	if !native.Has(native.JunkInHoles) {
+		return nil
+	}
+	type reach struct {
+		end    int
+		gapped bool
+	}
+	var mine reach
+	if a.View.Count > 0 {
+		mine = reach{f.view.locate(end-1) + 1, f.view.tile != nil || a.View.Gapped() != nil}
+	}
+	all, err := []reach{mine}, error(nil)
+	if a.All && f.comm != nil {
+		all, err = engine.Allgather(f.comm, mine)
+	}
+	if err != nil || mine.end <= f.disk.end || !slices.ContainsFunc(all, func(r reach) bool { return r.gapped }) ||
+		slices.ContainsFunc(all, func(r reach) bool { return r.end > mine.end }) {
+		return err
+	}
+	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
+	// If this fails, so does the write itself.
+	_, _, _ = native.FileAccess(f.handle, true, false, end-1, native.BufferOf(mem[len(mem)-1:], layout.Opaque))
+	return nil
 }
 
 // move returns the number of bytes that the library reports.

@@ -22,6 +22,10 @@ func FileOpen(comm Handle, name string, mode Mode, hints Hints) (file Handle, er
 		file, err = made(C.weft_mpi_file_open(C.weft_handle(comm), cString(name), C.int(mode), info))
 		return err
 	})
+	// The parameter exists once a file has been opened.
+	if sieve := Parameter[bool]("fbtl_posix_read_datasieving"); Has(SievesReadsWrongly) && sieve != nil {
+		*sieve = false
+	}
 	return file, err
 }
 
