@@ -93,7 +93,7 @@ test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under
 
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user
 	@tests/bin/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-	tests/bin/arm64 $(CACHE)/arm64 -short ./internal/wait ./mpi ./rma/... -run '$(EMULATED)'
+	tests/bin/arm64 $(CACHE)/arm64 -short ./internal/progress ./mpi ./rma/... -run '$(EMULATED)'
 
 soak: setup ## Run the fault suite at length under both MPIs; make test has its short form
 	$(foreach mpi,$(MPIS),SOAK=30s WEFT_MPIRUN=mpirun.$(mpi) $(LOOPBACK) 1800 go test -count=1 -timeout 30m -v ./tests -run '^TestSoak|^TestHosts' &&) true

@@ -4,7 +4,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -35,11 +35,11 @@ func About() (Environment, error) {
 	if world == nil {
 		return Environment{}, fault.Wrap("About", fault.None, engine.ErrNotRunning)
 	}
-	return engine.Local(world, "About", func(native.Handle) (e Environment, err error) {
-		lib := native.Library()
-		e = Environment{Library: lib.Name, Path: native.Path(), Version: lib.Major, Subversion: lib.Minor, ThreadLevel: Level(engine.Level())}
-		if e.ProcessorName, err = native.ProcessorName(); err == nil {
-			e.MaxTag, err = native.MaxTag()
+	return engine.Local(world, "About", func(libmpi.Handle) (e Environment, err error) {
+		lib := libmpi.Library()
+		e = Environment{Library: lib.Name, Path: libmpi.Path(), Version: lib.Major, Subversion: lib.Minor, ThreadLevel: Level(engine.Level())}
+		if e.ProcessorName, err = libmpi.ProcessorName(); err == nil {
+			e.MaxTag, err = libmpi.MaxTag()
 		}
 		return e, err
 	})

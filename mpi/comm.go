@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Comm is a communicator: a numbered set of ranks, whose messages are apart from those of all others.
@@ -73,22 +73,22 @@ func (c *Comm) Compare(other *Comm) (Likeness, error) {
 }
 
 // Name returns c's name on this rank, which is empty unless it has been given one.
-func (c *Comm) Name() (string, error) { return engine.Local(c.core(), "Comm.Name", native.CommName) }
+func (c *Comm) Name() (string, error) { return engine.Local(c.core(), "Comm.Name", libmpi.CommName) }
 
 // SetName names c on this rank, for debuggers and messages. Every library keeps a name of up to 63 bytes.
 func (c *Comm) SetName(name string) error {
-	_, err := engine.Local(c.core(), "Comm.SetName", func(h native.Handle) (any, error) {
+	_, err := engine.Local(c.core(), "Comm.SetName", func(h libmpi.Handle) (any, error) {
 		if len(name) > 63 || strings.ContainsRune(name, 0) {
 			return nil, fault.Invalid("the name %.80q is longer than 63 bytes, or holds NUL", name)
 		}
-		return nil, native.CommSetName(h, name)
+		return nil, libmpi.CommSetName(h, name)
 	})
 	return err
 }
 
 // Info returns the hints that the library goes by on c.
 func (c *Comm) Info() (map[string]string, error) {
-	return engine.Local(c.core(), "Comm.Info", native.CommInfo)
+	return engine.Local(c.core(), "Comm.Info", libmpi.CommInfo)
 }
 
 // SetInfo gives the library hints, such as "mpi_assert_no_any_tag": "true". It may ignore any. It is collective.

@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // FromC returns a Comm for a communicator of C code in this process. h is a C.MPI_Comm. It returns nil for
@@ -34,13 +34,13 @@ func FromFortran(h int32) (*Comm, error) {
 //
 // From then on, Weft leaves all matching on c to MPI, which is slow if thousands of receives wait at once.
 func ToC[H any](c *Comm) (H, error) {
-	return engine.Export(c.core(), "ToC", func(value native.Handle) (h H, err error) {
+	return engine.Export(c.core(), "ToC", func(value libmpi.Handle) (h H, err error) {
 		switch err = engine.CheckHandleSize(int(unsafe.Sizeof(h))); {
 		case err != nil:
 		case unsafe.Sizeof(h) == 4:
 			*(*int32)(unsafe.Pointer(&h)) = int32(value)
 		default:
-			*(*native.Handle)(unsafe.Pointer(&h)) = value
+			*(*libmpi.Handle)(unsafe.Pointer(&h)) = value
 		}
 		return h, err
 	})
@@ -48,5 +48,5 @@ func ToC[H any](c *Comm) (H, error) {
 
 // ToFortran is [ToC] for Fortran's handle.
 func ToFortran(c *Comm) (int32, error) {
-	return engine.Export(c.core(), "ToFortran", native.CommFortran)
+	return engine.Export(c.core(), "ToFortran", libmpi.CommFortran)
 }

@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Op is a reduction over elements of type T. It is a function so that passing mpi.Sum infers T, and so
@@ -30,35 +30,35 @@ type Number interface {
 }
 
 // Sum adds.
-func Sum[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Sum)) }
+func Sum[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Sum)) }
 
 // Prod multiplies.
-func Prod[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Prod)) }
+func Prod[T Number]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Prod)) }
 
 // Min takes the least, as [Max] takes the greatest.
-func Min[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Min)) }
+func Min[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Min)) }
 
 // Max takes the greatest. As with Go's max, a NaN wins, and 0 is greater than -0. That holds in collectives unless the
 // job is mixed (see [Init]). There, and on windows, the library decides, and ranks may get different results.
-func Max[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Max)) }
+func Max[T Real]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Max)) }
 
 // BitAnd is the & operator.
-func BitAnd[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitAnd)) }
+func BitAnd[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.BitAnd)) }
 
 // BitOr is the | operator.
-func BitOr[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitOr)) }
+func BitOr[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.BitOr)) }
 
 // BitXor is the ^ operator.
-func BitXor[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.BitXor)) }
+func BitXor[T Integer]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.BitXor)) }
 
 // And is true if all are.
-func And[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.And)) }
+func And[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.And)) }
 
 // Or is true if any is.
-func Or[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Or)) }
+func Or[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Or)) }
 
 // Xor is true if an odd number are.
-func Xor[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](native.Xor)) }
+func Xor[T ~bool]() Reducer[T] { return Reducer[T](engine.Builtin[T](libmpi.Xor)) }
 
 // Loc is a value and where it was found, such as a rank. It is laid out as MPI_DOUBLE_INT and its like are.
 type Loc[T Real] struct {
@@ -67,18 +67,18 @@ type Loc[T Real] struct {
 }
 
 // MinLoc takes the least value, and of equal ones that with the least index. A NaN wins, as in [Max].
-func MinLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MinLoc) }
+func MinLoc[T Real]() Reducer[Loc[T]] { return located[T](libmpi.MinLoc) }
 
 // MaxLoc takes the greatest value, and of equal ones that with the least index. A NaN wins, as in [Max].
-func MaxLoc[T Real]() Reducer[Loc[T]] { return located[T](native.MaxLoc) }
+func MaxLoc[T Real]() Reducer[Loc[T]] { return located[T](libmpi.MaxLoc) }
 
-func located[T Real](op native.Op) Reducer[Loc[T]] {
+func located[T Real](op libmpi.Op) Reducer[Loc[T]] {
 	if r, ok := engine.Located[Loc[T]](op, reflect.TypeFor[T]().Kind()); ok {
 		return Reducer[Loc[T]](r)
 	}
 	return Reducer[Loc[T]](engine.Custom(func(dst, src []Loc[T]) {
 		for i, s := range src {
-			if d := dst[i]; s.Value == d.Value && s.Index < d.Index || s.Value != d.Value && s.Value < d.Value == (op == native.MinLoc) {
+			if d := dst[i]; s.Value == d.Value && s.Index < d.Index || s.Value != d.Value && s.Value < d.Value == (op == libmpi.MinLoc) {
 				dst[i] = s
 			}
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 func encoded[T any](c *Comm, v T, dest, tag int) *engine.Message {
@@ -38,7 +38,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Sta
 }
 
 // values is a collective of values, as engine.Comm.Slices is of bytes.
-func values[T any](c *Comm, op string, kind native.Kind, src []T, root int) (dst []T, err error) {
+func values[T any](c *Comm, op string, kind libmpi.Kind, src []T, root int) (dst []T, err error) {
 	out := make([][]byte, len(src))
 	for i := 0; i < len(src) && err == nil; i++ {
 		out[i], err = encode(c, src[i])
@@ -47,7 +47,7 @@ func values[T any](c *Comm, op string, kind native.Kind, src []T, root int) (dst
 	if err != nil || len(in) == 0 {
 		return nil, err
 	}
-	if kind == native.Bcast && len(src) > 0 {
+	if kind == libmpi.Bcast && len(src) > 0 {
 		return src, nil
 	}
 	dst = make([]T, len(in))
@@ -77,20 +77,20 @@ func atRoot[T any](c *Comm, src []T, root int) []T {
 // BcastValue returns root's v, a Go value of any type, on every rank. If a rank cannot encode its value, this
 // and the collectives like it fail there, and on every rank that was to get the value.
 func BcastValue[T any](c *Comm, v T, root int) (T, error) {
-	return only(values(c, "BcastValue", native.Bcast, atRoot(c, []T{v}, root), root))
+	return only(values(c, "BcastValue", libmpi.Bcast, atRoot(c, []T{v}, root), root))
 }
 
 // GatherValue returns every rank's v on root, and nil elsewhere.
 func GatherValue[T any](c *Comm, v T, root int) ([]T, error) {
-	return values(c, "GatherValue", native.Gather, []T{v}, root)
+	return values(c, "GatherValue", libmpi.Gather, []T{v}, root)
 }
 
 // AllgatherValue returns every rank's v.
 func AllgatherValue[T any](c *Comm, v T) ([]T, error) {
-	return values(c, "AllgatherValue", native.Allgather, []T{v}, 0)
+	return values(c, "AllgatherValue", libmpi.Allgather, []T{v}, 0)
 }
 
 // ScatterValue returns, on rank i, element i of root's src.
 func ScatterValue[T any](c *Comm, src []T, root int) (T, error) {
-	return only(values(c, "ScatterValue", native.Scatter, atRoot(c, src, root), root))
+	return only(values(c, "ScatterValue", libmpi.Scatter, atRoot(c, src, root), root))
 }

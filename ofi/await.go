@@ -7,7 +7,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -46,7 +46,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, s watch.Subject) 
 
 // complete waits for a blocking call's request, which the end of ctx withdraws. The endpoint is locked before and after.
 func (r *Request) complete(ctx context.Context) {
-	_ = r.latch.Complete(ctx, &r.e.mu, (*awaited)(r), r.size+wait.Network) // any thread may poll an endpoint
+	_ = r.latch.Complete(ctx, &r.e.mu, (*awaited)(r), r.size+progress.Network) // any thread may poll an endpoint
 }
 
 // giveBack returns the result of a blocking call, and unlocks the endpoint.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // Device is a network interface or adapter, on which connections can be made as in NCCL's network API.
@@ -53,7 +53,7 @@ func (d Device) Open(opts ...Option) (*Net, error) {
 		C.weft_port_close(e.port)
 		return nil, fault.Wrap("Device.Open", fault.None, syscall.ENOMEM)
 	}
-	wait.Networks.Add((*polled)(e))
+	progress.Networks.Add((*polled)(e))
 	return &Net{e}, nil
 }
 

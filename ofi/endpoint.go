@@ -13,8 +13,8 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/heap"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
-	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -29,7 +29,7 @@ type Endpoint struct {
 	provider Provider
 	timeout  time.Duration
 
-	mu       wait.Mutex // guards the rest, and C's objects
+	mu       progress.Mutex // guards the rest, and C's objects
 	driver   *C.weft_driver
 	port     *C.weft_port  // nil once closed
 	net      *C.weft_net   // if it carries connections, and then nothing else
@@ -38,7 +38,7 @@ type Endpoint struct {
 	streams  []stream      // by peer
 	regions  map[*Region]struct{}
 	memories map[*Memory]struct{}
-	pace     wait.Pace
+	pace     progress.Pace
 	queue
 }
 
@@ -46,7 +46,7 @@ type Endpoint struct {
 func Open(opts ...Option) (*Endpoint, error) {
 	e, err := open(opts)
 	if err == nil {
-		wait.Networks.Add((*polled)(e))
+		progress.Networks.Add((*polled)(e))
 	}
 	return e, fault.Wrap("Open", fault.None, err)
 }
@@ -158,7 +158,7 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 	e.mu.Lock()
 	if stopped := e.stopped; stopped != nil { // closing twice is harmless
 		e.mu.Unlock()
-		_ = wait.Park(ctx, stopped) // the first call has the result
+		_ = progress.Park(ctx, stopped) // the first call has the result
 		return nil
 	}
 	e.stopped = make(chan struct{})
@@ -184,7 +184,7 @@ func (e *Endpoint) shutdown(ctx context.Context, op string) error {
 		err = errors.Join(err, fault.Wrap(op, fault.None, refusal))
 	}
 	e.driver, e.port, e.net, e.regions, e.memories = nil, nil, nil, nil, nil
-	wait.Networks.Remove((*polled)(e))
+	progress.Networks.Remove((*polled)(e))
 	return err
 }
 

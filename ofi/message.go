@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // plain is the tag of messages that have none.
@@ -160,7 +160,7 @@ func (s *stream) next(polls uint64) C.int {
 		return C.WEFT_SEND_NOW
 	}
 	last := s.last
-	if s.last = wait.Now(); s.last-last > gap || s.sent == run {
+	if s.last = progress.Now(); s.last-last > gap || s.sent == run {
 		return C.WEFT_SEND_NOW
 	}
 	return C.WEFT_SEND_MORE

@@ -15,9 +15,9 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // queue holds an endpoint's requests. The methods in this file are called with the endpoint locked.
@@ -36,7 +36,7 @@ type queue struct {
 type slot struct {
 	task    *C.weft_task
 	request *Request
-	op      *link.Op // in its place, on a wire
+	op      *transport.Op // in its place, on a wire
 }
 
 // newRequest returns a request, which await gives back if it is for a blocking call.
@@ -123,7 +123,7 @@ func (s *slot) old() [8]byte { return [8]byte(layout.One(&s.task.words)[C.WEFT_R
 
 // tries returns how many times in a row a waiter may poll.
 func (e *Endpoint) tries() int {
-	if e.pace.Watched == 0 && len(e.probes) == 0 && wait.Alone() {
+	if e.pace.Watched == 0 && len(e.probes) == 0 && progress.Alone() {
 		return 32
 	}
 	return 1

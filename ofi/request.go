@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
-	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // Status describes a message.
@@ -129,7 +129,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
-	if err := r.latch.Wait(ctx, &r.e.mu, (*awaited)(r), r.op, r.size+wait.Network); err != nil {
+	if err := r.latch.Wait(ctx, &r.e.mu, (*awaited)(r), r.op, r.size+progress.Network); err != nil {
 		return Status{}, fault.Wrap(r.op, int(r.peer), err)
 	}
 	return r.status, r.err
@@ -138,7 +138,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 // Done returns a channel that is closed when the operation has completed.
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
-		return wait.Closed
+		return progress.Closed
 	}
 	done, _ := r.latch.Done(&r.e.mu, (*awaited)(r))
 	return done

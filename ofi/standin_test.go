@@ -17,7 +17,7 @@ import (
 	"weak"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/portals"
 )
@@ -163,7 +163,7 @@ func TestAnEndpointThatWillNotCloseKeepsItsBuffers(t *testing.T) {
 }
 
 // alone is a group of one rank, as far as opening a wire needs one.
-type alone struct{ link.Group }
+type alone struct{ transport.Group }
 
 func (alone) Agree(cause error) error               { return cause }
 func (alone) Allgather(mine []byte) ([]byte, error) { return slices.Clone(mine), nil }

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // Transport returns an rma.Transport that carries channels and software windows over libfabric:
@@ -20,11 +21,11 @@ import (
 //
 // Each mesh or window that needs it opens an endpoint with these options. The default [Timeout] is that of
 // WEFT_PEER_TIMEOUT.
-func Transport(opts ...Option) link.Transport { return transport(slices.Clone(opts)) }
+func Transport(opts ...Option) transport.Transport { return options(slices.Clone(opts)) }
 
-type transport []Option
+type options []Option
 
-func (t transport) Open(g link.Group, timeout time.Duration) (link.Wire, error) {
+func (t options) Open(g bootstrap.Group, timeout time.Duration) (transport.Wire, error) {
 	e, err := open(append([]Option{Timeout(timeout)}, t...))
 	w := &wire{e: e, peers: map[int]Peer{}, ranks: map[Peer]int{}}
 	if err = g.Agree(err); err == nil {
@@ -44,7 +45,7 @@ type wire struct {
 	ranks     map[Peer]int
 }
 
-func (w *wire) learn(g link.Group) error {
+func (w *wire) learn(g bootstrap.Group) error {
 	own := w.e.address
 	all, err := g.Allgather(layout.One(&own))
 	if err != nil {
@@ -64,7 +65,7 @@ func (w *wire) FrameSize() int { return int(w.e.driver.packet_size) - 32 }
 
 func (w *wire) peer(rank int) (Peer, error) {
 	peer, known := w.peers[rank]
-	if rank == link.AnyPeer {
+	if rank == transport.AnyPeer {
 		return AnyPeer, nil
 	}
 	if !known {
@@ -78,7 +79,7 @@ func (w *wire) peer(rank int) (Peer, error) {
 	return peer, nil
 }
 
-// rank returns that of a peer, or link.AnyPeer for a stranger.
+// rank returns that of a peer, or transport.AnyPeer for a stranger.
 func (w *wire) rank(peer Peer) int {
 	rank, known := w.ranks[peer]
 	if !known && peer != AnyPeer {
@@ -86,12 +87,12 @@ func (w *wire) rank(peer Peer) int {
 		rank = slices.IndexFunc(w.addresses, func(a Address) bool { return a.c().id == id })
 		w.ranks[peer] = rank
 	} else if !known {
-		return link.AnyPeer
+		return transport.AnyPeer
 	}
 	return rank
 }
 
-func (w *wire) Start(op *link.Op) bool {
+func (w *wire) Start(op *transport.Op) bool {
 	var peer Peer
 	if peer, op.Err = w.peer(op.Peer); op.Err != nil {
 		return true
@@ -108,14 +109,14 @@ func (w *wire) Start(op *link.Op) bool {
 	return false
 }
 
-func (w *wire) conclude(s *slot) *link.Op {
+func (w *wire) conclude(s *slot) *transport.Op {
 	op, c := s.op, &s.task.request
 	if op.Len, op.Err = min(int(c.length), len(op.Buf)), cause(c.error); c.lost != 0 {
 		op.Err = lost(c.error)
 		w.e.orphan(&op.Pin)
 	}
-	if op.Peer == link.AnyPeer {
-		if op.Peer = w.rank(Peer(c.peer)); op.Peer == link.AnyPeer && c.peer >= 0 {
+	if op.Peer == transport.AnyPeer {
+		if op.Peer = w.rank(Peer(c.peer)); op.Peer == transport.AnyPeer && c.peer >= 0 {
 			op.Err = nil // whatever a stranger does is dropped
 		}
 	}
@@ -123,7 +124,7 @@ func (w *wire) conclude(s *slot) *link.Op {
 	return op
 }
 
-func (w *wire) Poll(ended []*link.Op) ([]*link.Op, error) {
+func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
 	b := w.e.call(C.WEFT_JUST_POLL, nil, nil, 1)
 	if b.count < 0 {
 		return ended, cause(b.count)

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -49,7 +49,7 @@ func listen(file *os.File) {
 
 // await waits until ready, which drives the network, returns true.
 func await(ctx context.Context, ready func() bool) error {
-	if ready() || ctx.Err() == nil && wait.Spin(wait.Network, ready) {
+	if ready() || ctx.Err() == nil && progress.Spin(progress.Network, ready) {
 		return nil
 	}
 	if watch.On() {
@@ -60,7 +60,7 @@ func await(ctx context.Context, ready func() bool) error {
 		if err != nil || ready() {
 			return err
 		}
-		_ = wait.Park(ctx, changed) // the loop looks at ctx
+		_ = progress.Park(ctx, changed) // the loop looks at ctx
 	}
 	return fault.Ended(ctx)
 }

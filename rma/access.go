@@ -3,18 +3,18 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Replace is the operation that overwrites the target. Unlike a Put, it is atomic for each number.
-func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](native.Replace)) }
+func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](libmpi.Replace)) }
 
 // NoOp is the operation that leaves the target as it is, for reading it atomically. src is ignored.
-func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](native.NoOp)) }
+func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](libmpi.NoOp)) }
 
-func access[T any](verb native.Verb, dst, src []T, target int, op mpi.Op[T]) native.Access {
-	a := native.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
+func access[T any](verb libmpi.Verb, dst, src []T, target int, op mpi.Op[T]) libmpi.Access {
+	a := libmpi.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
 	if op != nil {
 		a.Op = engine.Typed[T](op()).Reducer().Op()
 	}
@@ -27,48 +27,48 @@ func access[T any](verb native.Verb, dst, src []T, target int, op mpi.Op[T]) nat
 // completes the accesses to that target: Fence, Complete, a flush or an unlock. An access to
 // [mpi.ProcNull] does nothing.
 func (w *Window[T]) Put(src []T, target, offset int) error {
-	return w.core().Access("Window.Put", access(native.Put, nil, src, target, nil), offset)
+	return w.core().Access("Window.Put", access(libmpi.Put, nil, src, target, nil), offset)
 }
 
 // Get reads dst from an offset in the target's memory.
 func (w *Window[T]) Get(dst []T, target, offset int) error {
-	return w.core().Access("Window.Get", access(native.Get, dst, nil, target, nil), offset)
+	return w.core().Access("Window.Get", access(libmpi.Get, dst, nil, target, nil), offset)
 }
 
 // Accumulate combines src into the target's memory, atomically for each number. op is one of package mpi's
 // predefined reductions, or [Replace].
 func (w *Window[T]) Accumulate(src []T, target, offset int, op mpi.Op[T]) error {
-	return w.core().Access("Window.Accumulate", access(native.Accumulate, nil, src, target, op), offset)
+	return w.core().Access("Window.Accumulate", access(libmpi.Accumulate, nil, src, target, op), offset)
 }
 
 // PutView is Put of the elements that from picks in src, into those that to picks in the target's memory
 // from offset on. The views must pick as many, and may differ in shape. A zero to is that many side by side.
 func (w *Window[T]) PutView(src []T, from mpi.View, target, offset int, to mpi.View) error {
-	return w.viewed("Window.PutView", access(native.Put, nil, src, target, nil), from, to, offset)
+	return w.viewed("Window.PutView", access(libmpi.Put, nil, src, target, nil), from, to, offset)
 }
 
 // GetView is Get with views, as in [Window.PutView].
 func (w *Window[T]) GetView(dst []T, to mpi.View, target, offset int, from mpi.View) error {
-	return w.viewed("Window.GetView", access(native.Get, dst, nil, target, nil), to, from, offset)
+	return w.viewed("Window.GetView", access(libmpi.Get, dst, nil, target, nil), to, from, offset)
 }
 
 // AccumulateView is Accumulate with views, as in [Window.PutView].
 func (w *Window[T]) AccumulateView(src []T, from mpi.View, target, offset int, to mpi.View, op mpi.Op[T]) error {
-	return w.viewed("Window.AccumulateView", access(native.Accumulate, nil, src, target, op), from, to, offset)
+	return w.viewed("Window.AccumulateView", access(libmpi.Accumulate, nil, src, target, op), from, to, offset)
 }
 
-func (w *Window[T]) viewed(op string, a native.Access, local, remote mpi.View, offset int) error {
+func (w *Window[T]) viewed(op string, a libmpi.Access, local, remote mpi.View, offset int) error {
 	return w.core().AccessView(op, a, layout.Handle(local).View(), layout.Handle(remote).View(), offset)
 }
 
 // GetAccumulate is Accumulate that also reads the old values into dst. op may be [NoOp].
 func (w *Window[T]) GetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) error {
-	return w.core().Access("Window.GetAccumulate", access(native.GetAccumulate, dst, src, target, op), offset)
+	return w.core().Access("Window.GetAccumulate", access(libmpi.GetAccumulate, dst, src, target, op), offset)
 }
 
 // FetchAndOp is GetAccumulate for one number or boolean, and may be faster.
 func (w *Window[T]) FetchAndOp(dst, src *T, target, offset int, op mpi.Op[T]) error {
-	a := access(native.FetchAndOp, nil, nil, target, op)
+	a := access(libmpi.FetchAndOp, nil, nil, target, op)
 	a.Dst, a.Src = layout.One(dst), layout.One(src)
 	return w.core().Access("Window.FetchAndOp", a, offset)
 }
@@ -76,12 +76,12 @@ func (w *Window[T]) FetchAndOp(dst, src *T, target, offset int, op mpi.Op[T]) er
 // CompareAndSwap reads one number or boolean into dst, and replaces it with *src if its bits are those of
 // *compare. For a call that is complete on return, see [Atomic].
 func (w *Window[T]) CompareAndSwap(dst, compare, src *T, target, offset int) error {
-	return w.core().Access("Window.CompareAndSwap", native.Access{
-		Verb: native.CompareAndSwap, Dst: layout.One(dst), Compare: layout.One(compare), Src: layout.One(src), Target: target,
+	return w.core().Access("Window.CompareAndSwap", libmpi.Access{
+		Verb: libmpi.CompareAndSwap, Dst: layout.One(dst), Compare: layout.One(compare), Src: layout.One(src), Target: target,
 	}, offset)
 }
 
-func (w *Window[T]) request(op string, a native.Access, offset int) (*mpi.Request, error) {
+func (w *Window[T]) request(op string, a libmpi.Access, offset int) (*mpi.Request, error) {
 	r, err := w.core().Request(op, a, offset)
 	return (*mpi.Request)(r), err
 }
@@ -89,20 +89,20 @@ func (w *Window[T]) request(op string, a native.Access, offset int) (*mpi.Reques
 // Rput is Put with a request, which owns src. As with all request forms, it needs a lock. Its completion
 // frees src; the target has the data after a flush or an unlock.
 func (w *Window[T]) Rput(src []T, target, offset int) (*mpi.Request, error) {
-	return w.request("Window.Rput", access(native.Put, nil, src, target, nil), offset)
+	return w.request("Window.Rput", access(libmpi.Put, nil, src, target, nil), offset)
 }
 
 // Rget is Get with a request, on whose completion dst holds the data.
 func (w *Window[T]) Rget(dst []T, target, offset int) (*mpi.Request, error) {
-	return w.request("Window.Rget", access(native.Get, dst, nil, target, nil), offset)
+	return w.request("Window.Rget", access(libmpi.Get, dst, nil, target, nil), offset)
 }
 
 // Raccumulate is Accumulate with a request, as in Rput.
 func (w *Window[T]) Raccumulate(src []T, target, offset int, op mpi.Op[T]) (*mpi.Request, error) {
-	return w.request("Window.Raccumulate", access(native.Accumulate, nil, src, target, op), offset)
+	return w.request("Window.Raccumulate", access(libmpi.Accumulate, nil, src, target, op), offset)
 }
 
 // RgetAccumulate is GetAccumulate with a request, as in Rget.
 func (w *Window[T]) RgetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) (*mpi.Request, error) {
-	return w.request("Window.RgetAccumulate", access(native.GetAccumulate, dst, src, target, op), offset)
+	return w.request("Window.RgetAccumulate", access(libmpi.GetAccumulate, dst, src, target, op), offset)
 }

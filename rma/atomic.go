@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/window"
 )
 
@@ -46,7 +46,7 @@ func field[T, F any](op string, w *Window[T], pick func(*T) *F) (*Atomic[F], err
 	return (*Atomic[F])(&f), nil
 }
 
-func (a *Atomic[F]) apply(name string, op native.Op, target, offset int, operand, compare F) (old F, err error) {
+func (a *Atomic[F]) apply(name string, op libmpi.Op, target, offset int, operand, compare F) (old F, err error) {
 	var words [3]window.Word
 	copy(layout.One(&words[0]), layout.One(&operand))
 	copy(layout.One(&words[1]), layout.One(&compare))
@@ -59,27 +59,27 @@ func (a *Atomic[F]) apply(name string, op native.Op, target, offset int, operand
 // Load returns the value at an offset in the target's memory.
 func (a *Atomic[F]) Load(target, offset int) (F, error) {
 	var zero F
-	return a.apply("Atomic.Load", native.NoOp, target, offset, zero, zero)
+	return a.apply("Atomic.Load", libmpi.NoOp, target, offset, zero, zero)
 }
 
 // Store sets the value.
 func (a *Atomic[F]) Store(target, offset int, value F) error {
-	_, err := a.apply("Atomic.Store", native.Replace, target, offset, value, value)
+	_, err := a.apply("Atomic.Store", libmpi.Replace, target, offset, value, value)
 	return err
 }
 
 // Swap sets the value, and returns the old one.
 func (a *Atomic[F]) Swap(target, offset int, value F) (old F, err error) {
-	return a.apply("Atomic.Swap", native.Replace, target, offset, value, value)
+	return a.apply("Atomic.Swap", libmpi.Replace, target, offset, value, value)
 }
 
 // Add adds delta to the value, and returns the old one, as MPI does and sync/atomic does not.
 func (a *Atomic[F]) Add(target, offset int, delta F) (old F, err error) {
-	return a.apply("Atomic.Add", native.Sum, target, offset, delta, delta)
+	return a.apply("Atomic.Add", libmpi.Sum, target, offset, delta, delta)
 }
 
 // CompareAndSwap sets the value if its bits are those of compare. It returns the old one, which equals
 // compare if it did.
 func (a *Atomic[F]) CompareAndSwap(target, offset int, compare, value F) (old F, err error) {
-	return a.apply("Atomic.CompareAndSwap", native.Custom, target, offset, value, compare)
+	return a.apply("Atomic.CompareAndSwap", libmpi.Custom, target, offset, value, compare)
 }

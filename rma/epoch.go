@@ -3,7 +3,7 @@ package rma
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // An Assert is a promise that may let the library skip work (MPI 3.1, section 11.5.5). A false one can
@@ -24,13 +24,13 @@ const (
 	NoSucceed
 )
 
-// The values are those of package native.
-var _ = [1]struct{}{}[(NoCheck^Assert(native.NoCheck))|(NoStore^Assert(native.NoStore))|(NoPut^Assert(native.NoPut))|
-	(NoPrecede^Assert(native.NoPrecede))|(NoSucceed^Assert(native.NoSucceed))]
+// The values are those of package libmpi.
+var _ = [1]struct{}{}[(NoCheck^Assert(libmpi.NoCheck))|(NoStore^Assert(libmpi.NoStore))|(NoPut^Assert(libmpi.NoPut))|
+	(NoPrecede^Assert(libmpi.NoPrecede))|(NoSucceed^Assert(libmpi.NoSucceed))]
 
-func all(asserts []Assert) (set native.Assert) {
+func all(asserts []Assert) (set libmpi.Assert) {
 	for _, a := range asserts {
-		set |= native.Assert(a)
+		set |= libmpi.Assert(a)
 	}
 	return set
 }
@@ -88,22 +88,22 @@ func (w *Window[T]) UnlockAll() error { return w.core().UnlockAll() }
 
 // Flush completes the accesses to a locked target.
 func (w *Window[T]) Flush(target int) error {
-	return w.core().Flush("Window.Flush", native.Flush, target)
+	return w.core().Flush("Window.Flush", libmpi.Flush, target)
 }
 
 // FlushAll completes the accesses to every locked target.
 func (w *Window[T]) FlushAll() error {
-	return w.core().FlushAll("Window.FlushAll", native.FlushAll, native.Flush)
+	return w.core().FlushAll("Window.FlushAll", libmpi.FlushAll, libmpi.Flush)
 }
 
 // FlushLocal gives back the buffers of the accesses to a locked target. Writes may not have arrived yet.
 func (w *Window[T]) FlushLocal(target int) error {
-	return w.core().Flush("Window.FlushLocal", native.FlushLocal, target)
+	return w.core().Flush("Window.FlushLocal", libmpi.FlushLocal, target)
 }
 
 // FlushLocalAll is FlushLocal for every locked target.
 func (w *Window[T]) FlushLocalAll() error {
-	return w.core().FlushAll("Window.FlushLocalAll", native.FlushLocalAll, native.FlushLocal)
+	return w.core().FlushAll("Window.FlushLocalAll", libmpi.FlushLocalAll, libmpi.FlushLocal)
 }
 
 // Sync orders this rank's loads and stores in Local against the accesses of others. It needs a lock.

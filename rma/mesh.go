@@ -2,14 +2,14 @@ package rma
 
 import (
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/link"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Meshes go first: that waits for nobody, and other ranks may need their io.EOF before they close a window.
-func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll, link.FinishAll) }
+func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll, transport.FinishAll) }
 
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
 // Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
@@ -18,7 +18,7 @@ type Mesh mesh.Mesh
 
 // A Transport carries channels between hosts, and software windows. The default, for which nil stands, is MPI's
 // point-to-point messages. Package ofi has another. Programs cannot write their own.
-type Transport = link.Transport
+type Transport = transport.Transport
 
 // A MeshOption adjusts [NewMesh], or [Software].
 type MeshOption func(*meshSettings)
@@ -43,7 +43,11 @@ func settingsOf[S any, O ~func(*S)](opts []O) (settings S) {
 // NewMesh makes a mesh. It is collective over c, which the mesh does not use afterwards. One is enough for
 // any number of channels. It holds one OS thread, asleep, for waking its goroutines.
 func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
-	m, err := mesh.New((*engine.Comm)(c), settingsOf(opts).transport)
+	t := settingsOf(opts).transport
+	if t == nil {
+		t = engine.Transport{}
+	}
+	m, err := mesh.New((*engine.Comm)(c), t)
 	return (*Mesh)(m), err
 }
 

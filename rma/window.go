@@ -3,7 +3,7 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -67,25 +67,25 @@ func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOpt
 //
 // Prefer it to [Create]: on one host, libraries reach such memory directly.
 func Allocate[T any](c *mpi.Comm, n int, opts ...WindowOption) (*Window[T], error) {
-	return newWindow[T]("Allocate", c, window.Spec{Flavor: native.Allocate, Len: n}, opts)
+	return newWindow[T]("Allocate", c, window.Spec{Flavor: libmpi.Allocate, Len: n}, opts)
 }
 
 // AllocateShared is [Allocate] for ranks of one host, which can also reach each other's memory through
 // [Window.Shared].
 func AllocateShared[T any](c *mpi.Comm, n int, opts ...WindowOption) (*Window[T], error) {
-	return newWindow[T]("AllocateShared", c, window.Spec{Flavor: native.Shared, Len: n}, opts)
+	return newWindow[T]("AllocateShared", c, window.Spec{Flavor: libmpi.Shared, Len: n}, opts)
 }
 
 // Create makes a window of mem, which stays pinned until Close. It is collective over c.
 func Create[T any](c *mpi.Comm, mem []T, opts ...WindowOption) (*Window[T], error) {
 	mem = mem[:len(mem):len(mem)]
-	return newWindow[T]("Create", c, window.Spec{Flavor: native.Create, Len: len(mem), Memory: layout.Bytes(mem)}, opts)
+	return newWindow[T]("Create", c, window.Spec{Flavor: libmpi.Create, Len: len(mem), Memory: layout.Bytes(mem)}, opts)
 }
 
 // CreateDynamic makes a window with no memory, to which each rank adds with [Window.Attach]. It is
 // collective over c.
 func CreateDynamic[T any](c *mpi.Comm, opts ...WindowOption) (*Window[T], error) {
-	return newWindow[T]("CreateDynamic", c, window.Spec{Flavor: native.Dynamic}, opts)
+	return newWindow[T]("CreateDynamic", c, window.Spec{Flavor: libmpi.Dynamic}, opts)
 }
 
 // Local returns this rank's memory. As with mmap, allocated memory must not be touched after Close, from

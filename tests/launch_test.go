@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -33,7 +33,7 @@ func failing(deferClose bool, fail func() error) func(context.Context, *mpi.Comm
 
 func init() {
 	programs["hello"] = func(_ context.Context, world *mpi.Comm) error {
-		fmt.Printf("rank %d of %d: %s in %s\n", world.Rank(), world.Size(), native.Version(), native.Path())
+		fmt.Printf("rank %d of %d: %s in %s\n", world.Rank(), world.Size(), libmpi.Version(), libmpi.Path())
 		lingering = time.Duration(world.Rank()) * 300 * time.Millisecond
 		return world.Barrier()
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -21,7 +21,7 @@ func init() {
 	programs["finalized-by-c"] = func(_ context.Context, world *mpi.Comm) error {
 		rank := world.Rank()
 		check.Must(rma.NewMesh(world))
-		check.Must(0, native.Finalize())
+		check.Must(0, libmpi.Finalize())
 		time.Sleep(time.Duration(rank) * 400 * time.Millisecond)
 		fmt.Println("rank", rank, "has ended, and Weft has stopped:", mpi.Self() == nil)
 		os.Exit(0)

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // traffic is the result of a stream, a ping-pong or a collective.
@@ -71,7 +71,7 @@ func (r *report) printf(format string, args ...any) {
 
 func (r *report) beginRow(heading string) {
 	if r.rows++; r.rows == 1 {
-		r.printf("goos: %s\ngoarch: %s\nmpi: %s\ngomaxprocs: %d\n", runtime.GOOS, runtime.GOARCH, native.Version(), runtime.GOMAXPROCS(0))
+		r.printf("goos: %s\ngoarch: %s\nmpi: %s\ngomaxprocs: %d\n", runtime.GOOS, runtime.GOARCH, libmpi.Version(), runtime.GOMAXPROCS(0))
 	}
 	if !r.benchstat && heading != r.heading {
 		r.heading = heading

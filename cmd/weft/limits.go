@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -62,7 +62,7 @@ func (m memory) holds(goroutines, bytes int) error {
 // checkEpochChannels checks that so many goroutines can each use an EpochChannel.
 func checkEpochChannels(n int) error {
 	most, why := 2040, "each takes one of MPICH's contexts"
-	if native.IsOpenMPI() || strings.Contains(native.Version(), "Intel") { // these have more contexts
+	if libmpi.IsOpenMPI() || strings.Contains(libmpi.Version(), "Intel") { // these have more contexts
 		most, why = 9900, "each holds one of the 10,000 threads that Go allows"
 	}
 	if n > most {

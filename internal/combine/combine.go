@@ -6,16 +6,16 @@ import (
 	"reflect"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Func sets out to left combined with right, either of which it may be. All are as long, and aligned for their numbers.
 type Func = func(out, left, right []byte)
 
-type table = [native.MaxLoc + 1]Func
+type table = [libmpi.MaxLoc + 1]Func
 
 var tables = [...]table{
-	reflect.Bool: {native.And: and[uint8], native.Or: or[uint8], native.Xor: xor[uint8]},
+	reflect.Bool: {libmpi.And: and[uint8], libmpi.Or: or[uint8], libmpi.Xor: xor[uint8]},
 	reflect.Int:  integers[int64](), reflect.Int8: integers[int8](), reflect.Int16: integers[int16](),
 	reflect.Int32: integers[int32](), reflect.Int64: integers[int64](),
 	reflect.Uint: integers[uint64](), reflect.Uint8: integers[uint8](), reflect.Uint16: integers[uint16](),
@@ -26,7 +26,7 @@ var tables = [...]table{
 
 // Of returns a reduction for one kind of number, or nil if there is none. For MinLoc and MaxLoc, it
 // is the kind of the value.
-func Of(op native.Op, kind reflect.Kind) Func {
+func Of(op libmpi.Op, kind reflect.Kind) Func {
 	if uint(op) >= uint(len(table{})) || int(kind) >= len(tables) {
 		return nil
 	}
@@ -43,18 +43,18 @@ type number interface {
 	ordered | complex64 | complex128
 }
 
-func numbers[T number]() table { return table{native.Sum: sum[T], native.Prod: product[T]} }
+func numbers[T number]() table { return table{libmpi.Sum: sum[T], libmpi.Prod: product[T]} }
 
 func reals[T ordered]() table {
 	t := numbers[T]()
-	t[native.Min], t[native.Max] = least[T], greatest[T]
-	t[native.MinLoc], t[native.MaxLoc] = located[T](true), located[T](false)
+	t[libmpi.Min], t[libmpi.Max] = least[T], greatest[T]
+	t[libmpi.MinLoc], t[libmpi.MaxLoc] = located[T](true), located[T](false)
 	return t
 }
 
 func integers[T integer]() table {
 	t := reals[T]()
-	t[native.BitAnd], t[native.BitOr], t[native.BitXor] = and[T], or[T], xor[T]
+	t[libmpi.BitAnd], t[libmpi.BitOr], t[libmpi.BitXor] = and[T], or[T], xor[T]
 	return t
 }
 

@@ -11,30 +11,30 @@ import (
 	"unsafe"
 
 	_ "github.com/weft-hpc/weft/cgo/vector" // the kernels
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // vectorFrom is the length from which vector instructions make up for the call into C.
 const vectorFrom = 256
 
 func init() {
-	use := func(op native.Op, kernel C.int, kinds ...reflect.Kind) {
+	use := func(op libmpi.Op, kernel C.int, kinds ...reflect.Kind) {
 		for _, kind := range kinds {
 			tables[kind][op] = vectorised(kernel, tables[kind][op])
 		}
 	}
-	use(native.Sum, C.WEFT_VECTOR_ADD_8, reflect.Int8, reflect.Uint8)
-	use(native.Sum, C.WEFT_VECTOR_ADD_16, reflect.Int16, reflect.Uint16)
-	use(native.Sum, C.WEFT_VECTOR_ADD_32, reflect.Int32, reflect.Uint32)
-	use(native.Sum, C.WEFT_VECTOR_ADD_64, reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint64, reflect.Uintptr)
-	use(native.Sum, C.WEFT_VECTOR_ADD_FLOAT, reflect.Float32, reflect.Complex64)
-	use(native.Sum, C.WEFT_VECTOR_ADD_DOUBLE, reflect.Float64, reflect.Complex128)
-	use(native.Prod, C.WEFT_VECTOR_MULTIPLY_FLOAT, reflect.Float32)
-	use(native.Prod, C.WEFT_VECTOR_MULTIPLY_DOUBLE, reflect.Float64)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_8, reflect.Int8, reflect.Uint8)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_16, reflect.Int16, reflect.Uint16)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_32, reflect.Int32, reflect.Uint32)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_64, reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint64, reflect.Uintptr)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_FLOAT, reflect.Float32, reflect.Complex64)
+	use(libmpi.Sum, C.WEFT_VECTOR_ADD_DOUBLE, reflect.Float64, reflect.Complex128)
+	use(libmpi.Prod, C.WEFT_VECTOR_MULTIPLY_FLOAT, reflect.Float32)
+	use(libmpi.Prod, C.WEFT_VECTOR_MULTIPLY_DOUBLE, reflect.Float64)
 	for kind := reflect.Int; kind <= reflect.Uintptr; kind++ {
-		use(native.BitAnd, C.WEFT_VECTOR_AND, kind)
-		use(native.BitOr, C.WEFT_VECTOR_OR, kind)
-		use(native.BitXor, C.WEFT_VECTOR_XOR, kind)
+		use(libmpi.BitAnd, C.WEFT_VECTOR_AND, kind)
+		use(libmpi.BitOr, C.WEFT_VECTOR_OR, kind)
+		use(libmpi.BitXor, C.WEFT_VECTOR_XOR, kind)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 const (
@@ -47,9 +47,9 @@ func (c *Copier) Copy(dst, src []byte) int {
 		*c = Copier{cycle: min(max(2*c.cycle, firstCycle), maxCycle)}
 	}
 	if way := c.pieces / trials; way <= bypassing {
-		start := wait.Now()
+		start := progress.Now()
 		copyBy(way, dst[:n], src)
-		if took := (wait.Now() - start) * least / time.Duration(n); c.pieces%trials == 0 || took < c.best[way] {
+		if took := (progress.Now() - start) * least / time.Duration(n); c.pieces%trials == 0 || took < c.best[way] {
 			c.best[way] = took
 		}
 	} else if c.best[cached] > margin*c.best[bypassing] {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
-	"github.com/weft-hpc/weft/internal/wait"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -92,7 +92,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 	if watch.On() {
 		defer watch.Begin(subject).End()
 	}
-	for nap := wait.MinNap; !Threaded(); nap = min(2*nap, wait.MaxNap) {
+	for nap := progress.MinNap; !Threaded(); nap = min(2*nap, progress.MaxNap) {
 		mu.Lock()
 		moved, err := poll()
 		mu.Unlock()
@@ -100,7 +100,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 			return err
 		}
 		if moved {
-			nap = wait.MinNap
+			nap = progress.MinNap
 		}
 		select {
 		case <-c:
@@ -110,7 +110,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 		case <-time.After(nap):
 		}
 	}
-	return wait.Park(ctx, c)
+	return progress.Park(ctx, c)
 }
 
 // await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu

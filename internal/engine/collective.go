@@ -7,7 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -16,7 +16,7 @@ type Blocks struct{ Counts, Offsets []int }
 
 // Call is the arguments of a collective. Bcast uses Dst.
 type Call struct {
-	Kind                 native.Kind
+	Kind                 libmpi.Kind
 	Layout               *layout.Layout
 	Dst, Src             []byte
 	DstBlocks, SrcBlocks Blocks
@@ -48,8 +48,8 @@ func (c *Comm) Run(op string, k *Call) error {
 // runCommon carries out the collectives that programs call in their inner loops, when their arguments are plainly
 // right. Making a plan would take as long again as the trip into C does.
 func (c *Comm) runCommon(k *Call) (done bool, err error) {
-	if k.Kind == native.Barrier {
-		return true, native.Plain(native.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
+	if k.Kind == libmpi.Barrier {
+		return true, libmpi.Plain(libmpi.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
 	}
 	l, block, op := k.Layout, len(k.Src), k.Reducer.op
 	if l == nil || c.inter || len(k.Dst) > math.MaxInt32/c.size || uint(k.Root) >= uint(c.size) {
@@ -57,18 +57,18 @@ func (c *Comm) runCommon(k *Call) (done bool, err error) {
 	}
 	apart := !layout.Overlap(k.Dst, k.Src)
 	switch k.Kind {
-	case native.Bcast:
+	case libmpi.Bcast:
 		done, block = true, len(k.Dst)
-	case native.Allreduce:
-		done = len(k.Dst) == block && (apart || &k.Dst[0] == &k.Src[0]) && op >= native.Sum && op <= native.Xor && !Miscomputes(op, l.Kind)
-	case native.Allgather:
+	case libmpi.Allreduce:
+		done = len(k.Dst) == block && (apart || &k.Dst[0] == &k.Src[0]) && op >= libmpi.Sum && op <= libmpi.Xor && !Miscomputes(op, l.Kind)
+	case libmpi.Allgather:
 		done = len(k.Dst) == block*c.size && apart
-	case native.Alltoall:
+	case libmpi.Alltoall:
 		block = int(uint32(block) / uint32(c.size))
 		done = len(k.Dst) == len(k.Src) && len(k.Dst) == block*c.size && uint32(block)%uint32(l.Size) == 0 && apart
 	}
 	if done {
-		err = native.Plain(k.Kind, c.handle, k.Dst, k.Src, block, l.Kind, op, k.Root)
+		err = libmpi.Plain(k.Kind, c.handle, k.Dst, k.Src, block, l.Kind, op, k.Root)
 	}
 	return done, err
 }
@@ -114,7 +114,7 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 	return r, nil
 }
 
-func (c *Comm) beginPart(op string, p *plan, k *native.Collective) *Request {
+func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *Request {
 	r := newRequest(op, fault.None)
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Comm is a communicator.
 type Comm struct {
-	handle     native.Handle
+	handle     libmpi.Handle
 	rank, size int
 	peers      int   // how many ranks it can address: the remote group of an inter-communicator
 	inter      bool  // it is one
@@ -48,8 +48,8 @@ var (
 )
 
 // adopt wraps a handle. mu is held.
-func adopt(h native.Handle) (*Comm, error) {
-	rank, size, remote, err := native.CommShape(h)
+func adopt(h libmpi.Handle) (*Comm, error) {
+	rank, size, remote, err := libmpi.CommShape(h)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func adopt(h native.Handle) (*Comm, error) {
 	return c, nil
 }
 
-func adoptPredefined(h native.Handle) (*Comm, error) {
+func adoptPredefined(h libmpi.Handle) (*Comm, error) {
 	c, err := adopt(h)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (c *Comm) CheckIntra() error {
 }
 
 // Handle returns MPI's handle, which is valid while the caller keeps c from being freed.
-func (c *Comm) Handle() native.Handle { return c.handle }
+func (c *Comm) Handle() libmpi.Handle { return c.handle }
 
 // usable reports why c cannot be used. mu is held.
 func (c *Comm) usable() error {
@@ -122,7 +122,7 @@ func (c *Comm) usable() error {
 }
 
 // Local calls f, which must not block, with the engine locked and c open.
-func Local[T any](c *Comm, op string, f func(native.Handle) (T, error)) (result T, err error) {
+func Local[T any](c *Comm, op string, f func(libmpi.Handle) (T, error)) (result T, err error) {
 	mu.Lock()
 	defer mu.Unlock()
 	if err = c.usable(); err == nil {
@@ -138,7 +138,7 @@ func (c *Comm) release() {
 	case c.lender != nil:
 		c.lender.release()
 	case !c.borrowed:
-		late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, native.CommFree(c.handle)))
+		late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, libmpi.CommFree(c.handle)))
 	}
 }
 
@@ -176,7 +176,7 @@ func (c *Comm) close() {
 
 // Members returns the world rank of each rank of the local or the remote group. The caller must not change it.
 func (c *Comm) Members(op string, remote bool) ([]int, error) {
-	return Local(c, op, func(native.Handle) ([]int, error) { return c.group(remote) })
+	return Local(c, op, func(libmpi.Handle) ([]int, error) { return c.group(remote) })
 }
 
 // group is Members with mu held.
@@ -189,7 +189,7 @@ func (c *Comm) group(remote bool) ([]int, error) {
 		return nil, errIntra
 	}
 	if *kept == nil {
-		members, err := native.CommMembers(c.handle, remote, size)
+		members, err := libmpi.CommMembers(c.handle, remote, size)
 		if err != nil {
 			return nil, err
 		}
@@ -202,12 +202,12 @@ func (c *Comm) group(remote bool) ([]int, error) {
 }
 
 // Compare returns how much two communicators have in common.
-func (c *Comm) Compare(other *Comm) (native.Likeness, error) {
-	return Local(c, "Comm.Compare", func(h native.Handle) (native.Likeness, error) {
+func (c *Comm) Compare(other *Comm) (libmpi.Likeness, error) {
+	return Local(c, "Comm.Compare", func(h libmpi.Handle) (libmpi.Likeness, error) {
 		if err := other.usable(); err != nil {
 			return 0, err
 		}
-		return native.CommCompare(h, other.handle)
+		return libmpi.CommCompare(h, other.handle)
 	})
 }
 
@@ -223,7 +223,7 @@ func (c *Comm) Codec() any {
 
 // SetCodec keeps a value for package mpi.
 func (c *Comm) SetCodec(codec any) error {
-	_, err := Local(c, "Comm.SetCodec", func(native.Handle) (_ struct{}, _ error) {
+	_, err := Local(c, "Comm.SetCodec", func(libmpi.Handle) (_ struct{}, _ error) {
 		c.codec = codec
 		return
 	})
@@ -231,9 +231,9 @@ func (c *Comm) SetCodec(codec any) error {
 }
 
 // SetInfo adds to c's hints, as one collective.
-func (c *Comm) SetInfo(hints native.Hints) error {
+func (c *Comm) SetInfo(hints libmpi.Hints) error {
 	return c.Collective("Comm.SetInfo", func() error {
-		if err := native.CommSetInfo(c.handle, hints); err != nil {
+		if err := libmpi.CommSetInfo(c.handle, hints); err != nil {
 			return err
 		}
 		mu.Lock()
@@ -244,7 +244,7 @@ func (c *Comm) SetInfo(hints native.Hints) error {
 
 // readAsserts finds out which wildcards the library has been promised never to see. mu is held.
 func (c *Comm) readAsserts() error {
-	hints, err := native.CommInfo(c.handle)
+	hints, err := libmpi.CommInfo(c.handle)
 	c.noAnySource, c.noAnyTag = hints["mpi_assert_no_any_source"] == "true", hints["mpi_assert_no_any_tag"] == "true"
 	return err
 }

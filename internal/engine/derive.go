@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // This file makes communicators from others. Each call returns nil on a rank that is left out.
 
 // derive makes a communicator from c, as one collective.
-func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, error) {
+func (c *Comm) derive(op string, create func() (libmpi.Handle, error)) (*Comm, error) {
 	var made *Comm
 	err := c.Collective(op, func() (err error) {
 		if err := c.awaitReduceScatters(); err != nil {
@@ -30,7 +30,7 @@ func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, e
 }
 
 // child wraps a handle that was made from c.
-func (c *Comm) child(h native.Handle, err error) (*Comm, error) {
+func (c *Comm) child(h libmpi.Handle, err error) (*Comm, error) {
 	if h == 0 {
 		return nil, err
 	}
@@ -48,35 +48,35 @@ func (c *Comm) child(h native.Handle, err error) (*Comm, error) {
 
 // Dup duplicates c.
 func (c *Comm) Dup() (*Comm, error) {
-	return c.derive("Comm.Dup", func() (native.Handle, error) { return native.CommDup(c.handle) })
+	return c.derive("Comm.Dup", func() (libmpi.Handle, error) { return libmpi.CommDup(c.handle) })
 }
 
 // Split splits c by color. A negative color leaves the rank out.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	return c.derive("Comm.Split", func() (native.Handle, error) {
+	return c.derive("Comm.Split", func() (libmpi.Handle, error) {
 		if color > math.MaxInt32 || key != int(int32(key)) {
 			return 0, fault.Invalid("color %d and key %d must fit in 32 bits", color, key)
 		}
 		if c.splitsByMerging() {
 			return c.splitMerged(max(color, -1), key)
 		}
-		return native.CommSplit(c.handle, max(color, -1), key)
+		return libmpi.CommSplit(c.handle, max(color, -1), key)
 	})
 }
 
 // SplitShared splits c into the sets of ranks that can share memory.
 func (c *Comm) SplitShared() (*Comm, error) {
-	return c.derive("Comm.SplitShared", func() (native.Handle, error) {
+	return c.derive("Comm.SplitShared", func() (libmpi.Handle, error) {
 		if c.inter {
 			return 0, errInter
 		}
-		return native.CommSplitHost(c.handle)
+		return libmpi.CommSplitHost(c.handle)
 	})
 }
 
 // Create makes a communicator of the processes that have these world ranks.
 func (c *Comm) Create(worldRanks []int) (*Comm, error) {
-	return c.derive("Comm.Create", func() (native.Handle, error) { return c.create(worldRanks, native.Any) })
+	return c.derive("Comm.Create", func() (libmpi.Handle, error) { return c.create(worldRanks, libmpi.Any) })
 }
 
 // CreateGroup is Create, in which only those processes take part.
@@ -92,7 +92,7 @@ func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
 	return made, fault.Wrap("Comm.CreateGroup", fault.None, err)
 }
 
-func (c *Comm) create(worldRanks []int, tag int) (native.Handle, error) {
+func (c *Comm) create(worldRanks []int, tag int) (libmpi.Handle, error) {
 	mu.Lock()
 	members, err := c.group(false)
 	mu.Unlock()
@@ -111,37 +111,37 @@ func (c *Comm) create(worldRanks []int, tag int) (native.Handle, error) {
 		}
 		included = included || ranks[i] == c.rank
 	}
-	if tag != native.Any && !included {
+	if tag != libmpi.Any && !included {
 		return 0, nil
 	}
 	if c.splitsByMerging() {
 		key := slices.Index(ranks, c.rank)
 		return c.splitMerged(min(key, 0), key)
 	}
-	everyone, err := native.CommGroup(c.handle)
+	everyone, err := libmpi.CommGroup(c.handle)
 	if err != nil {
 		return 0, err
 	}
-	group, err := native.GroupInclude(everyone, ranks)
-	if err := errors.Join(err, native.GroupFree(everyone)); err != nil {
+	group, err := libmpi.GroupInclude(everyone, ranks)
+	if err := errors.Join(err, libmpi.GroupFree(everyone)); err != nil {
 		return 0, err
 	}
-	h, err := native.CommCreate(c.handle, group, tag)
-	return h, errors.Join(err, native.GroupFree(group))
+	h, err := libmpi.CommCreate(c.handle, group, tag)
+	return h, errors.Join(err, libmpi.GroupFree(group))
 }
 
 // Intercomm joins c's group to another, whose leader has the given rank in bridge.
 func (c *Comm) Intercomm(leader int, bridge *Comm, remoteLeader, tag int) (*Comm, error) {
-	return c.derive("Comm.Intercomm", func() (h native.Handle, err error) {
+	return c.derive("Comm.Intercomm", func() (h libmpi.Handle, err error) {
 		if err := cmp.Or(c.CheckIntra(), fault.CheckRank(leader, c.size), checkTag(tag)); err != nil {
 			return 0, err
 		}
 		if c.rank != leader {
-			return native.IntercommCreate(c.handle, leader, 0, 0, tag)
+			return libmpi.IntercommCreate(c.handle, leader, 0, 0, tag)
 		}
 		err = bridge.whileLent(tag, func() (err error) {
 			if err = c.checkRemote(bridge, remoteLeader); err == nil {
-				h, err = native.IntercommCreate(c.handle, leader, bridge.handle, remoteLeader, tag)
+				h, err = libmpi.IntercommCreate(c.handle, leader, bridge.handle, remoteLeader, tag)
 			}
 			return err
 		})
@@ -168,11 +168,11 @@ func (c *Comm) checkRemote(bridge *Comm, rank int) error {
 
 // Merge makes one group of an inter-communicator's two.
 func (c *Comm) Merge(high bool) (*Comm, error) {
-	return c.derive("Comm.Merge", func() (native.Handle, error) {
+	return c.derive("Comm.Merge", func() (libmpi.Handle, error) {
 		if !c.inter {
 			return 0, errIntra
 		}
-		return native.IntercommMerge(c.handle, high)
+		return libmpi.IntercommMerge(c.handle, high)
 	})
 }
 
@@ -182,15 +182,15 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 	if c.inter {
 		return nil, errInter
 	}
-	create := native.CommDup
+	create := libmpi.CommDup
 	if hostOnly {
-		create = native.CommSplitHost
+		create = libmpi.CommSplitHost
 	}
 	makeRoom()
 	return c.privateChild(create(c.handle))
 }
 
-func (c *Comm) privateChild(h native.Handle, err error) (*Comm, error) {
+func (c *Comm) privateChild(h libmpi.Handle, err error) (*Comm, error) {
 	made, err := c.child(h, err)
 	if err == nil {
 		mu.Lock()
@@ -201,12 +201,12 @@ func (c *Comm) privateChild(h native.Handle, err error) (*Comm, error) {
 }
 
 // Alone calls f with a communicator of this process alone, on which no other goroutine makes calls.
-func Alone(f func(native.Handle) error) error {
+func Alone(f func(libmpi.Handle) error) error {
 	mu.Lock()
-	h, err := native.CommDup(native.Self)
+	h, err := libmpi.CommDup(libmpi.Self)
 	mu.Unlock()
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(h), native.CommFree(h))
+	return errors.Join(f(h), libmpi.CommFree(h))
 }

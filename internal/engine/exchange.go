@@ -8,7 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/request"
 )
 
@@ -16,10 +16,10 @@ import (
 // the caller sees to it that c is open and has no other collective in progress.
 
 // polled runs a non-blocking collective, whose blocks have size bytes, to its end.
-func (c *Comm) polled(op string, kind native.Kind, dst, src []byte, size int) error {
-	bytes := native.TypeOf(layout.Opaque)
-	k := native.Collective{
-		Kind: kind, Dst: native.Side{Mem: dst, Count: size, Type: bytes}, Src: native.Side{Mem: src, Count: size, Type: bytes},
+func (c *Comm) polled(op string, kind libmpi.Kind, dst, src []byte, size int) error {
+	bytes := libmpi.TypeOf(layout.Opaque)
+	k := libmpi.Collective{
+		Kind: kind, Dst: libmpi.Side{Mem: dst, Count: size, Type: bytes}, Src: libmpi.Side{Mem: src, Count: size, Type: bytes},
 	}
 	mu.Lock()
 	r := borrow(op, fault.None)
@@ -43,13 +43,13 @@ func (c *Comm) Interrupt(ctx context.Context) { c.interrupt = ctx }
 // Allgather returns every rank's value.
 func Allgather[T any](c *Comm, mine T) ([]T, error) {
 	all, src := make([]T, c.size), layout.One(&mine)
-	return all, c.polled("Allgather", native.Allgather, layout.Bytes(all), src, len(src))
+	return all, c.polled("Allgather", libmpi.Allgather, layout.Bytes(all), src, len(src))
 }
 
 // Alltoall gives each rank its element of mine, and returns what each gave this one.
 func Alltoall[T any](c *Comm, mine []T) ([]T, error) {
 	theirs, src := make([]T, c.size), layout.Bytes(mine)
-	return theirs, c.polled("Alltoall", native.Alltoall, layout.Bytes(theirs), src, len(src)/c.size)
+	return theirs, c.polled("Alltoall", libmpi.Alltoall, layout.Bytes(theirs), src, len(src)/c.size)
 }
 
 // Agree returns nil if no rank has a cause. Otherwise each gets its own, or that of the first that has one.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
@@ -59,7 +59,7 @@ func hostFinalizing() {
 	}
 	// MPICH has switched its locks off by now, so from here on one call is made at a time.
 	poller.stop()
-	if err := errors.Join(adoptLevel(native.Serialized), stop(false)); err != nil {
+	if err := errors.Join(adoptLevel(libmpi.Serialized), stop(false)); err != nil {
 		Warn("the host program called MPI_Finalize: %v", err)
 	}
 }
@@ -71,7 +71,7 @@ func stop(endMPI bool) (err error) {
 			job.guard.Dismiss()
 		}
 	}()
-	if _, _, err := native.Phase(); err != nil { // fails on a thread that may not call MPI
+	if _, _, err := libmpi.Phase(); err != nil { // fails on a thread that may not call MPI
 		return err
 	}
 	if err := closeComms(); err != nil {
@@ -89,14 +89,14 @@ func stop(endMPI bool) (err error) {
 		errs = append(errs, err)
 	}
 	errs = append(errs, settle(world, together))
-	if Level() < native.Serialized {
+	if Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
 	}
 	if err := errors.Join(errs...); err != nil || job.guest {
 		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
 	}
 
-	if together && world.size > 1 && native.Has(native.FinalizeHangs) {
+	if together && world.size > 1 && libmpi.Has(libmpi.FinalizeHangs) {
 		if err := lineUp(world); err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func lineUp(world *Comm) error {
 	for i := range blocks {
 		blocks[i] = []byte{0}
 	}
-	if err := native.Exchange(world.handle, blocks[:world.size], blocks[world.size:]); err != nil {
+	if err := libmpi.Exchange(world.handle, blocks[:world.size], blocks[world.size:]); err != nil {
 		return err
 	}
 	return job.roll.Barrier()
@@ -165,7 +165,7 @@ func gather(world *Comm) (bool, error) {
 	if broken {
 		return false, world.order.broken
 	}
-	return true, world.polled("Finalize", native.Barrier, nil, nil, 0)
+	return true, world.polled("Finalize", libmpi.Barrier, nil, nil, 0)
 }
 
 // settle stops the poller, and ends every request. together says that all ranks have closed their communicators.
@@ -187,14 +187,14 @@ func settle(world *Comm, together bool) error {
 	for _, r := range active.Values() {
 		r.abandon()
 	}
-	active = native.Set[*Request]{}
+	active = libmpi.Set[*Request]{}
 	for len(probes) > 0 {
 		probes[0].cancel(errOutlived)
 	}
 	if err, late = errors.Join(err, late), nil; err != nil {
 		return err
 	}
-	return native.FreeKept()
+	return libmpi.FreeKept()
 }
 
 // patience returns how long the requests that are left get to complete. mu is held.

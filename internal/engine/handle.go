@@ -6,17 +6,17 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // This file is what can be done with a request that the program holds.
 
 // Track returns a request for an operation that start begins, which uses the given buffers.
-func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]byte) (*Request, error) {
+func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]byte) (*Request, error) {
 	r := newRequest(op, peer)
 	for _, b := range bufs {
-		native.Pin(&r.pin, b)
+		libmpi.Pin(&r.pin, b)
 	}
 	h, err := start()
 	mu.Lock()
@@ -29,7 +29,7 @@ func Track(op string, peer int, start func() (native.Handle, error), bufs ...[]b
 // If that is nil, another goroutine does the work, and they leave the core to it.
 func Driven(op string, peer int, drive func()) (r *Request, finish func(cause error)) {
 	r = newRequest(op, peer)
-	r.stage, r.drive, r.buf.Size = driven, drive, wait.Network
+	r.stage, r.drive, r.buf.Size = driven, drive, progress.Network
 	if r.aloof = drive == nil; r.aloof {
 		r.drive = runtime.Gosched
 	}
@@ -50,7 +50,7 @@ func (r *Request) valid() error {
 // Done returns a channel that is closed when r finishes.
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
-		return wait.Closed
+		return progress.Closed
 	}
 	done, _ := r.latch.Done(mu, (*awaited)(r))
 	return done

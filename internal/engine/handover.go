@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Below MPI_THREAD_MULTIPLE, nothing can poll while a thread is in a blocking call of MPI's. A receive that Go matches
@@ -40,7 +40,7 @@ var spansHosts = sync.OnceValue(func() bool {
 
 // canHandOver reports whether MPI can be trusted with a deferred receive.
 func (r *Request) canHandOver() bool {
-	if r.peer == native.Any && native.Has(native.LosesAnySource) && spansHosts() {
+	if r.peer == libmpi.Any && libmpi.Has(libmpi.LosesAnySource) && spansHosts() {
 		return false
 	}
 	return r.grown == nil || vastCount < maxVast && vastSize() > 0
@@ -63,9 +63,9 @@ func (c *Comm) handOver(last *Request) {
 
 // post gives a deferred receive to MPI, and reports whether it could.
 func (c *Comm) post(r *Request) bool {
-	b, o := r.buf, native.Outcome{}
+	b, o := r.buf, libmpi.Outcome{}
 	if r.grown != nil {
-		if r.vast = native.Reserve(vastSize()); r.vast == nil {
+		if r.vast = libmpi.Reserve(vastSize()); r.vast == nil {
 			return false
 		}
 		vastCount++
@@ -75,9 +75,9 @@ func (c *Comm) post(r *Request) bool {
 		b, o.Err = b.Guarded()
 	}
 	c.undefer(r)
-	var h native.Handle
+	var h libmpi.Handle
 	if o.Err == nil {
-		h, o = native.Irecv(c.handle, b, r.peer, r.tag, &r.pin, 0)
+		h, o = libmpi.Irecv(c.handle, b, r.peer, r.tag, &r.pin, 0)
 	}
 	if r.started(h, o.Err); r.stage == held {
 		r.posted = true
@@ -92,7 +92,7 @@ func (r *Request) leaveVast(received bool) {
 	if size := r.status.Count * r.elemSize; received {
 		r.whole = append(layout.Grow(r.whole, size), r.vast[:size]...)
 	}
-	native.Unreserve(r.vast)
+	libmpi.Unreserve(r.vast)
 	r.vast = nil
 	vastCount--
 }

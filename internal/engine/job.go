@@ -14,7 +14,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/launch"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -36,27 +36,27 @@ var job struct {
 	ending   atomic.Bool     // Weft itself has called MPI_Finalize; read without the lock
 }
 
-// level is the native.Level at which Weft uses MPI.
+// level is the libmpi.Level at which Weft uses MPI.
 var level atomic.Int32
 
-func adoptLevel(most native.Level) error {
-	granted, err := native.AdoptThreadLevel(most)
+func adoptLevel(most libmpi.Level) error {
+	granted, err := libmpi.AdoptThreadLevel(most)
 	level.Store(int32(granted))
 	return err
 }
 
 // Threaded reports whether any goroutine may call MPI at any time.
-func Threaded() bool { return Level() == native.Multiple }
+func Threaded() bool { return Level() == libmpi.Multiple }
 
 // Level returns the thread level.
-func Level() native.Level { return native.Level(level.Load()) }
+func Level() libmpi.Level { return libmpi.Level(level.Load()) }
 
 // checkThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
 func checkThread() error {
-	if Level() >= native.Serialized {
+	if Level() >= libmpi.Serialized {
 		return nil
 	}
-	_, _, err := native.Phase()
+	_, _, err := libmpi.Phase()
 	return err
 }
 
@@ -99,12 +99,12 @@ func start() (world *Comm, err error) {
 		return nil, err
 	}
 	launcher := launch.Detect()
-	if native.World == 0 {
+	if libmpi.World == 0 {
 		if err := launcher.Load(); err != nil {
 			return nil, err
 		}
 	}
-	started, ended, err := native.Phase()
+	started, ended, err := libmpi.Phase()
 	switch {
 	case err != nil:
 		return nil, err
@@ -133,10 +133,10 @@ func start() (world *Comm, err error) {
 	}
 	if allWeft {
 		replaceComparisons()
-		native.RaiseAttachLimit()
+		libmpi.RaiseAttachLimit()
 	}
 	job.guard = launcher.StartGuard(true)
-	if Level() < native.Serialized {
+	if Level() < libmpi.Serialized {
 		// Only this thread may call MPI. A goroutine that Go moved off it in the middle of a call could not finish that call.
 		runtime.LockOSThread()
 	}
@@ -154,27 +154,27 @@ func own(launcher launch.Launcher) error {
 	go func(finalize chan chan error) {
 		// Never unlocked, and the goroutine never ends: libraries keep state in this thread until exit.
 		runtime.LockOSThread()
-		started <- native.Init()
+		started <- libmpi.Init()
 		for reply := range finalize {
-			reply <- native.Finalize()
+			reply <- libmpi.Finalize()
 		}
 	}(job.finalize)
 	if err := <-started; err != nil {
 		return err
 	}
-	_, size, _, err := native.CommShape(native.World)
+	_, size, _, err := libmpi.CommShape(libmpi.World)
 	if err != nil {
 		return err
 	}
 	if err := launcher.CheckSize(size); err != nil {
 		return err
 	}
-	if err := native.OnFinalize(hostFinalizing); err != nil { // the program's own C may end MPI
+	if err := libmpi.OnFinalize(hostFinalizing); err != nil { // the program's own C may end MPI
 		return err
 	}
 	job.watching = true
-	if err = adoptLevel(native.Multiple); err == nil && Level() < native.Serialized {
-		err = fmt.Errorf("%s (%s) was built without thread support", native.Version(), native.Path())
+	if err = adoptLevel(libmpi.Multiple); err == nil && Level() < libmpi.Serialized {
+		err = fmt.Errorf("%s (%s) was built without thread support", libmpi.Version(), libmpi.Path())
 	}
 	return err
 }
@@ -184,10 +184,10 @@ func join() (err error) {
 	if job.watching {
 		return nil
 	}
-	if err = adoptLevel(native.Multiple); err != nil {
+	if err = adoptLevel(libmpi.Multiple); err != nil {
 		return err
 	}
-	err = native.OnFinalize(hostFinalizing)
+	err = libmpi.OnFinalize(hostFinalizing)
 	job.watching = err == nil
 	return err
 }
@@ -195,7 +195,7 @@ func join() (err error) {
 func open() (world *Comm, err error) {
 	mu.Lock()
 	defer mu.Unlock()
-	if maxTag, err = native.MaxTag(); err != nil {
+	if maxTag, err = libmpi.MaxTag(); err != nil {
 		return nil, err
 	}
 	if placements == nil { // or else Weft has joined this MPI before
@@ -203,10 +203,10 @@ func open() (world *Comm, err error) {
 			return nil, err
 		}
 	}
-	if world, err = adoptPredefined(native.World); err != nil {
+	if world, err = adoptPredefined(libmpi.World); err != nil {
 		return nil, err
 	}
-	if job.self, err = adoptPredefined(native.Self); err != nil {
+	if job.self, err = adoptPredefined(libmpi.Self); err != nil {
 		return nil, err
 	}
 	worldSize = world.size
@@ -234,8 +234,8 @@ func Abort(code int) {
 	time.Sleep(100 * time.Millisecond)
 	var started, ended bool
 	var err error
-	if native.World != 0 {
-		started, ended, err = native.Phase()
+	if libmpi.World != 0 {
+		started, ended, err = libmpi.Phase()
 	}
 	switch {
 	case err != nil || ended:
@@ -243,7 +243,7 @@ func Abort(code int) {
 		if transition.TryLock() {
 			job.guard.Dismiss() // which would report the exit once more
 		}
-		_ = native.Abort(code) // exiting is the fallback
+		_ = libmpi.Abort(code) // exiting is the fallback
 	default: // the other ranks may be waiting in MPI_Init
 		launch.Detect().StartGuard(false)
 	}

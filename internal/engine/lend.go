@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // This file shares communicators with other code: C or Fortran in this process, and MPI's own calls that
@@ -29,7 +29,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	h, err := native.CommImport(value, fortran)
+	h, err := libmpi.CommImport(value, fortran)
 	if h == 0 {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 		}
 	}
 	if lender != nil {
-		if err := lender.lend(native.Any); err != nil {
+		if err := lender.lend(libmpi.Any); err != nil {
 			return nil, err
 		}
 	}
@@ -60,12 +60,12 @@ func joinUnasked() (err error) {
 	if job.world != nil {
 		return nil
 	}
-	if native.World == 0 {
-		if err := native.Load(""); err != nil {
+	if libmpi.World == 0 {
+		if err := libmpi.Load(""); err != nil {
 			return errors.Join(errors.New("the process has no MPI library that Weft can find; link it dynamically"), err)
 		}
 	}
-	if started, _, err := native.Phase(); err != nil || !started {
+	if started, _, err := libmpi.Phase(); err != nil || !started {
 		return cmp.Or(err, errors.New("MPI has not been initialised"))
 	}
 	job.world, err = start()
@@ -75,18 +75,18 @@ func joinUnasked() (err error) {
 
 // CheckHandleSize fails if C code whose MPI_Comm has this size was compiled for another library.
 func CheckHandleSize(size int) error {
-	if about := native.Library(); size != about.HandleSize {
+	if about := libmpi.Library(); size != about.HandleSize {
 		return fault.Invalid("the type has %d bytes, and the MPI_Comm of %s has %d", size, about.Name, about.HandleSize)
 	}
 	return nil
 }
 
 // Export lends c for good, and returns what convert makes of its handle.
-func Export[T any](c *Comm, op string, convert func(native.Handle) (T, error)) (T, error) {
-	return Local(c, op, func(h native.Handle) (T, error) {
+func Export[T any](c *Comm, op string, convert func(libmpi.Handle) (T, error)) (T, error) {
+	return Local(c, op, func(h libmpi.Handle) (T, error) {
 		value, err := convert(h)
 		if err == nil {
-			err = c.lend(native.Any)
+			err = c.lend(libmpi.Any)
 		}
 		return value, err
 	})
@@ -94,7 +94,7 @@ func Export[T any](c *Comm, op string, convert func(native.Handle) (T, error)) (
 
 // lend lets other code receive the messages that have this tag. mu is held.
 func (c *Comm) lend(tag int) error {
-	if l := c.arrived.oldest[pattern{native.Any, tag}]; l != nil {
+	if l := c.arrived.oldest[pattern{libmpi.Any, tag}]; l != nil {
 		return fault.Invalid("while many receives waited, Weft took a message from rank %d with tag %d out of MPI's queue; use a Dup",
 			l.value.source, l.value.tag)
 	}

@@ -4,7 +4,7 @@ import (
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // maxPosted is how many receives a communicator leaves to MPI, whose matching and testing take time in
@@ -36,7 +36,7 @@ func (m *matcher) tame() bool { return m.noAnySource || m.noAnyTag }
 
 // arrival is a message that was taken from MPI's queue before any receive fitted it. Its data is still MPI's.
 type arrival struct {
-	handle native.Handle
+	handle libmpi.Handle
 	size   int
 	pattern
 	links [4]place[*arrival]
@@ -50,13 +50,13 @@ func (c *Comm) leftToMPI() bool { return c.lent > 0 || c.tame() || !Threaded() }
 
 // idle is the common case in which mustDefer is false, small enough to be inlined.
 func (m *matcher) idle(source int) bool {
-	return source != native.Any && m.posted == 0 && m.arrived.empty() && m.deferred.empty()
+	return source != libmpi.Any && m.posted == 0 && m.arrived.empty() && m.deferred.empty()
 }
 
 // mustDefer reports whether a new receive has to be matched in Go.
 func (c *Comm) mustDefer(want pattern) bool {
 	switch {
-	case want.source == native.Any && native.Has(native.LosesAnySource):
+	case want.source == libmpi.Any && libmpi.Has(libmpi.LosesAnySource):
 		return true
 	case !c.arrived.empty() && c.arrived.oldest[want] != nil:
 		return true
@@ -86,17 +86,17 @@ func (c *Comm) match(r *Request) {
 }
 
 // take starts to receive a message of size bytes that has been taken from MPI's queue.
-func take(message native.Handle, size int, b native.Buffer, pin *runtime.Pinner, tries int) (_ native.Handle, o native.Outcome) {
+func take(message libmpi.Handle, size int, b libmpi.Buffer, pin *runtime.Pinner, tries int) (_ libmpi.Handle, o libmpi.Outcome) {
 	if size > b.Size && b.NeedsGuard() {
 		if b, o.Err = b.Guarded(); o.Err != nil {
 			return 0, o
 		}
 	}
-	return native.Imrecv(message, b, pin, tries)
+	return libmpi.Imrecv(message, b, pin, tries)
 }
 
 // take gives r such a message.
-func (r *Request) take(message native.Handle, size int) {
+func (r *Request) take(message libmpi.Handle, size int) {
 	r.comm.unreceived--
 	if r.grown != nil {
 		r.whole = layout.Grow(r.whole, size)[:len(r.whole)+size]
@@ -109,7 +109,7 @@ func (r *Request) take(message native.Handle, size int) {
 	}
 }
 
-func (c *Comm) claim(a *arrival) (message native.Handle, size int) {
+func (c *Comm) claim(a *arrival) (message libmpi.Handle, size int) {
 	for i, p := range a.fits() {
 		c.arrived.remove(p, &a.links[i])
 	}
@@ -149,7 +149,7 @@ func (c *Comm) pull() error {
 // serves that receive instead, whose own oldest message may be another.
 func (c *Comm) pullFor(p pattern) (found bool, err error) {
 	for len(c.deferred.oldest) > 1 {
-		o, found := native.Iprobe(c.handle, p.source, p.tag)
+		o, found := libmpi.Iprobe(c.handle, p.source, p.tag)
 		if !found {
 			return false, o.Err
 		}
@@ -163,7 +163,7 @@ func (c *Comm) pullFor(p pattern) (found bool, err error) {
 }
 
 func (c *Comm) pullOne(p pattern) (found bool, err error) {
-	message, o := native.Improbe(c.handle, p.source, p.tag, 1)
+	message, o := libmpi.Improbe(c.handle, p.source, p.tag, 1)
 	if message != 0 {
 		completions++
 		c.deliver(message, envelopeOf(o), o.Bytes)
@@ -185,7 +185,7 @@ func (c *Comm) claimant(envelope pattern) *Request {
 	return first.value
 }
 
-func (c *Comm) deliver(message native.Handle, envelope pattern, size int) {
+func (c *Comm) deliver(message libmpi.Handle, envelope pattern, size int) {
 	r := c.claimant(envelope)
 	if r == nil {
 		a := &arrival{handle: message, size: size, pattern: envelope}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -22,11 +22,11 @@ var traffic struct{ sent, received watch.Meter }
 func Traffic() (sent, received watch.Stats) { return traffic.sent.Read(), traffic.received.Read() }
 
 // fromNowhere is the status of a receive from ProcNull.
-var fromNowhere = Status{native.ProcNull, native.Any, 0}
+var fromNowhere = Status{libmpi.ProcNull, libmpi.Any, 0}
 
 // Send sends buf, and returns when it may be used again. It is the short way for Transfer's commonest case.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
-	b := native.BufferOf(buf, l.Kind)
+	b := libmpi.BufferOf(buf, l.Kind)
 	mu.LockFor(b.Size)
 	if !c.addressable(dest, tag) {
 		mu.Unlock()
@@ -34,7 +34,7 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 		return err
 	}
 	traffic.sent.Add(b.Size)
-	h, err := native.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
+	h, err := libmpi.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
 	if err == nil {
 		c.unreceived++
 	}
@@ -57,7 +57,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 	b := receiveBuffer(buf)
 	mu.LockFor(b.Size)
 	if !c.addressable(source, tag) {
-		if err := c.checkAddress(source, tag, true); err != nil || source == native.ProcNull {
+		if err := c.checkAddress(source, tag, true); err != nil || source == libmpi.ProcNull {
 			mu.Unlock()
 			return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
 		}
@@ -79,7 +79,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 
 // receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
 // message that ends within an element.
-func receiveBuffer(buf []byte) native.Buffer { return native.BufferOf(buf, layout.Opaque) }
+func receiveBuffer(buf []byte) libmpi.Buffer { return libmpi.BufferOf(buf, layout.Opaque) }
 
 // headway is how far begin has taken a receive.
 type headway uint8
@@ -92,17 +92,17 @@ const (
 )
 
 // begin takes a receive as far as it goes in the given number of tries.
-func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, o native.Outcome, begun headway) {
+func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, o libmpi.Outcome, begun headway) {
 	guard := b.NeedsGuard()
 	switch {
 	case !c.idle(source) && c.mustDefer(pattern{source, tag}):
 		return 0, o, leftToGo
 	case guard && b.Size > maxGuarded && b.Raw() && !c.leftToMPI():
 		if tries > 1 {
-			h, o = native.Improbe(c.handle, source, tag, tries)
+			h, o = libmpi.Improbe(c.handle, source, tag, tries)
 		}
 		if h == 0 {
-			return 0, native.Outcome{}, leftToGo
+			return 0, libmpi.Outcome{}, leftToGo
 		}
 		c.unreceived--
 		if h, o = take(h, o.Bytes, b, &firstPin, tries); h == 0 {
@@ -115,7 +115,7 @@ func (c *Comm) begin(b native.Buffer, source, tag, tries int) (h native.Handle, 
 			return 0, o, over
 		}
 	}
-	if h, o = native.Irecv(c.handle, b, source, tag, &firstPin, tries); h != 0 {
+	if h, o = libmpi.Irecv(c.handle, b, source, tag, &firstPin, tries); h != 0 {
 		return h, o, posted
 	}
 	if gotMessage(o) {
@@ -133,11 +133,11 @@ func (c *Comm) checkAddress(peer, tag int, wildcards bool) error {
 	if err := c.usable(); err != nil {
 		return err
 	}
-	anySource, anyTag := wildcards && peer == native.Any, wildcards && tag == native.Any
+	anySource, anyTag := wildcards && peer == libmpi.Any, wildcards && tag == libmpi.Any
 	if anySource && c.noAnySource || anyTag && c.noAnyTag {
 		return fault.Invalid("the communicator's mpi_assert hints forbid this wildcard")
 	}
-	if !anySource && peer != native.ProcNull {
+	if !anySource && peer != libmpi.ProcNull {
 		if err := fault.CheckRank(peer, c.peers); err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ func checkTag(tag int) error {
 }
 
 // track makes r the request for what MPI has begun on c, and gives it firstPin's hold on the buffer.
-func (c *Comm) track(r *Request, h native.Handle, b native.Buffer) {
+func (c *Comm) track(r *Request, h libmpi.Handle, b libmpi.Buffer) {
 	c.users++
 	r.comm, r.buf = c, b
 	r.pin, firstPin = firstPin, r.pin
@@ -164,7 +164,7 @@ func (c *Comm) track(r *Request, h native.Handle, b native.Buffer) {
 }
 
 // receive makes r the request for a receive that begin has not finished.
-func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buffer) {
+func (c *Comm) receive(r *Request, begun headway, h libmpi.Handle, b libmpi.Buffer) {
 	if begun == leftToGo {
 		c.users++
 		r.comm, r.buf = c, b
@@ -178,12 +178,12 @@ func (c *Comm) receive(r *Request, begun headway, h native.Handle, b native.Buff
 }
 
 // gotMessage reports whether a receive that has ended has taken a message, whole or not.
-func gotMessage(o native.Outcome) bool {
-	return o.Bytes != native.Cancelled && (o.Err == nil || errors.Is(o.Err, fault.ErrTruncated))
+func gotMessage(o libmpi.Outcome) bool {
+	return o.Bytes != libmpi.Cancelled && (o.Err == nil || errors.Is(o.Err, fault.ErrTruncated))
 }
 
 // received returns the result of a receive that got a message, whole or truncated, into size bytes.
-func received(o native.Outcome, size, elemSize int) (Status, error) {
+func received(o libmpi.Outcome, size, elemSize int) (Status, error) {
 	status := Status{int(o.Source), int(o.Tag), o.Bytes / elemSize}
 	if o.Err != nil || o.Bytes > size {
 		status.Count = 0

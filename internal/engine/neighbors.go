@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// This file works around native.MixesUpNeighbors. Where a rank is a neighbour several times, a library may match its
+// This file works around libmpi.MixesUpNeighbors. Where a rank is a neighbour several times, a library may match its
 // blocks by the order of the receives alone, and some post those backwards.
 
 // placement is where a library puts the blocks that come from one rank.
@@ -30,11 +30,11 @@ var placements map[exchangeForm]placement
 func findPlacements() error {
 	placements = map[exchangeForm]placement{}
 	own := make([]int, 4)
-	grid, err := native.CartCreate(native.Self, []int{1, 1}, []bool{true, true}, false)
+	grid, err := libmpi.CartCreate(libmpi.Self, []int{1, 1}, []bool{true, true}, false)
 	if err != nil {
 		return err
 	}
-	graph, err := native.GraphCreate(native.Self, true, own, own, false)
+	graph, err := libmpi.GraphCreate(libmpi.Self, true, own, own, false)
 	if err != nil {
 		return err
 	}
@@ -45,15 +45,15 @@ func findPlacements() error {
 		}
 		placements[form], err = tryExchange(comm, form)
 	}
-	return errors.Join(err, native.CommFree(grid), native.CommFree(graph))
+	return errors.Join(err, libmpi.CommFree(grid), libmpi.CommFree(graph))
 }
 
-func tryExchange(comm native.Handle, form exchangeForm) (placement, error) {
+func tryExchange(comm libmpi.Handle, form exchangeForm) (placement, error) {
 	buf := []byte("....0123")
-	dst := native.Side{Mem: buf[:4], Count: 1, Type: native.TypeOf(layout.Opaque)}
-	k := native.Collective{Kind: native.NeighborAlltoall}
+	dst := libmpi.Side{Mem: buf[:4], Count: 1, Type: libmpi.TypeOf(layout.Opaque)}
+	k := libmpi.Collective{Kind: libmpi.NeighborAlltoall}
 	if form.varied {
-		k.Kind, dst.List = native.NeighborAlltoallv, []int32{1, 1, 1, 1, 0, 1, 2, 3}
+		k.Kind, dst.List = libmpi.NeighborAlltoallv, []int32{1, 1, 1, 1, 0, 1, 2, 3}
 	}
 	k.Dst, k.Src = dst, dst
 	k.Src.Mem = buf[4:]
@@ -61,7 +61,7 @@ func tryExchange(comm native.Handle, form exchangeForm) (placement, error) {
 	defer firstPin.Unpin()
 	request, err := k.Call(comm, form.started)
 	for request != 0 && err == nil {
-		o, done := native.Test(request, false, 1)
+		o, done := libmpi.Test(request, false, 1)
 		if err = o.Err; done {
 			break
 		}
@@ -90,7 +90,7 @@ func (t *Topology) landing(p placement) []int {
 		for rank, blocks := range blocksOf {
 			for i, block := range blocks {
 				switch sent := t.sentAs(i); {
-				case len(blocks) == 1 || rank == native.ProcNull:
+				case len(blocks) == 1 || rank == libmpi.ProcNull:
 					lands[block] = block
 				case p == reversed:
 					lands[block] = blocks[len(blocks)-1-sent]

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // flow says between which ranks a collective moves data.
@@ -27,34 +27,34 @@ type traits struct {
 }
 
 var kinds = [...]traits{
-	native.Barrier:            {},
-	native.Bcast:              {dst: whole, flow: fromRoot},
-	native.Gather:             {dst: equal, src: whole, flow: toRoot},
-	native.Gatherv:            {dst: varied, src: whole, flow: toRoot},
-	native.Scatter:            {dst: whole, src: equal, flow: fromRoot},
-	native.Scatterv:           {dst: whole, src: varied, flow: fromRoot},
-	native.Allgather:          {dst: equal, src: whole},
-	native.Allgatherv:         {dst: varied, src: whole},
-	native.Alltoall:           {dst: equal, src: equal},
-	native.Alltoallv:          {dst: varied, src: varied},
-	native.NeighborAllgather:  {dst: equal, src: whole, flow: amongNeighbors},
-	native.NeighborAllgatherv: {dst: varied, src: whole, flow: amongNeighbors},
-	native.NeighborAlltoall:   {dst: equal, src: equal, flow: amongNeighbors},
-	native.NeighborAlltoallv:  {dst: varied, src: varied, flow: amongNeighbors},
-	native.Reduce:             {dst: whole, src: whole, flow: toRoot, reduces: true},
-	native.Allreduce:          {dst: whole, src: whole, reduces: true},
-	native.Scan:               {dst: whole, src: whole, reduces: true},
-	native.Exscan:             {dst: whole, src: whole, reduces: true},
-	native.ReduceScatter:      {dst: whole, src: equal, reduces: true},
-	native.ReduceScatterv:     {dst: whole, src: varied, reduces: true},
+	libmpi.Barrier:            {},
+	libmpi.Bcast:              {dst: whole, flow: fromRoot},
+	libmpi.Gather:             {dst: equal, src: whole, flow: toRoot},
+	libmpi.Gatherv:            {dst: varied, src: whole, flow: toRoot},
+	libmpi.Scatter:            {dst: whole, src: equal, flow: fromRoot},
+	libmpi.Scatterv:           {dst: whole, src: varied, flow: fromRoot},
+	libmpi.Allgather:          {dst: equal, src: whole},
+	libmpi.Allgatherv:         {dst: varied, src: whole},
+	libmpi.Alltoall:           {dst: equal, src: equal},
+	libmpi.Alltoallv:          {dst: varied, src: varied},
+	libmpi.NeighborAllgather:  {dst: equal, src: whole, flow: amongNeighbors},
+	libmpi.NeighborAllgatherv: {dst: varied, src: whole, flow: amongNeighbors},
+	libmpi.NeighborAlltoall:   {dst: equal, src: equal, flow: amongNeighbors},
+	libmpi.NeighborAlltoallv:  {dst: varied, src: varied, flow: amongNeighbors},
+	libmpi.Reduce:             {dst: whole, src: whole, flow: toRoot, reduces: true},
+	libmpi.Allreduce:          {dst: whole, src: whole, reduces: true},
+	libmpi.Scan:               {dst: whole, src: whole, reduces: true},
+	libmpi.Exscan:             {dst: whole, src: whole, reduces: true},
+	libmpi.ReduceScatter:      {dst: whole, src: equal, reduces: true},
+	libmpi.ReduceScatterv:     {dst: whole, src: varied, reduces: true},
 }
 
 // plan is a checked collective, as calls to MPI and what they hold.
 type plan struct {
-	first  native.Collective
-	rest   []native.Collective // of a reduction that is too long for one call
-	shapes [2]*native.Shape
-	goOp   *native.GoOp
+	first  libmpi.Collective
+	rest   []libmpi.Collective // of a reduction that is too long for one call
+	shapes [2]*libmpi.Shape
+	goOp   *libmpi.GoOp
 
 	misplaced []byte // dst, if placeBlocks has left its blocks to be moved
 	lands     []int
@@ -80,7 +80,7 @@ func (p *plan) release() (panicked any) {
 // make checks k and fills in the plan, with lists as its memory for blocks. The caller releases it even
 // after an error.
 func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
-	if p.first.Kind, p.first.Root = k.Kind, k.Root; k.Err != nil || k.Kind == native.Barrier {
+	if p.first.Kind, p.first.Root = k.Kind, k.Root; k.Err != nil || k.Kind == libmpi.Barrier {
 		return k.Err
 	}
 	t, size := kinds[k.Kind], k.Layout.Size
@@ -99,9 +99,9 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return err
 	}
 	switch {
-	case inPlace && (k.Kind == native.Reduce && k.Root > 0 || k.Kind == native.ReduceScatterv) && native.Has(native.InPlaceReduceCrashes):
+	case inPlace && (k.Kind == libmpi.Reduce && k.Root > 0 || k.Kind == libmpi.ReduceScatterv) && libmpi.Has(libmpi.InPlaceReduceCrashes):
 		inPlace, src.mem = false, slices.Clone(src.mem)
-	case k.InPlace && k.started && len(dst.mem) == 0 && native.Has(native.InPlaceSkipsEmpty):
+	case k.InPlace && k.started && len(dst.mem) == 0 && libmpi.Has(libmpi.InPlaceSkipsEmpty):
 		inPlace, src.list = false, dst.list
 	case t.flow != amongNeighbors:
 	case dst.n == 0 && t.dst == equal: // Open MPI wants the counts to agree even so
@@ -112,8 +112,8 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 	if t.flow == amongNeighbors && t.src != whole {
 		p.placeBlocks(c.topology, k, &dst)
 	}
-	p.first.Dst = native.Side{Mem: dst.mem, List: dst.list, InPlace: inPlace && t.flow == fromRoot}
-	p.first.Src = native.Side{Mem: src.mem, List: src.list, InPlace: inPlace && t.flow != fromRoot}
+	p.first.Dst = libmpi.Side{Mem: dst.mem, List: dst.list, InPlace: inPlace && t.flow == fromRoot}
+	p.first.Src = libmpi.Side{Mem: src.mem, List: src.list, InPlace: inPlace && t.flow != fromRoot}
 	if t.reduces {
 		err = p.reduction(c, k, &dst, &src)
 	} else {
@@ -129,7 +129,7 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 func (c *Comm) cast(k *Call, dst, src *side) error {
 	t := kinds[k.Kind]
 	switch {
-	case c.inter && (k.Kind == native.Scan || k.Kind == native.Exscan || k.InPlace):
+	case c.inter && (k.Kind == libmpi.Scan || k.Kind == libmpi.Exscan || k.InPlace):
 		return errInter
 	case t.flow == amongNeighbors:
 		mu.Lock()
@@ -150,10 +150,10 @@ func (c *Comm) cast(k *Call, dst, src *side) error {
 		roots, others = src, dst
 	}
 	switch {
-	case c.inter && k.Root == native.ProcNull:
+	case c.inter && k.Root == libmpi.ProcNull:
 		roots.form, others.form = unused, unused
-	case c.inter && k.Root == native.Root:
-		if k.Kind != native.Bcast {
+	case c.inter && k.Root == libmpi.Root:
+		if k.Kind != libmpi.Bcast {
 			others.form = unused
 		}
 	case c.inter || k.Root != c.rank:
@@ -191,7 +191,7 @@ func (c *Comm) relate(k *Call, dst, src *side) (inPlace bool, err error) {
 	if t.reduces { // whose result, in place, goes to the start
 		s = src.mem
 	}
-	if local && !c.inter && len(d) > 0 && &d[0] == &s[0] && k.Kind != native.Alltoallv {
+	if local && !c.inter && len(d) > 0 && &d[0] == &s[0] && k.Kind != libmpi.Alltoallv {
 		return true, checkApart(dst, &side{}, size)
 	}
 	return false, checkApart(dst, src, size)
@@ -206,19 +206,19 @@ func (p *plan) movement(c *Comm, k *Call, dst, src *side) (err error) {
 			out, name = &p.first.Src, "src"
 		}
 		blocks := max(c.size, c.peers, s.n) // so that all ranks choose alike
-		if k.Kind == native.Bcast {
+		if k.Kind == libmpi.Bcast {
 			blocks = 1
 		}
-		out.Count, out.Type = s.count*l.Units, native.TypeOf(l.Kind)
+		out.Count, out.Type = s.count*l.Units, libmpi.TypeOf(l.Kind)
 		switch vary := t.dst == varied || t.src == varied; {
 		case vary && s.count > math.MaxInt32:
 			return errTooLong(name, s.count)
 		case vary && l.Units > 1:
 			out.Count = s.count
-			p.shapes[i], err = native.Contiguous(l.Kind, l.Size)
+			p.shapes[i], err = libmpi.Contiguous(l.Kind, l.Size)
 		case !vary && out.Count*blocks > math.MaxInt32:
 			out.Count = 1
-			p.shapes[i], err = native.Contiguous(l.Kind, s.count*l.Size)
+			p.shapes[i], err = libmpi.Contiguous(l.Kind, s.count*l.Size)
 		default:
 			continue
 		}
@@ -250,7 +250,7 @@ func (p *plan) reduction(c *Comm, k *Call, dst, src *side) (err error) {
 		p.cut(*call, size)
 	default: // each rank's block is a reduction of its own
 		for root := range c.size {
-			part := native.Collective{Kind: native.Reduce, Op: call.Op, Root: root}
+			part := libmpi.Collective{Kind: libmpi.Reduce, Op: call.Op, Root: root}
 			if part.Dst.Type, part.Src.Mem = call.Dst.Type, src.block(root, size); root == c.rank {
 				part.Dst.Mem = dst.mem
 			}
@@ -262,7 +262,7 @@ func (p *plan) reduction(c *Comm, k *Call, dst, src *side) (err error) {
 }
 
 // cut adds the calls that make up a long reduction.
-func (p *plan) cut(long native.Collective, elemSize int) {
+func (p *plan) cut(long libmpi.Collective, elemSize int) {
 	step := max(reduceStep/elemSize, 1) * elemSize
 	dst, src := long.Dst.Mem, long.Src.Mem
 	for len(dst) > 0 || len(src) > 0 {

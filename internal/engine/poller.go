@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
@@ -13,7 +13,7 @@ const linger = 100 * time.Millisecond
 // fallback paces the polling of MPI when no waiter does it. It has a goroutine of its own, since a turn may run a
 // reduction of the program's, and the networks' peers would take that for silence.
 type fallback struct {
-	goroutine wait.Poller
+	goroutine progress.Poller
 	// Guarded by mu:
 	running bool
 	dormant bool
@@ -36,15 +36,15 @@ func (p *fallback) start() {
 func (p *fallback) rouse() {
 	if p.dormant {
 		p.dormant = false
-		p.event = wait.Now()
+		p.event = progress.Now()
 		p.goroutine.Rouse()
 	}
 }
 
 // hurry tells the poller that a waiter depends on it.
 func (p *fallback) hurry() {
-	p.event = wait.Now()
-	if p.dormant || p.nap > wait.MinNap {
+	p.event = progress.Now()
+	if p.dormant || p.nap > progress.MinNap {
 		p.dormant, p.nap = false, 0
 		p.goroutine.Rouse()
 	}
@@ -61,10 +61,10 @@ func (p *fallback) Turn() (nap time.Duration, woke bool) {
 	mu.Lock()
 	defer mu.Unlock()
 	if !p.running {
-		return wait.Dormant, false
+		return progress.Dormant, false
 	}
 	if woke = p.turn(); p.dormant {
-		return wait.Dormant, woke
+		return progress.Dormant, woke
 	}
 	return p.nap, woke
 }
@@ -72,25 +72,25 @@ func (p *fallback) Turn() (nap time.Duration, woke bool) {
 // turn polls, reports whether a request ended, and chooses the nap that follows.
 func (p *fallback) turn() bool {
 	sweepIfDue()
-	start := wait.Now()
+	start := progress.Now()
 	moved, work := p.poll()
-	now := wait.Now()
-	p.earned = min(max(p.earned, now)+credit*work, now+wait.MaxNap)
+	now := progress.Now()
+	p.earned = min(max(p.earned, now)+credit*work, now+progress.MaxNap)
 	if moved {
 		p.event = now
 	}
 	idle := now - p.event
 	switch {
 	case pending() == 0 && serving.windows == 0:
-		if p.nap, p.dormant = wait.MaxNap, idle > linger && !agreeing(); p.dormant {
+		if p.nap, p.dormant = progress.MaxNap, idle > linger && !agreeing(); p.dormant {
 			trimSpares()
 		}
-	case p.earned > now, watched > 0 && idle < wait.Eager && !wait.Leading():
+	case p.earned > now, watched > 0 && idle < progress.Eager && !progress.Leading():
 		p.nap = 0
 	case watched == 0 && serving.windows == 0:
-		p.nap = min(max(2*p.nap, wait.MinNap), wait.MaxNap)
+		p.nap = min(max(2*p.nap, progress.MinNap), progress.MaxNap)
 	default:
-		p.nap = min(max(min(2*p.nap, idle/8), wait.MinNap), wait.MaxNap)
+		p.nap = min(max(min(2*p.nap, idle/8), progress.MinNap), progress.MaxNap)
 		if !moved && pending() >= manyPending {
 			p.nap = max(p.nap, 32*(now-start)) // keeps an idle process near 3% of a core
 		}
@@ -108,12 +108,12 @@ func (p *fallback) poll() (moved bool, work time.Duration) {
 		return pollOnce(), 0
 	}
 	var took [burst]time.Duration
-	last := wait.Now()
+	last := progress.Now()
 	for i := range took {
 		if moved = pollOnce(); moved || mu.Wanted() {
 			return moved, 0
 		}
-		now := wait.Now()
+		now := progress.Now()
 		took[i], last = now-last, now
 	}
 	return false, p.meter.work(took[:], p.nap > 0, long)

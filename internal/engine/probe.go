@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Probe waits for the message that a receive would get, and describes it.
@@ -33,16 +33,16 @@ func (c *Comm) peek(want pattern, elemSize int) (status Status, found bool, err 
 	if err := c.checkAddress(want.source, want.tag, true); err != nil {
 		return Status{}, false, err
 	}
-	if want.source == native.ProcNull {
+	if want.source == libmpi.ProcNull {
 		return fromNowhere, true, nil
 	}
-	var o native.Outcome
+	var o libmpi.Outcome
 	for {
 		if l := c.arrived.oldest[want]; l != nil {
-			o = native.Outcome{Source: int32(l.value.source), Tag: int32(l.value.tag), Bytes: l.value.size}
+			o = libmpi.Outcome{Source: int32(l.value.source), Tag: int32(l.value.tag), Bytes: l.value.size}
 			break
 		}
-		if o, found = native.Iprobe(c.handle, want.source, want.tag); !found {
+		if o, found = libmpi.Iprobe(c.handle, want.source, want.tag); !found {
 			return Status{}, false, o.Err
 		}
 		if c.claimant(envelopeOf(o)) == nil {

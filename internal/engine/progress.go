@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 const (
@@ -16,11 +16,11 @@ const (
 	manyPending = 128
 )
 
-var mu = &native.Mutex
+var mu = &libmpi.Mutex
 
 // Guarded by mu:
 var (
-	active      native.Set[*Request]
+	active      libmpi.Set[*Request]
 	probes      []*Request
 	holding     int    // requests in the held stage
 	watched     int    // unfinished requests on which somebody may be parked
@@ -33,7 +33,7 @@ func pending() int { return len(active.Values()) + len(probes) + len(matching) }
 // tries returns how many times in a row to test a request for size bytes, when the given number of requests
 // are held. mu is held.
 func tries(held, size int) int {
-	if holding == held && pending() == 0 && wait.Alone() {
+	if holding == held && pending() == 0 && progress.Alone() {
 		return LoneTries + min(size>>8, 7*LoneTries)
 	}
 	return 1
@@ -46,11 +46,11 @@ func poll() (bool, error) {
 		return false, nil
 	}
 	if n >= manyPending {
-		start := wait.Now()
+		start := progress.Now()
 		if start < nextPoll {
 			return false, nil
 		}
-		defer func() { nextPoll = 2*wait.Now() - start }()
+		defer func() { nextPoll = 2*progress.Now() - start }()
 	}
 	before := completions
 	for c := range matching {

@@ -5,12 +5,12 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Reducer is a predefined reduction, or one written in Go.
 type Reducer struct {
-	op       native.Op
+	op       libmpi.Op
 	custom   *func(dst, src []byte)
 	commutes bool
 	pair     reflect.Kind // of the value, for MinLoc and MaxLoc
@@ -26,7 +26,7 @@ type Typed[T any] struct {
 func (t Typed[T]) Reducer() Reducer { return t.r }
 
 // Builtin returns one of MPI's reductions.
-func Builtin[T any](op native.Op) Typed[T] { return Typed[T]{r: Reducer{op: op}} }
+func Builtin[T any](op libmpi.Op) Typed[T] { return Typed[T]{r: Reducer{op: op}} }
 
 // Custom returns a reduction written in Go.
 func Custom[T any](f func(dst, src []T), commutes bool) Typed[T] {
@@ -35,12 +35,12 @@ func Custom[T any](f func(dst, src []T), commutes bool) Typed[T] {
 }
 
 // Located returns MinLoc or MaxLoc for a value of the given kind and an int32, if MPI has that pair.
-func Located[T any](op native.Op, value reflect.Kind) (_ Typed[T], ok bool) {
-	return Typed[T]{r: Reducer{op: op, pair: value}}, native.PairOf(value) != 0
+func Located[T any](op libmpi.Op, value reflect.Kind) (_ Typed[T], ok bool) {
+	return Typed[T]{r: Reducer{op: op, pair: value}}, libmpi.PairOf(value) != 0
 }
 
-// Op returns which of MPI's reductions r is, or native.Custom.
-func (r Reducer) Op() native.Op { return r.op }
+// Op returns which of MPI's reductions r is, or libmpi.Custom.
+func (r Reducer) Op() libmpi.Op { return r.op }
 
 // Func returns a reduction that is written in Go, or nil, and whether r commutes.
 func (r Reducer) Func() (f func(dst, src []byte), commutes bool) {
@@ -54,22 +54,22 @@ func (r Reducer) Func() (f func(dst, src []byte), commutes bool) {
 func (r Reducer) Pair() reflect.Kind { return r.pair }
 
 // resolve returns the operation and datatype for a collective. The caller releases g, if there is one.
-func (r Reducer) resolve(l *layout.Layout) (op, typ native.Handle, g *native.GoOp, err error) {
+func (r Reducer) resolve(l *layout.Layout) (op, typ libmpi.Handle, g *libmpi.GoOp, err error) {
 	switch {
-	case r.op == native.Replace || r.op == native.NoOp:
+	case r.op == libmpi.Replace || r.op == libmpi.NoOp:
 		return 0, 0, nil, fault.Invalid("Replace and NoOp are for windows")
 	case Miscomputes(r.op, r.pair):
 		r.custom, r.commutes = replacements[r.op][r.pair], true
-	case r.op == native.MinLoc || r.op == native.MaxLoc:
-		return r.op.Handle(), native.PairOf(r.pair), nil, nil
-	case r.op == native.Custom && r.custom == nil:
+	case r.op == libmpi.MinLoc || r.op == libmpi.MaxLoc:
+		return r.op.Handle(), libmpi.PairOf(r.pair), nil, nil
+	case r.op == libmpi.Custom && r.custom == nil:
 		return 0, 0, nil, fault.Invalid("the operation is nil")
 	case Miscomputes(r.op, l.Kind):
 		r.custom, r.commutes = replacements[r.op][l.Kind], true
-	case r.op != native.Custom:
-		return r.op.Handle(), native.TypeOf(l.Kind), nil, nil
+	case r.op != libmpi.Custom:
+		return r.op.Handle(), libmpi.TypeOf(l.Kind), nil, nil
 	}
-	if g, err = native.NewGoOp(l, r.custom, r.commutes); err != nil {
+	if g, err = libmpi.NewGoOp(l, r.custom, r.commutes); err != nil {
 		return 0, 0, nil, err
 	}
 	return g.Op, g.Type, g, nil

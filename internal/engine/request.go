@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/request"
 )
 
@@ -51,12 +51,12 @@ type state struct {
 	stage  stage
 	posted bool // a receive that MPI matches, and can cancel
 	peer   int
-	buf    native.Buffer
-	shape  *native.Shape // that of a receive's buffer
+	buf    libmpi.Buffer
+	shape  *libmpi.Shape // that of a receive's buffer
 	whole  []byte
 	vast   []byte // what handOver has reserved for a message of any length
 	comm   *Comm  // the communicator that it uses, if any
-	handle native.Handle
+	handle libmpi.Handle
 	cause  error // why it was cancelled
 	link   place[*Request]
 	status Status
@@ -68,7 +68,7 @@ func newRequest(op string, peer int) *Request { return &Request{state: state{op:
 // The methods in this file are called with mu held.
 
 // started records the result of the MPI call that began r. A null handle means that it is over already.
-func (r *Request) started(h native.Handle, err error) {
+func (r *Request) started(h libmpi.Handle, err error) {
 	if h == 0 {
 		r.finish(err)
 		return
@@ -115,16 +115,16 @@ func (r *Request) cancel(cause error) {
 		r.finish(cause)
 	case r.posted && r.cause == nil:
 		r.cause = cause
-		late = errors.Join(late, fault.Wrap(r.op, r.peer, native.Cancel(r.handle)))
+		late = errors.Join(late, fault.Wrap(r.op, r.peer, libmpi.Cancel(r.handle)))
 	}
 }
 
 // ended finishes r with what MPI says of it.
-func (r *Request) ended(o native.Outcome) {
+func (r *Request) ended(o libmpi.Outcome) {
 	err := o.Err
 	switch {
 	case !r.receive:
-	case o.Bytes == native.Cancelled:
+	case o.Bytes == libmpi.Cancelled:
 		err = r.cause
 	case gotMessage(o):
 		if r.posted {
@@ -146,7 +146,7 @@ var errOutlived = fmt.Errorf("%w: Finalize was called before the other ranks too
 func (r *Request) abandon() {
 	err := errOutlived
 	if r.plan == nil { // MPI cannot free a collective's request, or finalize beside one
-		err = native.RequestFree(r.handle)
+		err = libmpi.RequestFree(r.handle)
 	}
 	late = errors.Join(late, fault.Wrap(r.op, r.peer, err))
 	abandoned, r.pin, r.plan, r.vast = append(abandoned, r.pin), runtime.Pinner{}, nil, nil
@@ -169,7 +169,7 @@ func (r *Request) finish(cause error) {
 		cause = r.plan.ended(cause)
 	}
 	r.shape, r.grown, r.whole, r.plan = nil, nil, nil, nil
-	r.stage, r.buf, r.err = finished, native.Buffer{}, fault.Wrap(r.op, r.peer, cause)
+	r.stage, r.buf, r.err = finished, libmpi.Buffer{}, fault.Wrap(r.op, r.peer, cause)
 	r.pin.Unpin()
 	if r.posted {
 		r.posted = false
@@ -188,7 +188,7 @@ func (r *Request) finish(cause error) {
 func (r *Request) test() (bool, error) {
 	switch r.stage {
 	case held:
-		if o, done := native.Test(r.handle, r.receive, tries(1, 0)); done {
+		if o, done := libmpi.Test(r.handle, r.receive, tries(1, 0)); done {
 			r.ended(o)
 		} else if o.Err != nil {
 			return false, o.Err

@@ -9,11 +9,11 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
-// This file works around native.ReusesContexts. A communicator that has closed is not freed at once. It retires, and
+// This file works around libmpi.ReusesContexts. A communicator that has closed is not freed at once. It retires, and
 // drops whatever comes for it, until nothing more can come.
 //
 // If every rank runs Weft, the ranks add up the messages that they have sent and not received, in rounds of a
@@ -40,7 +40,7 @@ var (
 // tally is a round of the all-reduce. On an inter-communicator, that gives each group the other's sum. So there the
 // first rank hands it back in the next round, and both groups go by the sums of the round before.
 type tally struct {
-	request      native.Handle
+	request      libmpi.Handle
 	pin          runtime.Pinner
 	rounds       int
 	mine, theirs *[2]int64 // the count, and the sum that is handed back
@@ -78,9 +78,9 @@ func sweep() {
 
 // sweepIfDue is sweep for the poller, which has more urgent work.
 func sweepIfDue() {
-	if len(retiring) > 0 && wait.Now() >= nextSweep {
+	if len(retiring) > 0 && progress.Now() >= nextSweep {
 		sweep()
-		nextSweep = wait.Now() + time.Millisecond
+		nextSweep = progress.Now() + time.Millisecond
 	}
 }
 
@@ -106,7 +106,7 @@ func free(i int) {
 
 // count starts a round or tests it, and reports whether the last has ended.
 func (c *Comm) count() (done bool) {
-	t, o := c.tally, native.Outcome{}
+	t, o := c.tally, libmpi.Outcome{}
 	if t.request == 0 {
 		if t.mine[0] = c.unreceived; c.lent > 0 || c.tame() {
 			t.mine[0] = uncounted
@@ -114,14 +114,14 @@ func (c *Comm) count() (done bool) {
 		if c.rank == 0 {
 			t.mine[1] = t.before
 		}
-		k := native.Collective{Kind: native.Allreduce, Op: native.Sum.Handle()}
-		k.Dst, k.Src.Mem = native.Side{Mem: layout.One(t.theirs), Count: 2, Type: native.TypeOf(reflect.Int64)}, layout.One(t.mine)
+		k := libmpi.Collective{Kind: libmpi.Allreduce, Op: libmpi.Sum.Handle()}
+		k.Dst, k.Src.Mem = libmpi.Side{Mem: layout.One(t.theirs), Count: 2, Type: libmpi.TypeOf(reflect.Int64)}, layout.One(t.mine)
 		k.Dst.Pin(&t.pin)
 		k.Src.Pin(&t.pin)
 		t.request, o.Err = k.Call(c.handle, true)
 	}
 	if t.request != 0 {
-		if o, done = native.Test(t.request, false, 1); !done {
+		if o, done = libmpi.Test(t.request, false, 1); !done {
 			return false
 		}
 	}
@@ -150,7 +150,7 @@ func awaitRetiring(patience time.Duration) {
 	for !allWeft && len(retiring) > 0 {
 		free(0)
 	}
-	for last := wait.Now(); len(retiring) > 0 && wait.Now()-last < patience; {
+	for last := progress.Now(); len(retiring) > 0 && progress.Now()-last < patience; {
 		before := len(retiring)
 		sweep()
 		if _, err := poll(); err != nil {
@@ -158,11 +158,11 @@ func awaitRetiring(patience time.Duration) {
 			return
 		}
 		if len(retiring) < before {
-			last = wait.Now()
+			last = progress.Now()
 			continue
 		}
 		mu.Unlock()
-		time.Sleep(wait.MinNap)
+		time.Sleep(progress.MinNap)
 		mu.Lock()
 	}
 }
@@ -175,7 +175,7 @@ func (c *Comm) discard() {
 	}
 	// Other code may yet receive on a handle that it owns.
 	for c.lender == nil && (!c.borrowed || c.predefined && !job.guest) && !c.tame() {
-		message, o := native.Improbe(c.handle, native.Any, native.Any, 1)
+		message, o := libmpi.Improbe(c.handle, libmpi.Any, libmpi.Any, 1)
 		if message == 0 {
 			return
 		}
@@ -183,7 +183,7 @@ func (c *Comm) discard() {
 	}
 }
 
-func (c *Comm) drop(message native.Handle, size int) {
+func (c *Comm) drop(message libmpi.Handle, size int) {
 	r := newRequest("Comm.Close", fault.None)
 	if r.comm, r.buf = c, receiveBuffer(nil); job.guest { // the host's error handler may end the job over a truncation
 		r.buf = receiveBuffer(make([]byte, size))

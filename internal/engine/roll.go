@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // allWeft says that every rank of the job is known to run Weft. It has the same value on all that do, and is fixed
@@ -51,12 +51,12 @@ func callRoll(world *Comm, roll *launch.Roll) (bool, error) {
 // passVerdict sends or receives one message, which does not count as the program's.
 func passVerdict(world *Comm, verdict *bool, peer int, receive bool) error {
 	mu.Lock()
-	r, b, o := borrow("Init", peer), receiveBuffer(layout.One(verdict)), native.Outcome{}
-	var h native.Handle
+	r, b, o := borrow("Init", peer), receiveBuffer(layout.One(verdict)), libmpi.Outcome{}
+	var h libmpi.Handle
 	if receive {
-		h, o = native.Irecv(world.handle, b, peer, 0, &r.pin, 1)
+		h, o = libmpi.Irecv(world.handle, b, peer, 0, &r.pin, 1)
 	} else {
-		h, o.Err = native.Isend(world.handle, b, peer, 0, false, &r.pin, 1)
+		h, o.Err = libmpi.Isend(world.handle, b, peer, 0, false, &r.pin, 1)
 	}
 	r.started(h, o.Err)
 	_, err := r.await(context.Background())

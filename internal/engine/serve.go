@@ -3,13 +3,13 @@ package engine
 import (
 	"errors"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // serving is the progress that windows need. Guarded by mu.
 var serving struct {
 	windows       int
-	comm, request native.Handle
+	comm, request libmpi.Handle
 }
 
 // Serve keeps MPI making progress for a window, whose targets may have to answer while the program is
@@ -19,13 +19,13 @@ func Serve() error {
 	defer mu.Unlock()
 	if serving.comm == 0 {
 		// Testing a receive that nothing can match is the one call that drives every library's progress.
-		comm, err := native.CommDup(native.Self)
+		comm, err := libmpi.CommDup(libmpi.Self)
 		if err != nil {
 			return err
 		}
-		request, o := native.Irecv(comm, native.BufferOf(nil, 0), 0, 0, nil, 0)
+		request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
 		if o.Err != nil {
-			return errors.Join(o.Err, native.CommFree(comm))
+			return errors.Join(o.Err, libmpi.CommFree(comm))
 		}
 		serving.comm, serving.request = comm, request
 	}
@@ -44,7 +44,7 @@ func StopServing() {
 // serve drives progress once if a window needs it. mu is held.
 func serve() {
 	if serving.windows > 0 {
-		native.Test(serving.request, false, 1)
+		libmpi.Test(serving.request, false, 1)
 	}
 }
 
@@ -53,9 +53,9 @@ func stopServing() error {
 	if serving.comm == 0 {
 		return nil
 	}
-	err := native.Cancel(serving.request)
-	o, _ := native.Test(serving.request, false, LoneTries)
-	err = errors.Join(err, o.Err, native.CommFree(serving.comm))
+	err := libmpi.Cancel(serving.request)
+	o, _ := libmpi.Test(serving.request, false, LoneTries)
+	err = errors.Join(err, o.Err, libmpi.CommFree(serving.comm))
 	serving.comm, serving.windows = 0, 0
 	return err
 }

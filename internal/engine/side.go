@@ -23,7 +23,7 @@ type side struct {
 	form     form
 	mem      []byte
 	n, count int     // count is the elements in each block, unless they vary
-	list     []int32 // as in native.Side
+	list     []int32 // as in libmpi.Side
 }
 
 // measure checks the buffer against its form. list is memory for the blocks, which it may replace.

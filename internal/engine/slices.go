@@ -8,7 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // failed stands for the length of a block that its rank could not make.
@@ -19,7 +19,7 @@ const failed = -1
 //
 // A rank that has a cause, or a wrong src, takes part all the same, so that those who expect its blocks fail
 // and do not wait.
-func (c *Comm) Slices(op string, kind native.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
+func (c *Comm) Slices(op string, kind libmpi.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
 	err = c.Collective(op, func() (err error) {
 		dst, err = c.runSlices(kind, elemSize, src, root, cause)
 		return err
@@ -31,7 +31,7 @@ func (c *Comm) Slices(op string, kind native.Kind, elemSize int, src [][]byte, r
 }
 
 // runSlices is Slices within the collective in progress.
-func (c *Comm) runSlices(kind native.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
+func (c *Comm) runSlices(kind libmpi.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
 	t := kinds[kind]
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (c *Comm) runSlices(kind native.Kind, elemSize int, src [][]byte, root int,
 		out[i] = int64(len(src[i]))
 	}
 	in := make([]int64, ins)
-	if kind == native.Bcast {
+	if kind == libmpi.Bcast {
 		copy(in, out)
 	}
 	if err := runPlain(c, Call{Kind: kind, Root: root}, in, out); err != nil {
@@ -94,8 +94,8 @@ func runPlain[T any](c *Comm, k Call, dst, src []T) error {
 }
 
 // moveSlices makes blocks of the given lengths, and fills them.
-func (c *Comm) moveSlices(kind native.Kind, lengths []int64, src [][]byte, root int) ([][]byte, error) {
-	if kind == native.Bcast && c.rank == root {
+func (c *Comm) moveSlices(kind libmpi.Kind, lengths []int64, src [][]byte, root int) ([][]byte, error) {
+	if kind == libmpi.Bcast && c.rank == root {
 		return src, runPlain(c, Call{Kind: kind, Root: root}, src[0], nil)
 	}
 	counts, total := make([]int, len(lengths)), 0
@@ -116,21 +116,21 @@ func (c *Comm) moveSlices(kind native.Kind, lengths []int64, src [][]byte, root 
 	}
 	to, from := dst, src
 	switch kind {
-	case native.Bcast:
+	case libmpi.Bcast:
 		return dst, runPlain(c, Call{Kind: kind, Root: root}, all, nil)
-	case native.Allgather:
+	case libmpi.Allgather:
 		if total <= math.MaxInt32 {
-			return dst, runPlain(c, Call{Kind: native.Allgatherv, DstBlocks: Blocks{Counts: counts}}, all, src[0])
+			return dst, runPlain(c, Call{Kind: libmpi.Allgatherv, DstBlocks: Blocks{Counts: counts}}, all, src[0])
 		}
 		from = slices.Repeat(src, c.size)
-	case native.Gather:
+	case libmpi.Gather:
 		if from = at(root, src[0]); c.rank != root {
 			to = at(root, nil)
 		}
-	case native.Scatter:
+	case libmpi.Scatter:
 		if to = at(root, all); c.rank != root {
 			from = at(root, nil)
 		}
 	}
-	return dst, native.Exchange(c.handle, to, from)
+	return dst, libmpi.Exchange(c.handle, to, from)
 }

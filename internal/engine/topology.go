@@ -8,7 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Topology is a communicator's grid or graph. Its exported fields never change.
@@ -23,19 +23,19 @@ type Topology struct {
 
 // Topology returns c's topology, which must be a grid if one is asked for.
 func (c *Comm) Topology(op string, grid bool) (*Topology, error) {
-	return Local(c, op, func(native.Handle) (*Topology, error) { return c.readTopology(grid) })
+	return Local(c, op, func(libmpi.Handle) (*Topology, error) { return c.readTopology(grid) })
 }
 
 // readTopology is Topology with mu held.
 func (c *Comm) readTopology(grid bool) (*Topology, error) {
 	if c.topology == nil && !c.inter {
-		kind, first, second, err := native.CommTopology(c.handle)
+		kind, first, second, err := libmpi.CommTopology(c.handle)
 		switch {
 		case err != nil:
 			return nil, err
-		case kind == native.Graph:
+		case kind == libmpi.Graph:
 			c.topology = &Topology{Sources: first, Dests: second}
-		case kind == native.Cartesian:
+		case kind == libmpi.Cartesian:
 			c.topology = newGrid(c.rank, first, second)
 		}
 	}
@@ -74,7 +74,7 @@ func (t *Topology) Rank(coords []int) (rank int) {
 	for i, dim := range t.Dims {
 		at := (coords[i]%dim + dim) % dim
 		if at != coords[i] && !t.Periodic[i] {
-			return native.ProcNull
+			return libmpi.ProcNull
 		}
 		rank = rank*dim + at
 	}
@@ -93,7 +93,7 @@ func (t *Topology) Step(rank, dim, by int) int {
 
 // Cartesian makes a grid, and chooses the dimensions that are 0.
 func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, error) {
-	return c.derive("Comm.Cartesian", func() (_ native.Handle, err error) {
+	return c.derive("Comm.Cartesian", func() (_ libmpi.Handle, err error) {
 		if periodic == nil {
 			periodic = make([]bool, len(dims))
 		}
@@ -113,17 +113,17 @@ func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, erro
 		case open && c.size%fixed != 0:
 			return 0, fault.Invalid("%d ranks do not divide evenly by the dimensions %v", c.size, dims)
 		case open:
-			if dims, err = native.DimsCreate(c.size, dims); err != nil {
+			if dims, err = libmpi.DimsCreate(c.size, dims); err != nil {
 				return 0, err
 			}
 		}
-		return native.CartCreate(c.handle, dims, periodic, reorder)
+		return libmpi.CartCreate(c.handle, dims, periodic, reorder)
 	})
 }
 
 // CartSub splits a grid into those that have only the dimensions to keep.
 func (c *Comm) CartSub(keep []bool) (*Comm, error) {
-	return c.derive("Comm.CartSub", func() (native.Handle, error) {
+	return c.derive("Comm.CartSub", func() (libmpi.Handle, error) {
 		mu.Lock()
 		t, err := c.readTopology(true)
 		mu.Unlock()
@@ -133,24 +133,24 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 		case len(keep) != len(t.Dims):
 			return 0, fault.Invalid("keep has %d flags, for %d dimensions", len(keep), len(t.Dims))
 		}
-		h, err := native.CartSub(c.handle, keep)
-		if h == 0 && err == nil && native.Has(native.NoEmptySubgrid) {
+		h, err := libmpi.CartSub(c.handle, keep)
+		if h == 0 && err == nil && libmpi.Has(libmpi.NoEmptySubgrid) {
 			mu.Lock()
 			defer mu.Unlock()
-			return native.CartCreate(native.Self, nil, nil, false)
+			return libmpi.CartCreate(libmpi.Self, nil, nil, false)
 		}
 		return h, err
 	})
 }
 
-// Graph makes a distributed graph, as native.GraphCreate does.
+// Graph makes a distributed graph, as libmpi.GraphCreate does.
 func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder bool) (*Comm, error) {
-	return c.derive(op, func() (native.Handle, error) {
+	return c.derive(op, func() (libmpi.Handle, error) {
 		err := c.CheckIntra()
 		for _, rank := range slices.Concat(sources, dests) {
 			err = cmp.Or(err, fault.CheckRank(rank, c.size))
 		}
-		if err == nil && !adjacent && native.Has(native.GraphHangs) {
+		if err == nil && !adjacent && libmpi.Has(libmpi.GraphHangs) {
 			adjacent = true
 			sources, dests, err = c.distributeEdges(sources, dests)
 		}
@@ -161,23 +161,23 @@ func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder boo
 	})
 }
 
-// graphCreate is native.GraphCreate that works around native.GraphSharesParent.
-func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (native.Handle, error) {
+// graphCreate is libmpi.GraphCreate that works around libmpi.GraphSharesParent.
+func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (libmpi.Handle, error) {
 	switch {
-	case !native.Has(native.GraphSharesParent):
+	case !libmpi.Has(libmpi.GraphSharesParent):
 	case c.AllWeft():
-		fresh, err := native.CommSplit(c.handle, 0, c.rank)
+		fresh, err := libmpi.CommSplit(c.handle, 0, c.rank)
 		if err != nil {
 			return 0, err
 		}
-		h, err := native.GraphCreate(fresh, adjacent, sources, dests, reorder)
-		return h, errors.Join(err, native.CommFree(fresh))
-	case adjacent && strings.Contains(native.Version(), " v5."):
+		h, err := libmpi.GraphCreate(fresh, adjacent, sources, dests, reorder)
+		return h, errors.Join(err, libmpi.CommFree(fresh))
+	case adjacent && strings.Contains(libmpi.Version(), " v5."):
 		if _, err := c.Topology("", true); err == nil {
-			return 0, fault.New(errors.ErrUnsupported, "%s crashes on a graph that is made from a grid; Split the grid first", native.Version())
+			return 0, fault.New(errors.ErrUnsupported, "%s crashes on a graph that is made from a grid; Split the grid first", libmpi.Version())
 		}
 	}
-	return native.GraphCreate(c.handle, adjacent, sources, dests, reorder)
+	return libmpi.GraphCreate(c.handle, adjacent, sources, dests, reorder)
 }
 
 // distributeEdges tells each edge to the ranks at its ends, and returns this rank's neighbours.
@@ -191,7 +191,7 @@ func (c *Comm) distributeEdges(from, to []int) (sources, dests []int, err error)
 			blocks[to[i]] = append(blocks[to[i]], e...)
 		}
 	}
-	blocks, err = c.runSlices(native.Alltoall, 1, blocks, 0, nil)
+	blocks, err = c.runSlices(libmpi.Alltoall, 1, blocks, 0, nil)
 	for _, block := range blocks {
 		for _, e := range layout.Elements[edge](block) {
 			if e.to == c.rank {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Mode says what is done with a message.
@@ -56,7 +56,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 	}
 	kind, receive := m.Layout.Kind, m.Mode >= Receive
 	switch {
-	case m.Peer == native.ProcNull:
+	case m.Peer == libmpi.ProcNull:
 		r.status = fromNowhere
 		r.finish(nil)
 		return nil
@@ -69,7 +69,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 	case receive:
 		kind = layout.Opaque // as in receiveBuffer
 	}
-	b, shape, err := native.Shaped(mem, kind, m.Layout.Size, m.View)
+	b, shape, err := libmpi.Shaped(mem, kind, m.Layout.Size, m.View)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		n = tries(0, b.Size)
 	}
 	if !receive {
-		h, err := native.Isend(c.handle, b, m.Peer, m.Tag, m.Mode == Synchronous, &firstPin, max(n, 1))
+		h, err := libmpi.Isend(c.handle, b, m.Peer, m.Tag, m.Mode == Synchronous, &firstPin, max(n, 1))
 		if shape.Release(); err == nil {
 			r.status = Status{c.rank, m.Tag, b.Size / m.Layout.Size}
 			c.unreceived++
@@ -90,8 +90,8 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		return err
 	}
 
-	var h native.Handle
-	var o native.Outcome
+	var h libmpi.Handle
+	var o libmpi.Outcome
 	begun := leftToGo
 	if m.Mode == Receive {
 		h, o, begun = c.begin(b, m.Peer, m.Tag, n)
@@ -150,7 +150,7 @@ func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Statu
 	mu.LockFor(len(in.Buf))
 	src, errOut := c.check(out)
 	dst, errIn := c.check(in)
-	if errIn == nil && in.Peer != native.ProcNull && out.Peer != native.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
+	if errIn == nil && in.Peer != libmpi.ProcNull && out.Peer != libmpi.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
 		errIn = fault.Invalid("what is sent overlaps what is received")
 	}
 	if err := cmp.Or(fault.Wrap(op, out.Peer, errOut), fault.Wrap(op, in.Peer, cmp.Or(errIn, fault.Ended(ctx)))); err != nil {

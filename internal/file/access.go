@@ -9,7 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // step is the most bytes that go into one call. The libraries keep lengths in ints, and Linux moves under
@@ -28,9 +28,9 @@ type Access struct {
 
 // Access carries out a, and returns the number of elements that it moved. A short read gives io.EOF.
 func (f *File) Access(op string, a Access) (count int, err error) {
-	need, wanted := native.Read, 0
+	need, wanted := libmpi.Read, 0
 	if a.Write {
-		need = native.Write
+		need = libmpi.Write
 	}
 	err = f.do(op, a.All, need, func() error {
 		if a.Err != nil {
@@ -61,13 +61,13 @@ func (f *File) Access(op string, a Access) (count int, err error) {
 	return count, err
 }
 
-// read returns the number of bytes that it has read. Because of native.OverstatesReads, it goes by the file's length.
+// read returns the number of bytes that it has read. Because of libmpi.OverstatesReads, it goes by the file's length.
 func (f *File) read(a *Access) (int, error) {
 	moved, err := f.move(a)
 	if err != nil {
 		return moved, err
 	}
-	length, err := native.FileSize(f.handle)
+	length, err := libmpi.FileSize(f.handle)
 	return max(min(moved, f.view.visible(length)-a.Offset*a.Layout.Size), 0), err
 }
 
@@ -100,10 +100,10 @@ func (f *File) write(a *Access) (int, error) {
 	return moved, err
 }
 
-// lengthen works around native.JunkInHoles, by writing the last byte of a before the rest. end is where a ends in the
+// lengthen works around libmpi.JunkInHoles, by writing the last byte of a before the rest. end is where a ends in the
 // view. Of the ranks in a collective write, only the one that reaches furthest does so, if they can tell.
 func (f *File) lengthen(a *Access, end int) error {
-	if !native.Has(native.JunkInHoles) {
+	if !libmpi.Has(libmpi.JunkInHoles) {
 		return nil
 	}
 	type reach struct {
@@ -124,7 +124,7 @@ func (f *File) lengthen(a *Access, end int) error {
 	}
 	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
 	// If this fails, so does the write itself.
-	_, _, _ = native.FileAccess(f.handle, true, false, end-1, native.BufferOf(mem[len(mem)-1:], layout.Opaque))
+	_, _, _ = libmpi.FileAccess(f.handle, true, false, end-1, libmpi.BufferOf(mem[len(mem)-1:], layout.Opaque))
 	return nil
 }
 
@@ -133,12 +133,12 @@ func (f *File) move(a *Access) (moved int, err error) {
 	size, start := a.Layout.Size, a.Offset*a.Layout.Size
 	for i, part := range a.View.Parts(max(step/size, 1)) {
 		mem, _ := part.Of(a.Buf, size) // the whole has been checked
-		b, shape, err := native.Shaped(mem, layout.Opaque, size, part)
+		b, shape, err := libmpi.Shaped(mem, layout.Opaque, size, part)
 		if err != nil {
 			return moved, err
 		}
 		// Ranks have different numbers of parts, so only the first is collective.
-		n, errno, err := native.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
+		n, errno, err := libmpi.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
 		if cause := losesData(errno); a.Write && cause != nil && !errors.Is(err, cause) {
 			err = explain(cause, err)
 		}

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// This file works around native.HidesFailedWrites. When a write fails, Open MPI may report it as whole, and ROMIO may
+// This file works around libmpi.HidesFailedWrites. When a write fails, Open MPI may report it as whole, and ROMIO may
 // keep a lock or leave other ranks waiting. There are three defences.
 //
 //  1. Where the file system is nearly full, a write allocates its space first, so that the library never meets the
@@ -107,7 +107,7 @@ func (d *disk) hasRoom(n int) bool {
 // allocate allocates the space for n bytes of the view, where the file system can.
 func (d *disk) allocate(v *view, start, n int) error {
 	gap := 16 << 20 // ROMIO reads and writes back the gaps that fit in its buffer
-	if native.IsOpenMPI() {
+	if libmpi.IsOpenMPI() {
 		gap = os.Getpagesize()
 	}
 	for from, to := range v.extents(start, n, gap) {
@@ -135,7 +135,7 @@ func (d *disk) failed(v *view, start, n int) error {
 
 // verify completes a Sync or a Close, for which the library has returned err.
 func (f *File) verify(err error, closing bool) error {
-	if f.mode&native.Write == 0 {
+	if f.mode&libmpi.Write == 0 {
 		return err
 	}
 	// A client of a network file system may know of only its own writes, so the greatest length counts.

@@ -13,7 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -21,12 +21,12 @@ import (
 type File struct {
 	name  string
 	ranks int
-	mode  native.Mode
+	mode  libmpi.Mode
 	comm  *engine.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
 	alias *os.File     // keeps the name that the library was given valid, if that needs it
 
 	mu     sync.Mutex    // lets one call at a time into the library, and guards these
-	handle native.Handle // null once closed
+	handle libmpi.Handle // null once closed
 	view   view
 	disk   disk
 	order  engine.Order // guarded by open
@@ -62,7 +62,7 @@ func (f *File) named(err error) error {
 var errNil = fault.Invalid("the file is nil")
 
 // do makes a call on the open file, which must have been opened with the given mode.
-func (f *File) do(op string, collective bool, need native.Mode, call func() error) (err error) {
+func (f *File) do(op string, collective bool, need libmpi.Mode, call func() error) (err error) {
 	if watch.On() {
 		defer watch.Begin(watch.Nothing).End()
 	}
@@ -88,9 +88,9 @@ func (f *File) do(op string, collective bool, need native.Mode, call func() erro
 	switch {
 	case f.handle == 0:
 		return fault.Closed("file")
-	case need&^f.mode == native.Read:
+	case need&^f.mode == libmpi.Read:
 		return fault.Invalid("the file is not open for reading")
-	case need&^f.mode == native.Write:
+	case need&^f.mode == libmpi.Write:
 		return fault.Invalid("the file is not open for writing")
 	}
 	return call()
@@ -123,7 +123,7 @@ func (f *File) close() error {
 	open.Lock()
 	open.files = slices.DeleteFunc(open.files, func(other *File) bool { return other == f })
 	open.Unlock()
-	err := f.verify(native.FileClose(h), true)
+	err := f.verify(libmpi.FileClose(h), true)
 	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
 }
 
@@ -146,16 +146,16 @@ func (f *File) agree(err error) error {
 // Size returns the file's length.
 func (f *File) Size() (size int, err error) {
 	err = f.do("File.Size", false, 0, func() (err error) {
-		size, err = native.FileSize(f.handle)
+		size, err = libmpi.FileSize(f.handle)
 		return err
 	})
 	return size, err
 }
 
 // Info returns the hints that the library goes by.
-func (f *File) Info() (hints native.Hints, err error) {
+func (f *File) Info() (hints libmpi.Hints, err error) {
 	err = f.do("File.Info", false, 0, func() (err error) {
-		hints, err = native.FileInfo(f.handle)
+		hints, err = libmpi.FileInfo(f.handle)
 		return err
 	})
 	return hints, err
@@ -163,14 +163,14 @@ func (f *File) Info() (hints native.Hints, err error) {
 
 // Truncate sets the file's length, together with the other ranks.
 func (f *File) Truncate(size int) error {
-	return f.do("File.Truncate", true, native.Write, func() error { return f.resize(size) })
+	return f.do("File.Truncate", true, libmpi.Write, func() error { return f.resize(size) })
 }
 
 func (f *File) resize(size int) error {
 	if size < 0 || size > layout.MaxBytes {
 		return fault.Invalid("the size is %d", size)
 	}
-	err := native.FileResize(f.handle, size)
+	err := libmpi.FileResize(f.handle, size)
 	if err != nil {
 		err = cmp.Or(checkSizeLimit(size), err)
 	} else {
@@ -182,9 +182,9 @@ func (f *File) resize(size int) error {
 // Sync writes the file out, together with the other ranks.
 func (f *File) Sync() error {
 	return f.do("File.Sync", true, 0, func() error {
-		if f.mode&native.Write == 0 { // which some libraries refuse
+		if f.mode&libmpi.Write == 0 { // which some libraries refuse
 			return nil
 		}
-		return f.verify(native.FileSync(f.handle), false)
+		return f.verify(libmpi.FileSync(f.handle), false)
 	})
 }

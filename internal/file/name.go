@@ -11,10 +11,10 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// This file works around native.ShortNamesOnly and native.ColonMeansDriver, by giving the library another name for
+// This file works around libmpi.ShortNamesOnly and libmpi.ColonMeansDriver, by giving the library another name for
 // the file. Open MPI makes the names of helper files by adding to it: 4.1 in a buffer of 256 bytes, and every version
 // to its last part, which must be the same on all ranks.
 
@@ -34,7 +34,7 @@ var (
 // pathOf returns the path under which the system knows a file, or "" if Weft cannot tell.
 func pathOf(name string) string {
 	switch driver, rest, found := strings.Cut(name, ":"); {
-	case found && slices.Contains(mountedDrivers, driver) && native.Has(native.ColonMeansDriver):
+	case found && slices.Contains(mountedDrivers, driver) && libmpi.Has(libmpi.ColonMeansDriver):
 		return rest
 	case found && (slices.Contains(mountedDrivers, driver) || slices.Contains(otherDrivers, driver)):
 		return "" // in Open MPI, it depends on the component whether the prefix is a part of the path
@@ -47,7 +47,7 @@ func throughDescriptor(f *os.File) string { return fmt.Sprint("/proc/self/fd/", 
 // needsDescriptor reports whether no name that ends as path does is safe. Open MPI may use ROMIO, or not, and so a
 // colon cannot be escaped there.
 func needsDescriptor(path string) bool {
-	return native.IsOpenMPI() && (len(filepath.Base(path)) > maxBase || strings.Contains(path, ":"))
+	return libmpi.IsOpenMPI() && (len(filepath.Base(path)) > maxBase || strings.Contains(path, ":"))
 }
 
 // shorten returns a name that ends as path does. It may lead through a directory, which must then stay open.
@@ -65,7 +65,7 @@ func shorten(name, path string) (_ string, dir *os.File, err error) {
 	switch {
 	case len(path) == 1:
 		path = "./" + path
-	case prefix == "" && strings.Contains(path, ":") && native.Has(native.ColonMeansDriver):
+	case prefix == "" && strings.Contains(path, ":") && libmpi.Has(libmpi.ColonMeansDriver):
 		prefix = "ufs:"
 	}
 	return prefix + path, dir, nil
@@ -79,7 +79,7 @@ func (f *File) nameForLibrary(prepared bool, path string) (name string, err erro
 			return "", err
 		}
 		return throughDescriptor(f.alias), nil
-	case native.IsOpenMPI() && len(filepath.Base(path)) > maxBase:
+	case libmpi.IsOpenMPI() && len(filepath.Base(path)) > maxBase:
 		return "", fault.Invalid("unless every rank is known to run Weft, Open MPI takes %d bytes after a name's last slash", maxBase)
 	}
 	name, f.alias, err = shorten(f.name, path)

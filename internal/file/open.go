@@ -12,7 +12,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // Open opens a file with the flags of package os, as one collective on c.
-func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, error) {
+func Open(c *engine.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
 	f := &File{name: name, ranks: c.Size()}
 	err := c.Collective("OpenFile", func() error {
 		if err := f.open(c, flags, hints); err != nil {
@@ -39,7 +39,7 @@ func Open(c *engine.Comm, name string, flags int, hints native.Hints) (*File, er
 	return f, nil
 }
 
-func (f *File) open(c *engine.Comm, flags int, hints native.Hints) (err error) {
+func (f *File) open(c *engine.Comm, flags int, hints libmpi.Hints) (err error) {
 	if err = c.CheckIntra(); err == nil && c.AllWeft() && f.ranks > 1 {
 		f.comm, err = c.Private(false)
 	}
@@ -51,7 +51,7 @@ func (f *File) open(c *engine.Comm, flags int, hints native.Hints) (err error) {
 	} else if len(f.name) >= syscall.PathMax {
 		err = fault.Invalid("the name is too long")
 	}
-	if err := f.agree(cmp.Or(err, native.CheckHints(hints))); err != nil {
+	if err := f.agree(cmp.Or(err, libmpi.CheckHints(hints))); err != nil {
 		return err
 	}
 	path, mode := pathOf(f.name), f.mode
@@ -59,7 +59,7 @@ func (f *File) open(c *engine.Comm, flags int, hints native.Hints) (err error) {
 		if err := f.prepare(c.Rank(), path, flags, hints); err != nil {
 			return err
 		}
-		mode &^= native.CreateFile | native.Exclusive
+		mode &^= libmpi.CreateFile | libmpi.Exclusive
 	} else if cause := tryOpening(path, flags); path != "" && cause != nil && flags&os.O_CREATE == 0 {
 		defer time.AfterFunc(stallAfter, func() {
 			engine.Warn("OpenFile has waited %v, and this rank cannot open %.200s: %v. MPI hangs if only some ranks can.", stallAfter, f.name, cause)
@@ -70,23 +70,23 @@ func (f *File) open(c *engine.Comm, flags int, hints native.Hints) (err error) {
 		return err
 	}
 	// If only some ranks have the file, they cannot close it.
-	f.handle, err = native.FileOpen(c.Handle(), name, mode, hints)
+	f.handle, err = libmpi.FileOpen(c.Handle(), name, mode, hints)
 	if err = f.agree(diagnose(err, path, flags)); err != nil {
 		return err
 	}
-	if f.mode&native.Write != 0 {
+	if f.mode&libmpi.Write != 0 {
 		f.disk.open(path, f.ranks)
 	}
 	if flags&os.O_TRUNC != 0 && !f.disk.device {
 		if err := f.resize(0); err != nil {
-			return errors.Join(err, native.FileClose(f.handle))
+			return errors.Join(err, libmpi.FileClose(f.handle))
 		}
 	}
 	return nil
 }
 
-// prepare works around native.OpenHangs. It creates the file if it is asked to, and sees that every rank can open it.
-func (f *File) prepare(rank int, path string, flags int, hints native.Hints) (err error) {
+// prepare works around libmpi.OpenHangs. It creates the file if it is asked to, and sees that every rank can open it.
+func (f *File) prepare(rank int, path string, flags int, hints libmpi.Hints) (err error) {
 	created := false
 	if flags&os.O_CREATE != 0 {
 		if rank == 0 {
@@ -104,7 +104,7 @@ func (f *File) prepare(rank int, path string, flags int, hints native.Hints) (er
 
 // create creates the file unless it exists, and reports whether it has. The library does it where it can, since the
 // hints decide how a new file is striped.
-func (f *File) create(path string, flags int, hints native.Hints) (bool, error) {
+func (f *File) create(path string, flags int, hints libmpi.Hints) (bool, error) {
 	_, err := os.Lstat(path)
 	missing := errors.Is(err, fs.ErrNotExist)
 	if !missing || needsDescriptor(path) { // a link may lead to a file that is missing
@@ -115,12 +115,12 @@ func (f *File) create(path string, flags int, hints native.Hints) (bool, error) 
 		return false, err
 	}
 	defer func() { _ = dir.Close() }() // it may be nil, and was not written to
-	return true, engine.Alone(func(self native.Handle) error {
-		h, err := native.FileOpen(self, name, f.mode, hints)
+	return true, engine.Alone(func(self libmpi.Handle) error {
+		h, err := libmpi.FileOpen(self, name, f.mode, hints)
 		if err != nil {
 			return diagnose(err, path, flags)
 		}
-		return native.FileClose(h)
+		return libmpi.FileClose(h)
 	})
 }
 
@@ -138,7 +138,7 @@ func closeAtOnce(f *os.File, err error) error {
 
 // diagnose adds the cause of a failed open. MPICH can lose it on its way from the rank that tried first.
 func diagnose(err error, path string, flags int) error {
-	if !errors.Is(err, native.ErrLibrary) || path == "" {
+	if !errors.Is(err, libmpi.ErrLibrary) || path == "" {
 		return err
 	}
 	if _, missing := os.Stat(path); missing == nil && flags&os.O_EXCL != 0 {
@@ -152,7 +152,7 @@ func diagnose(err error, path string, flags int) error {
 	return err
 }
 
-func modeOf(flags int) (mode native.Mode, err error) {
+func modeOf(flags int) (mode libmpi.Mode, err error) {
 	const access, changes = accessFlags, os.O_CREATE | os.O_EXCL | os.O_TRUNC
 	switch {
 	case flags&^(access|changes) != 0 || flags&access == access:
@@ -163,16 +163,16 @@ func modeOf(flags int) (mode native.Mode, err error) {
 		return 0, fault.Invalid("O_EXCL needs O_CREATE")
 	}
 	if flags&os.O_WRONLY == 0 {
-		mode |= native.Read
+		mode |= libmpi.Read
 	}
 	if flags&access != 0 {
-		mode |= native.Write
+		mode |= libmpi.Write
 	}
 	if flags&os.O_CREATE != 0 {
-		mode |= native.CreateFile
+		mode |= libmpi.CreateFile
 	}
 	if flags&os.O_EXCL != 0 {
-		mode |= native.Exclusive
+		mode |= libmpi.Exclusive
 	}
 	return mode, nil
 }

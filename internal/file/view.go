@@ -5,7 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // view is the part of a file that this rank sees. The zero value is all of it.
@@ -29,19 +29,19 @@ func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) 
 			return fault.Invalid("the view reaches too far")
 		}
 		next := view{start: disp, elemSize: l.Size}
-		var shape *native.Shape
+		var shape *libmpi.Shape
 		if v != nil {
 			if next.start += v.Offset * l.Size; v.Count != v.Extent || v.Count == 0 {
 				next.tile = v
 			}
 		}
 		if next.tile != nil && v.Count > 0 {
-			if shape, err = native.NewShape(layout.Opaque, l.Size, v, v.Extent); err != nil {
+			if shape, err = libmpi.NewShape(layout.Opaque, l.Size, v, v.Extent); err != nil {
 				return err
 			}
 			defer shape.Release()
 		}
-		if err = native.FileSetView(f.handle, next.start, shape); err == nil {
+		if err = libmpi.FileSetView(f.handle, next.start, shape); err == nil {
 			f.view = next
 		}
 		return err

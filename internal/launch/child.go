@@ -8,7 +8,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // A process that a rank starts inherits the variables with which the launcher made it a rank. Its MPI would take the
@@ -60,7 +60,7 @@ func Claim() error {
 	if socket != "" {
 		syscall.CloseOnExec(number("PMI_FD")) // the launcher learns of a rank's death when this closes
 	}
-	return os.Setenv(claimVariable, placeInJob()+"\n"+socket+"\n"+native.Path())
+	return os.Setenv(claimVariable, placeInJob()+"\n"+socket+"\n"+libmpi.Path())
 }
 
 // leaveParent removes the launcher's variables, if they belong to a rank that has started this process. It returns the

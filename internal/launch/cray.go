@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // loadGTL loads Cray's GPU transport layer if the site has asked for GPU support. Cray's compiler wrappers link it into
@@ -38,7 +38,7 @@ func loadGTL() error {
 				if _, err := os.Stat(path); err != nil && dir != "" {
 					continue
 				}
-				err := native.Open(path)
+				err := libmpi.Open(path)
 				if err == nil {
 					return nil
 				}

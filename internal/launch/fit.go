@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // CheckFamily checks, before MPI starts, that the library can talk to the launcher. Some end the process
 // when they cannot.
 func (l Launcher) CheckFamily() error {
 	switch {
-	case l.family != anyFamily && (l.family == openMPI) != native.IsOpenMPI():
+	case l.family != anyFamily && (l.family == openMPI) != libmpi.IsOpenMPI():
 		return l.mismatch("they cannot work together")
-	case l.srun && !l.pmix && native.IsOpenMPI() && speaksOnlyPMIx(native.Path()):
+	case l.srun && !l.pmix && libmpi.IsOpenMPI() && speaksOnlyPMIx(libmpi.Path()):
 		return l.mismatch("this build speaks only PMIx, which the step does not offer")
 	case l.pmix && l.family == anyFamily && !isSet("PMI_FD") && abortsUnderPMIx():
 		return l.mismatch("the launcher offers only PMIx, which this build does not speak")
@@ -28,10 +28,10 @@ func (l Launcher) CheckFamily() error {
 // build has only its own client of PMI. Under PMIx, earlier ones make a job of one rank, which CheckSize notices.
 func abortsUnderPMIx() bool {
 	var major int
-	if _, err := fmt.Sscanf(native.Version(), "MPICH Version: %d", &major); err != nil || major < 5 {
+	if _, err := fmt.Sscanf(libmpi.Version(), "MPICH Version: %d", &major); err != nil || major < 5 {
 		return false
 	}
-	file, err := elf.Open(native.Path())
+	file, err := elf.Open(libmpi.Path())
 	if err != nil {
 		return false
 	}
@@ -67,7 +67,7 @@ func (l Launcher) CheckSize(size int) error {
 	started := l.size
 	least := max(l.rank+1, number("PALS_LOCAL_SIZE", "MPI_LOCALNRANKS"))
 	if started == 0 && least == 1 && l.pmix {
-		started = native.PMIxJobSize()
+		started = libmpi.PMIxJobSize()
 	}
 	switch {
 	case started > 1:
@@ -79,7 +79,7 @@ func (l Launcher) CheckSize(size int) error {
 }
 
 func (l Launcher) mismatch(symptom string) error {
-	return fmt.Errorf("the launcher is %v, but the library is %s (%s): %s; %s", l, native.Version(), native.Path(), symptom, l.Advice())
+	return fmt.Errorf("the launcher is %v, but the library is %s (%s): %s; %s", l, libmpi.Version(), libmpi.Path(), symptom, l.Advice())
 }
 
 // Advice says how to make the launcher and the library that was loaded, if any, fit each other.
@@ -92,12 +92,12 @@ func (l Launcher) Advice() string {
 		return other
 	}
 	option := "--mpi=pmi2"
-	switch version := native.Version(); {
+	switch version := libmpi.Version(); {
 	case version == "":
 		option = "--mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH and its relatives"
 	case strings.Contains(version, "CRAY"):
 		option = "--mpi=cray_shasta"
-	case native.IsOpenMPI() || isSet("PMI_FD"):
+	case libmpi.IsOpenMPI() || isSet("PMI_FD"):
 		option = "--mpi=pmix"
 	}
 	return "pass srun " + option + " (srun --mpi=list shows what it has), or " + other

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
@@ -39,7 +39,7 @@ func (l Launcher) Load() error {
 	if err := l.choose(); err != nil {
 		return err
 	}
-	if strings.Contains(native.Version(), "CRAY") {
+	if strings.Contains(libmpi.Version(), "CRAY") {
 		return gtl
 	}
 	return nil
@@ -47,7 +47,7 @@ func (l Launcher) Load() error {
 
 func (l Launcher) setVariables() error {
 	settings := maps.Clone(quiet)
-	if !native.CanReadProcesses() {
+	if !libmpi.CanReadProcesses() {
 		// These would try all the same, and then fail, or retry for ever.
 		settings["OMPI_MCA_btl_vader_single_copy_mechanism"] = "emulated" // Open MPI 4
 		settings["MPIR_CVAR_CH4_CMA_ENABLE"] = "0"                        // MPICH 5
@@ -68,23 +68,23 @@ func (l Launcher) setVariables() error {
 }
 
 func (l Launcher) choose() error {
-	if resident := native.Resident(); resident != "" {
+	if resident := libmpi.Resident(); resident != "" {
 		why = "the process had it already"
-		return native.Load(resident)
+		return libmpi.Load(resident)
 	}
 	if err := l.setVariables(); err != nil {
 		return err
 	}
 	if chosen := setting.MPILibrary.Text(); chosen != "" {
 		why = libraryVariable + " names it"
-		if err := native.Load(chosen); err != nil {
+		if err := libmpi.Load(chosen); err != nil {
 			return fmt.Errorf("cannot load the MPI library that %s names: %w", libraryVariable, err)
 		}
 		return nil
 	}
 	if parents := leaveParent(); parents != "" {
 		why = "the rank that started this process uses it"
-		return native.Load(parents)
+		return libmpi.Load(parents)
 	}
 	for _, p := range l.places() {
 		// A library that is there and fails is an error: going on would run the job on one that the user did not mean.
@@ -112,7 +112,7 @@ func (l Launcher) choose() error {
 func loadFirst(paths iter.Seq[string]) (tried bool, err error) {
 	var failures []error
 	for path := range paths {
-		if err = native.Load(path); err == nil {
+		if err = libmpi.Load(path); err == nil {
 			return true, nil
 		}
 		failures = append(failures, fmt.Errorf("  %w", err))

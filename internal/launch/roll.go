@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Roll is a list of the ranks that run Weft, kept outside MPI. A rank signs it before MPI_Init, and reads it afterwards,
@@ -24,9 +24,9 @@ func (l Launcher) SignRoll() *Roll {
 	switch {
 	case l.name == "":
 		return nil
-	case strings.HasSuffix(l.program, "/hydra_pmi_proxy") && isSet("PMI_FD") && !native.IsOpenMPI():
+	case strings.HasSuffix(l.program, "/hydra_pmi_proxy") && isSet("PMI_FD") && !libmpi.IsOpenMPI():
 		return l.signWithPMI()
-	case l.pmix && regexp.MustCompile(`^Open MPI v(4\.|5\.0\.)`).MatchString(native.Version()): // see weft_pmix_sign
+	case l.pmix && regexp.MustCompile(`^Open MPI v(4\.|5\.0\.)`).MatchString(libmpi.Version()): // see weft_pmix_sign
 		return signWithPMIx()
 	}
 	return l.signOnHost()
@@ -62,21 +62,21 @@ func (l Launcher) signWithPMI() *Roll {
 // signWithPMIx adds to what Open MPI's ranks publish in MPI_Init. It must use the same copy of PMIx as they do, which
 // before version 5 belongs to a component.
 func signWithPMIx() *Roll {
-	user := native.Path()
+	user := libmpi.Path()
 	for _, path := range pmixComponents(user) {
 		if regexp.MustCompile(`\dx\.so$`).MatchString(path) { // such as ext3x and pmix3x
 			user = path
 		}
 	}
-	if !native.PMIxSign(user) {
+	if !libmpi.PMIxSign(user) {
 		return nil
 	}
 	signed := func(rank int) bool {
 		// A site may have turned off the exchange, and then what a rank sees depends on timing.
-		async, collect := native.Parameter[bool]("pmix_base_async_modex"), native.Parameter[bool]("pmix_base_collect_data")
-		return async != nil && !*async && collect != nil && *collect && native.PMIxHasSigned(rank)
+		async, collect := libmpi.Parameter[bool]("pmix_base_async_modex"), libmpi.Parameter[bool]("pmix_base_collect_data")
+		return async != nil && !*async && collect != nil && *collect && libmpi.PMIxHasSigned(rank)
 	}
-	return &Roll{Signed: signed, Close: native.PMIxLeave}
+	return &Roll{Signed: signed, Close: libmpi.PMIxLeave}
 }
 
 // signOnHost binds a socket in Linux's abstract namespace, which only the ranks on this host can see.

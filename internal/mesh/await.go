@@ -4,20 +4,20 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // waiter is what an end of a channel, or a board, waits with.
 type waiter struct {
-	wake    wait.Signal
+	wake    progress.Signal
 	subject watch.Subject
 	meter   watch.Meter
 }
 
 func newWaiter(peer int, kind string, id int) waiter {
-	return waiter{wake: wait.NewSignal(), subject: watch.Subject{Peer: peer, Kind: kind, ID: id}}
+	return waiter{wake: progress.NewSignal(), subject: watch.Subject{Peer: peer, Kind: kind, ID: id}}
 }
 
 // await waits until ready returns true or ctx ends. The caller holds the lock of an open end. park sets or
@@ -25,7 +25,7 @@ func newWaiter(peer int, kind string, id int) waiter {
 // through the link.
 func (m *Mesh) await(ctx context.Context, w *waiter, far bool, size int, ready func() bool, park func(bool)) error {
 	if far {
-		if size = link.Patience(size); m.mu.TryLock() {
+		if size = transport.Patience(size); m.mu.TryLock() {
 			m.link.Poll()
 			m.mu.Breathe()
 			m.mu.Unlock()
@@ -33,7 +33,7 @@ func (m *Mesh) await(ctx context.Context, w *waiter, far bool, size int, ready f
 	} else if m.holding.Load() {
 		m.link.Step()
 	}
-	if wait.Spin(size, func() bool {
+	if progress.Spin(size, func() bool {
 		if ready() {
 			return true
 		}
@@ -60,7 +60,7 @@ func (m *Mesh) await(ctx context.Context, w *waiter, far bool, size int, ready f
 	}
 	defer park(false)
 	for park(true); !ready(); park(true) {
-		if err := wait.Park(ctx, w.wake); err != nil {
+		if err := progress.Park(ctx, w.wake); err != nil {
 			return err
 		}
 		if ready() {

@@ -6,8 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/copier"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // A board is one rank's scratch segment for a team, and its way to those of the other members. Members on this
@@ -146,7 +146,7 @@ func (b *Board) Piece(slot, n int) []byte {
 func (b *Board) Clear() {
 	for i := range b.slots {
 		if stamp := &b.slots[i].Stamp; atomic.LoadUint64(stamp) != 0 {
-			wait.StoreRelease(stamp, 0)
+			progress.StoreRelease(stamp, 0)
 		}
 	}
 }
@@ -165,7 +165,7 @@ func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) 
 	}
 	c.copier.Copy(room, piece)
 	s.slots[slot].Label = *label
-	wait.StoreRelease(&s.slots[slot].Stamp, stamp)
+	progress.StoreRelease(&s.slots[slot].Stamp, stamp)
 	b.touch(c)
 	return nil
 }
@@ -186,7 +186,7 @@ func (b *Board) Signal(member int, value uint64) {
 	if b.touch(c); c.remote != nil {
 		b.mesh.locked(func() { b.mail(c, envelope{kind: signal, value: value}, nil) })
 	} else {
-		wait.StoreRelease(c.signal, value)
+		progress.StoreRelease(c.signal, value)
 	}
 }
 
@@ -207,7 +207,7 @@ func (b *Board) Flush() {
 	if len(b.dirty) == 0 {
 		return
 	}
-	wait.Fence()
+	progress.Fence()
 	for _, c := range b.dirty {
 		c.dirty = false
 		if c.remote != nil {
@@ -257,7 +257,7 @@ func (b *Board) putFar(c *contact, slot int, stamp uint64, label *Label, piece [
 // store puts a fragment in its slot. The mesh's mu is held.
 func (b *Board) store(e *envelope, data []byte) error {
 	if int(e.slot) >= b.Slots || int(e.size) > b.Body || int(e.at)+len(data) > int(e.size) {
-		return link.ErrGarbled
+		return transport.ErrGarbled
 	}
 	room, err := b.room(&b.segment, int(e.slot), int(e.size))
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // Between hosts, a chunk record names one of the link's bodies: its tag, and its length. A long one moves from
@@ -27,7 +27,7 @@ const (
 
 // body is a piece of a message on its way. The mesh's mu guards it.
 type body struct {
-	op      link.Op
+	op      transport.Op
 	from    *remote
 	tag     int
 	size    int
@@ -35,7 +35,7 @@ type body struct {
 	started bool
 	copied  []byte // if it is not in the program's buffer
 	dropped bool   // nobody wants it any more
-	wake    wait.Signal
+	wake    progress.Signal
 	ended   atomic.Bool
 }
 
@@ -167,7 +167,7 @@ func (m *Mesh) expect(mr *mirror, ref []byte) bool {
 		return false
 	}
 	b := m.newBody()
-	b.from, b.arrived = mr.remote, wait.Now()
+	b.from, b.arrived = mr.remote, progress.Now()
 	b.tag, b.size = int(binary.LittleEndian.Uint64(ref)), int(binary.LittleEndian.Uint32(ref[8:]))
 	if b.size < 1 || b.size > maxBody {
 		return false
@@ -183,7 +183,7 @@ func (m *Mesh) expect(mr *mirror, ref []byte) bool {
 
 // spill receives onto the heap the bodies that have waited long enough.
 func (m *Mesh) spill() {
-	for len(m.waiting) > 0 && (m.closed || wait.Now()-m.waiting[0].arrived > patience) {
+	for len(m.waiting) > 0 && (m.closed || progress.Now()-m.waiting[0].arrived > patience) {
 		b := m.waiting[0]
 		m.waiting = slices.Delete(m.waiting, 0, 1)
 		b.started, b.copied = true, m.buffer(b.size)

@@ -7,19 +7,19 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // This file is what mirrors receive. mu is held.
 
 // Deliver is for the link.
-func (m *Mesh) Deliver(from *link.Peer, notes []byte) error {
+func (m *Mesh) Deliver(from *transport.Peer, notes []byte) error {
 	p := m.remote(from.Rank)
 	for len(notes) > 0 {
 		n := *at[note](notes, 0)
 		end := noteSize + padded(int(n.length))
 		if end > len(notes) || !m.heed(p, n, notes[noteSize:][:n.length]) {
-			return link.ErrGarbled
+			return transport.ErrGarbled
 		}
 		notes = notes[end:]
 	}
@@ -119,7 +119,7 @@ func (m *Mesh) store(mr *mirror, records []byte) bool {
 }
 
 // Gone is for the link.
-func (m *Mesh) Gone(from *link.Peer, cause error) {
+func (m *Mesh) Gone(from *transport.Peer, cause error) {
 	if m.gone[from.Rank] != nil && errors.Is(cause, fault.ErrPeerClosed) {
 		return
 	}

@@ -6,9 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/shm"
-	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // A rank's share of the segment's addresses, and the most for a whole host.
@@ -20,7 +20,7 @@ const (
 // post is where other ranks leave word for one rank.
 type post struct {
 	ready      stack // letters, and nodes of the rings that want attention
-	bell       wait.Bell
+	bell       progress.Bell
 	departures atomic.Uint32 // counts the ranks that have closed their mesh
 	left       atomic.Bool   // this one has
 	_          [108]byte

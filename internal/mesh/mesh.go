@@ -15,9 +15,9 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/link"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/shm"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // aloof keeps the poller off the cores of a busy program. No message waits for it: one who parks hurries it.
@@ -34,12 +34,12 @@ type Mesh struct {
 	stopping   atomic.Bool
 	stopped    chan struct{}
 	closeOnce  sync.Once
-	link       *link.Link  // nil if shared memory reaches every rank
-	hosts      []int32     // then too; otherwise, by rank, the first rank that it shares memory with
-	room       int         // the least shared memory that any host has for each of its ranks, up to 1 GiB
-	holding    atomic.Bool // a stream has records to send
+	link       *transport.Link // nil if shared memory reaches every rank
+	hosts      []int32         // then too; otherwise, by rank, the first rank that it shares memory with
+	room       int             // the least shared memory that any host has for each of its ranks, up to 1 GiB
+	holding    atomic.Bool     // a stream has records to send
 
-	mu         wait.Mutex // guards the rest, the link, and each Receiver's intake
+	mu         progress.Mutex // guards the rest, the link, and each Receiver's intake
 	closed     bool
 	arena      arena
 	rings      map[uint64]*ring // those in the segment that have an end here, by offset
@@ -64,7 +64,7 @@ var open struct {
 }
 
 // New makes a mesh, as one collective on c.
-func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
+func New(c *engine.Comm, t transport.Transport) (*Mesh, error) {
 	m := &Mesh{rank: c.Rank(), size: c.Size(), room: 1 << 30, rings: map[uint64]*ring{}, remotes: map[int]*remote{}, ports: newPorts()}
 	m.rosters = rosters{map[teamKey]*Board{}, map[int]*Board{}, map[teamName]uint64{}}
 	m.early = map[teamKey][]letter{}
@@ -92,7 +92,7 @@ func New(c *engine.Comm, t link.Transport) (*Mesh, error) {
 }
 
 // join reaches the ranks of this host through shared memory, and any others through a link.
-func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
+func (m *Mesh) join(c *engine.Comm, t transport.Transport) error {
 	host, err := c.Private(true)
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (m *Mesh) join(c *engine.Comm, t link.Transport) error {
 	if err == nil && m.hosts != nil {
 		var own *engine.Comm
 		if own, err = c.Private(false); err == nil {
-			if m.link, err = link.Open(own.Group(), t, &m.mu, m); err == nil {
+			if m.link, err = transport.Open(own.Group(), t, &m.mu, m); err == nil {
 				m.link.Start(aloof)
 				return nil
 			}

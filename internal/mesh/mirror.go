@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // A channel to another host is two rings on the Go heap, which a link keeps alike. On each side a mirror plays
@@ -57,16 +57,16 @@ const (
 	runLength = 4
 	runGap    = 3 * time.Microsecond
 	batchFrom = 16
-	batchGap  = wait.HoldNap
+	batchGap  = progress.HoldNap
 	maxOwing  = 64 // mirrors whose credit may wait
 )
 
 // maxFarWhole is the longest record that fits every frame.
-const maxFarWhole = link.MinFrame - 2*noteSize
+const maxFarWhole = transport.MinFrame - 2*noteSize
 
 // remote is a rank that is reached through the link. The mesh's mu guards it, and every mirror.
 type remote struct {
-	*link.Peer
+	*transport.Peer
 	opened  uint32
 	out, in map[uint32]*mirror
 	news    []*mirror // of senders, with records to send
@@ -148,7 +148,7 @@ func (m *Mesh) rouse(mr *mirror) {
 }
 
 func (p *remote) streams() bool {
-	if p.run++; wait.Now() > p.hold {
+	if p.run++; progress.Now() > p.hold {
 		p.run = 0
 	}
 	return p.run >= runLength
@@ -209,9 +209,9 @@ func (m *Mesh) catchUp(p *remote, all bool) {
 	p.news = p.news[:0]
 	switch p.Flush(); {
 	case records >= batchFrom:
-		p.run, p.hold = runLength, wait.Now()+batchGap
+		p.run, p.hold = runLength, progress.Now()+batchGap
 	case records > 0:
-		p.hold = wait.Now() + runGap
+		p.hold = progress.Now() + runGap
 	}
 }
 

@@ -3,7 +3,7 @@ package mesh
 import (
 	"encoding/binary"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // reader is a receiver's place in one ring.
@@ -70,7 +70,7 @@ func (rd *reader) linger() uint32 {
 		return 0
 	}
 	rd.caughtUp = rd.consumed
-	return wait.Linger(rd.word(rd.at))
+	return progress.Linger(rd.word(rd.at))
 }
 
 func (rd *reader) empty() bool {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -33,7 +33,7 @@ var (
 
 // Receiver is the receiving end of one channel, or as an inbox of several.
 type Receiver struct {
-	lock wait.Lock
+	lock progress.Lock
 	// Guarded by lock:
 	readers   []*reader
 	next      int       // the reader whose turn it is
@@ -143,7 +143,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 			return nil, r.peer, err
 		}
 		if r.streaming {
-			wait.Pause(streamHold)
+			progress.Pause(streamHold)
 		} else if err := r.mesh.await(ctx, &r.waiter, r.far, r.lately, r.ready, r.park); err != nil {
 			return nil, r.peer, err
 		}

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // A ring is a header and then a circle of records. A record is a 32-bit word that holds its kind and the
@@ -101,9 +101,9 @@ type ring struct {
 	offset uint64 // in the segment, or 0 on the heap
 	peer   int
 	chunks *chunks
-	wakes  [2]atomic.Pointer[wait.Signal] // of the ends in this process
-	mirror *mirror                        // if the other end is reached through the link
-	lost   atomic.Pointer[error]          // why that end will never be heard from again
+	wakes  [2]atomic.Pointer[progress.Signal] // of the ends in this process
+	mirror *mirror                            // if the other end is reached through the link
+	lost   atomic.Pointer[error]              // why that end will never be heard from again
 }
 
 func newRing(mem []byte, offset uint64, peer int, c *chunks) *ring {

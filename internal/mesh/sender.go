@@ -12,8 +12,8 @@ import (
 
 	"github.com/weft-hpc/weft/internal/copier"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -32,7 +32,7 @@ var errSenderClosed = fault.Closed("sender")
 
 // Sender is the sending end of a channel.
 type Sender struct {
-	lock wait.Lock
+	lock progress.Lock
 	// Guarded by lock:
 	ring      *ring
 	quick     shortcuts
@@ -72,8 +72,8 @@ func (s *Sender) Quick(msg []byte) bool {
 	s.meter.Add(n)
 	move(unsafe.Add(record, wordSize), unsafe.Pointer(unsafe.SliceData(msg)), n)
 	*(*uint32)(unsafe.Add(record, size)) = 0
-	wait.StoreRelease32((*uint32)(record), uint32(n)<<kindBits|whole) // an exchange would let the receiver take the line first
-	wait.Fence()
+	progress.StoreRelease32((*uint32)(record), uint32(n)<<kindBits|whole) // an exchange would let the receiver take the line first
+	progress.Fence()
 	if s.quick.flags.Load()&receiverParked != 0 {
 		s.mesh.wakeParked(s.ring, receiving)
 	}
@@ -151,7 +151,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	}
 	ready := func() bool {
 		if s.look() >= backlog && s.ring.mirror == nil && s.room < len(s.ring.data)/4 {
-			wait.Pause(backlogHold)
+			progress.Pause(backlogHold)
 			s.look()
 		}
 		return cond() || s.closed.Load() || s.ring.flags.Load()&refused != 0
@@ -182,7 +182,7 @@ func (s *Sender) send(ctx context.Context, msg []byte) error {
 	}
 	s.putBegin(len(msg))
 	rest := msg
-	if lead := link.Lead(msg); s.ring.mirror != nil && len(msg) > copyLimit && lead > 0 && span(lead)+span(chunkRef) <= s.room {
+	if lead := transport.Lead(msg); s.ring.mirror != nil && len(msg) > copyLimit && lead > 0 && span(lead)+span(chunkRef) <= s.room {
 		s.write(part, msg[:lead])
 		rest = msg[lead:]
 	}

@@ -5,7 +5,7 @@ package request
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -25,13 +25,13 @@ type Operation interface {
 
 // Latch tells an operation's waiters that it has finished. The library's lock guards it.
 type Latch struct {
-	wake    wait.Signal // of a blocking call, which uses the latch again
+	wake    progress.Signal // of a blocking call, which uses the latch again
 	done    chan struct{}
 	watched bool
 }
 
 // Reusable returns a latch for Complete. The zero Latch is for Done.
-func Reusable() Latch { return Latch{wake: wait.NewSignal()} }
+func Reusable() Latch { return Latch{wake: progress.NewSignal()} }
 
 // Watch notes that somebody may park, and reports whether that is news.
 func (l *Latch) Watch() (first bool) {
@@ -51,12 +51,12 @@ func (l *Latch) Open() (watched bool) {
 	return watched
 }
 
-// Complete waits for the operation of a blocking call, which the end of ctx withdraws. size is as in wait.Spin.
+// Complete waits for the operation of a blocking call, which the end of ctx withdraws. size is as in progress.Spin.
 // mu is held before and after. An error says why the library cannot be polled, and the operation has then not finished.
-func (l *Latch) Complete(ctx context.Context, mu *wait.Mutex, op Operation, size int) error {
+func (l *Latch) Complete(ctx context.Context, mu *progress.Mutex, op Operation, size int) error {
 	if !op.Finished() {
 		mu.Unlock()
-		wait.Spin(size, op.Step)
+		progress.Spin(size, op.Step)
 		mu.Lock()
 	}
 	if op.Finished() {
@@ -76,11 +76,11 @@ func (l *Latch) Complete(ctx context.Context, mu *wait.Mutex, op Operation, size
 }
 
 // Done returns a channel that is closed when an operation that the program holds has finished. It takes mu.
-func (l *Latch) Done(mu *wait.Mutex, op Operation) (<-chan struct{}, watch.Subject) {
+func (l *Latch) Done(mu *progress.Mutex, op Operation) (<-chan struct{}, watch.Subject) {
 	mu.Lock()
 	defer mu.Unlock()
 	if op.Finished() {
-		return wait.Closed, watch.Nothing
+		return progress.Closed, watch.Nothing
 	}
 	if l.done == nil {
 		l.done = make(chan struct{})
@@ -89,8 +89,8 @@ func (l *Latch) Done(mu *wait.Mutex, op Operation) (<-chan struct{}, watch.Subje
 }
 
 // Wait waits for such an operation, which has a name, and lives on if ctx ends first. A negative size forbids a spin.
-func (l *Latch) Wait(ctx context.Context, mu *wait.Mutex, op Operation, name string, size int) error {
-	if ctx.Err() == nil && size >= 0 && wait.Spin(size, op.Step) {
+func (l *Latch) Wait(ctx context.Context, mu *progress.Mutex, op Operation, name string, size int) error {
+	if ctx.Err() == nil && size >= 0 && progress.Spin(size, op.Step) {
 		return nil
 	}
 	done, subject := l.Done(mu, op)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // maxLines bounds a report, after waits that are alike have been counted as one.
@@ -66,7 +66,7 @@ func take(asked bool) (all []*Wait, due bool) {
 	mu.Lock()
 	defer mu.Unlock()
 	for w := range waits {
-		if watchdog.Limit > 0 && !w.reported && wait.Now()-w.since > watchdog.Limit {
+		if watchdog.Limit > 0 && !w.reported && progress.Now()-w.since > watchdog.Limit {
 			w.reported, asked = true, true
 		}
 	}
@@ -88,7 +88,7 @@ func report(asked bool) {
 		call, line := w.origin()
 		k := kind{cmp.Or(call, "Weft's own goroutine"), w.String(), line}
 		if counts[k]++; counts[k] == 1 {
-			order, ages[k] = append(order, k), wait.Now()-w.since
+			order, ages[k] = append(order, k), progress.Now()-w.since
 		}
 		if k.subject != "" {
 			detailed[kind{k.call, "", line}] = true // a call that has one wait inside another

@@ -3,7 +3,7 @@ package watch
 import (
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // Stats counts one direction of traffic.
@@ -18,12 +18,12 @@ type Meter struct{ s Stats }
 
 // Add counts a message.
 func (m *Meter) Add(bytes int) {
-	wait.StoreRelease(&m.s.Messages, m.s.Messages+1)
-	wait.StoreRelease(&m.s.Bytes, m.s.Bytes+uint64(bytes))
+	progress.StoreRelease(&m.s.Messages, m.s.Messages+1)
+	progress.StoreRelease(&m.s.Bytes, m.s.Bytes+uint64(bytes))
 }
 
 // Stall counts a stall.
-func (m *Meter) Stall() { wait.StoreRelease(&m.s.Stalls, m.s.Stalls+1) }
+func (m *Meter) Stall() { progress.StoreRelease(&m.s.Stalls, m.s.Stalls+1) }
 
 // Read returns the counts.
 func (m *Meter) Read() Stats {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
-	"github.com/weft-hpc/weft/internal/wait"
 )
 
 // Subject is what a wait is for, beyond the call that it is in.
@@ -74,7 +74,7 @@ func On() bool { return watchdog.On || trace.IsEnabled() }
 
 // Begin notes that this goroutine is about to wait.
 func Begin(s Subject) *Wait {
-	w := &Wait{Subject: s, since: wait.Now()}
+	w := &Wait{Subject: s, since: progress.Now()}
 	if runtime.Callers(2, w.stack[:]); trace.IsEnabled() {
 		call, _ := w.origin()
 		w.region = trace.StartRegion(context.Background(), "weft: "+cmp.Or(call, "background"))
@@ -101,5 +101,5 @@ func Park(ctx context.Context, c <-chan struct{}, s Subject) error {
 	if On() {
 		defer Begin(s).End()
 	}
-	return wait.Park(ctx, c)
+	return progress.Park(ctx, c)
 }

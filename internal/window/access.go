@@ -9,16 +9,16 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Access starts a, at an offset in elements. Its kind and displacement are filled in here.
-func (w *Window) Access(op string, a native.Access, offset int) error {
+func (w *Window) Access(op string, a libmpi.Access, offset int) error {
 	if err := w.prepare(&a, offset); err != nil {
 		return fault.Wrap(op, a.Target, err)
 	}
 	return w.do(op, a.Target, func() error {
-		if a.Target == native.ProcNull {
+		if a.Target == libmpi.ProcNull {
 			return nil
 		}
 		t, err := w.admit(a.Target)
@@ -41,12 +41,12 @@ func (w *Window) Access(op string, a native.Access, offset int) error {
 }
 
 // AccessView is Access between a view of a's buffer, and one of the target's memory from an offset on.
-func (w *Window) AccessView(op string, a native.Access, local, remote *layout.View, offset int) error {
+func (w *Window) AccessView(op string, a libmpi.Access, local, remote *layout.View, offset int) error {
 	if w.Layout() == nil {
 		return fault.Wrap(op, a.Target, errNil)
 	}
 	buf, size := &a.Src, w.layout.Size
-	if a.Verb == native.Get {
+	if a.Verb == libmpi.Get {
 		buf = &a.Dst
 	}
 	mem, err := local.Of(*buf, size)
@@ -69,13 +69,13 @@ func (w *Window) AccessView(op string, a native.Access, local, remote *layout.Vi
 		return fault.Wrap(op, a.Target, err)
 	}
 	if *buf = mem; local.Gapped() != nil || remote.Gapped() != nil {
-		a.Views = &native.Views{Local: local.Gapped(), Remote: remote.Gapped(), Count: count, ElemSize: size}
+		a.Views = &libmpi.Views{Local: local.Gapped(), Remote: remote.Gapped(), Count: count, ElemSize: size}
 	}
 	return w.Access(op, a, offset)
 }
 
 // Request is Access with a request, which owns the buffers in the window's stead.
-func (w *Window) Request(op string, a native.Access, offset int) (*engine.Request, error) {
+func (w *Window) Request(op string, a libmpi.Access, offset int) (*engine.Request, error) {
 	err := w.prepare(&a, offset)
 	if err == nil {
 		err = w.enter()
@@ -85,7 +85,7 @@ func (w *Window) Request(op string, a native.Access, offset int) (*engine.Reques
 	}
 	defer w.mu.Unlock()
 	var t *target
-	if a.Target == native.ProcNull {
+	if a.Target == libmpi.ProcNull {
 		a.Src, a.Dst = nil, nil
 	} else if t, err = w.admit(a.Target); err == nil && w.epoch != locked && w.epoch != lockedAll {
 		err = w.wrongEpoch("the request forms need a lock")
@@ -106,12 +106,12 @@ func (w *Window) Request(op string, a native.Access, offset int) (*engine.Reques
 }
 
 // track starts an access that has a request.
-func (w *Window) track(op string, t *target, a native.Access) (*engine.Request, error) {
+func (w *Window) track(op string, t *target, a libmpi.Access) (*engine.Request, error) {
 	if d := w.software; d != nil && t != nil {
 		r, finish := engine.Driven(op, a.Target, d.link.Step)
 		return r, fault.Wrap(op, a.Target, w.unlocked(t, func() error { return d.start(&a, finish) }))
 	}
-	return engine.Track(op, a.Target, func() (native.Handle, error) {
+	return engine.Track(op, a.Target, func() (libmpi.Handle, error) {
 		if a.Len() == 0 {
 			return 0, nil
 		}
@@ -147,40 +147,40 @@ func (w *Window) admit(rank int) (*target, error) {
 }
 
 // prepare checks everything about a that does not depend on the epoch.
-func (w *Window) prepare(a *native.Access, offset int) (err error) {
+func (w *Window) prepare(a *libmpi.Access, offset int) (err error) {
 	if w.Layout() == nil {
 		return errNil
 	}
 	l := w.layout
-	reduces := a.Verb == native.Accumulate || a.Verb == native.GetAccumulate || a.Verb == native.FetchAndOp
-	single := a.Verb == native.FetchAndOp || a.Verb == native.CompareAndSwap
-	if a.Op == native.NoOp {
+	reduces := a.Verb == libmpi.Accumulate || a.Verb == libmpi.GetAccumulate || a.Verb == libmpi.FetchAndOp
+	single := a.Verb == libmpi.FetchAndOp || a.Verb == libmpi.CompareAndSwap
+	if a.Op == libmpi.NoOp {
 		a.Src = nil
 	}
 	switch {
-	case reduces && a.Op == native.Custom:
+	case reduces && a.Op == libmpi.Custom:
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
-	case a.Op == native.MinLoc || a.Op == native.MaxLoc:
+	case a.Op == libmpi.MinLoc || a.Op == libmpi.MaxLoc:
 		return fault.Invalid("MinLoc and MaxLoc are for collectives")
-	case (a.Op == native.Min || a.Op == native.Max) && w.library != nil && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
-		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, native.Version())
-	case a.Verb == native.Accumulate && a.Op == native.NoOp:
+	case (a.Op == libmpi.Min || a.Op == libmpi.Max) && w.library != nil && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
+		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, libmpi.Version())
+	case a.Verb == libmpi.Accumulate && a.Op == libmpi.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")
 	case single && !l.Scalar():
 		return fault.Invalid("%s is not a number or a boolean; see FieldAtomics", l.Name)
-	case single && (a.Dst == nil || a.Src == nil && a.Op != native.NoOp || a.Compare == nil && !reduces):
+	case single && (a.Dst == nil || a.Src == nil && a.Op != libmpi.NoOp || a.Compare == nil && !reduces):
 		return fault.Invalid("a pointer is nil")
-	case a.Verb == native.GetAccumulate && a.Op != native.NoOp && len(a.Src) != len(a.Dst):
+	case a.Verb == libmpi.GetAccumulate && a.Op != libmpi.NoOp && len(a.Src) != len(a.Dst):
 		return fault.Invalid("dst has %d elements and src has %d", len(a.Dst)/l.Size, len(a.Src)/l.Size)
 	case layout.Overlap(a.Dst, a.Src) || layout.Overlap(a.Dst, a.Compare):
 		return fault.Invalid("dst overlaps another buffer")
 	}
-	if a.Kind = l.Kind; a.Verb == native.CompareAndSwap {
+	if a.Kind = l.Kind; a.Verb == libmpi.CompareAndSwap {
 		if a.Kind, err = bitsOf(l); err != nil {
 			return err
 		}
 	}
-	if a.Target != native.ProcNull {
+	if a.Target != libmpi.ProcNull {
 		a.Disp, err = w.locate(a.Target, offset, a.Span()/l.Size)
 	}
 	return err

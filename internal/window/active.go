@@ -7,7 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // This file holds the epochs in which the target takes part (MPI 3.1, sections 11.5.1 and 11.5.2).
@@ -27,7 +27,7 @@ func (e *exposure) isOpen() bool {
 	return e.open
 }
 
-func checkAsserts(given, allowed native.Assert) error {
+func checkAsserts(given, allowed libmpi.Assert) error {
 	if given&^allowed != 0 {
 		return fault.Invalid("an assertion does not apply to this call")
 	}
@@ -35,9 +35,9 @@ func checkAsserts(given, allowed native.Assert) error {
 }
 
 // Fence ends one epoch and opens the next, on all ranks together.
-func (w *Window) Fence(asserts native.Assert) error {
+func (w *Window) Fence(asserts libmpi.Assert) error {
 	return w.do("Window.Fence", fault.None, func() error {
-		if err := checkAsserts(asserts, native.NoStore|native.NoPut|native.NoPrecede|native.NoSucceed); err != nil {
+		if err := checkAsserts(asserts, libmpi.NoStore|libmpi.NoPut|libmpi.NoPrecede|libmpi.NoSucceed); err != nil {
 			return err
 		}
 		if w.fencing {
@@ -50,15 +50,15 @@ func (w *Window) Fence(asserts native.Assert) error {
 			return err
 		case w.epoch > fenceBusy:
 			return w.wrongEpoch("Fence cannot end another kind of epoch")
-		case w.epoch == fenceBusy && asserts&native.NoPrecede != 0:
+		case w.epoch == fenceBusy && asserts&libmpi.NoPrecede != 0:
 			return w.wrongEpoch("NoPrecede was asserted")
 		case w.exposure.isOpen():
 			return fault.New(fault.ErrEpoch, "the epoch that Post opened needs Wait first")
 		}
-		if err := w.complete(native.Fence, nil, asserts); err != nil {
+		if err := w.complete(libmpi.Fence, nil, asserts); err != nil {
 			return err
 		}
-		if w.epoch = fenced; asserts&native.NoSucceed != 0 {
+		if w.epoch = fenced; asserts&libmpi.NoSucceed != 0 {
 			w.epoch = none
 		}
 		return nil
@@ -81,9 +81,9 @@ func (w *Window) checkGroup(ranks []int) error {
 }
 
 // Start opens an access epoch to the given ranks.
-func (w *Window) Start(targets []int, asserts native.Assert) error {
+func (w *Window) Start(targets []int, asserts libmpi.Assert) error {
 	return w.do("Window.Start", fault.None, func() error {
-		if err := checkAsserts(asserts, native.NoCheck); err != nil {
+		if err := checkAsserts(asserts, libmpi.NoCheck); err != nil {
 			return err
 		}
 		if err := w.checkGroup(targets); err != nil {
@@ -106,8 +106,8 @@ func (w *Window) Start(targets []int, asserts native.Assert) error {
 	})
 }
 
-func (w *Window) start(targets []int, asserts native.Assert) error {
-	if err := w.sync(native.Start, nil, targets, asserts); err != nil {
+func (w *Window) start(targets []int, asserts libmpi.Assert) error {
+	if err := w.sync(libmpi.Start, nil, targets, asserts); err != nil {
 		return err
 	}
 	w.epoch = started
@@ -134,7 +134,7 @@ func (w *Window) Complete() error {
 }
 
 func (w *Window) completeStart() error {
-	if err := w.complete(native.Complete, nil, 0); err != nil {
+	if err := w.complete(libmpi.Complete, nil, 0); err != nil {
 		return err
 	}
 	for _, t := range w.group {
@@ -145,9 +145,9 @@ func (w *Window) completeStart() error {
 }
 
 // Post exposes this rank's memory to the given ranks.
-func (w *Window) Post(origins []int, asserts native.Assert) error {
+func (w *Window) Post(origins []int, asserts libmpi.Assert) error {
 	return w.do("Window.Post", fault.None, func() error {
-		if err := checkAsserts(asserts, native.NoCheck|native.NoStore|native.NoPut); err != nil {
+		if err := checkAsserts(asserts, libmpi.NoCheck|libmpi.NoStore|libmpi.NoPut); err != nil {
 			return err
 		}
 		if err := w.checkGroup(origins); err != nil {
@@ -162,7 +162,7 @@ func (w *Window) Post(origins []int, asserts native.Assert) error {
 		if e.open {
 			return fault.New(fault.ErrEpoch, "the last Post needs Wait first")
 		}
-		if err := w.driver.sync(native.Post, 0, origins, asserts); err != nil {
+		if err := w.driver.sync(libmpi.Post, 0, origins, asserts); err != nil {
 			return err
 		}
 		if e.open = true; w.epoch == fenced {

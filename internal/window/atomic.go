@@ -7,7 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Word has room, and the alignment, for any scalar.
@@ -35,11 +35,11 @@ func (w *Window) Field(l *layout.Layout, offset int) (Field, error) {
 	return Field{w, l, offset}, nil
 }
 
-// Apply makes one atomic operation, and returns the old value once it is complete. op is native.Custom for
+// Apply makes one atomic operation, and returns the old value once it is complete. op is libmpi.Custom for
 // compare-and-swap.
-func (f *Field) Apply(name string, op native.Op, rank, offset int, operand, compare Word) (old Word, err error) {
+func (f *Field) Apply(name string, op libmpi.Op, rank, offset int, operand, compare Word) (old Word, err error) {
 	a, t, err := f.prepare(op, rank, offset)
-	if err != nil || rank == native.ProcNull {
+	if err != nil || rank == libmpi.ProcNull {
 		return old, fault.Wrap(name, rank, err)
 	}
 	t.atomics.Lock()
@@ -54,19 +54,19 @@ func (f *Field) Apply(name string, op native.Op, rank, offset int, operand, comp
 	return t.scratch[2], err
 }
 
-func (f *Field) prepare(op native.Op, rank, offset int) (a native.Access, t *target, err error) {
+func (f *Field) prepare(op libmpi.Op, rank, offset int) (a libmpi.Access, t *target, err error) {
 	if f == nil || f.window == nil {
 		return a, nil, errNil
 	}
 	w := f.window
-	a = native.Access{Verb: native.FetchAndOp, Kind: f.layout.Kind, Op: op, Target: rank}
-	if op == native.Custom {
-		a.Verb = native.CompareAndSwap
+	a = libmpi.Access{Verb: libmpi.FetchAndOp, Kind: f.layout.Kind, Op: op, Target: rank}
+	if op == libmpi.Custom {
+		a.Verb = libmpi.CompareAndSwap
 		a.Kind, err = bitsOf(f.layout)
-	} else if op == native.Sum && a.Kind == reflect.Bool {
+	} else if op == libmpi.Sum && a.Kind == reflect.Bool {
 		err = fault.Invalid("booleans cannot be added")
 	}
-	if err == nil && rank != native.ProcNull {
+	if err == nil && rank != libmpi.ProcNull {
 		a.Disp, err = w.locate(rank, offset, 1)
 		a.Disp += f.offset
 	}
@@ -77,14 +77,14 @@ func (f *Field) prepare(op native.Op, rank, offset int) (a native.Access, t *tar
 		return a, nil, err
 	}
 	defer w.mu.Unlock()
-	if rank != native.ProcNull {
+	if rank != libmpi.ProcNull {
 		t = w.target(rank)
 	}
 	return a, t, nil
 }
 
 // atomically makes an access and completes it, under this rank's lock on t or else a brief shared one.
-func (w *Window) atomically(t *target, a native.Access) error {
+func (w *Window) atomically(t *target, a libmpi.Access) error {
 	if err := w.until(context.Background(), func() bool { return !w.busy && !t.busy && w.wantAll == 0 }); err != nil {
 		return err
 	}
@@ -98,12 +98,12 @@ func (w *Window) atomically(t *target, a native.Access) error {
 	covered := w.epoch == lockedAll || t.holders > 0
 	w.hold(t, a.Src) // the three words are one object
 	err := w.unlocked(t, func() error {
-		end := native.Flush
+		end := libmpi.Flush
 		if !covered {
-			if err := w.driver.sync(native.LockShared, t.rank, nil, fleeting); err != nil {
+			if err := w.driver.sync(libmpi.LockShared, t.rank, nil, fleeting); err != nil {
 				return err
 			}
-			end = native.Unlock
+			end = libmpi.Unlock
 		}
 		_, err := w.driver.access(a, false)
 		return errors.Join(err, w.driver.sync(end, t.rank, nil, 0))

@@ -6,8 +6,8 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // Channel implements rma.EpochChannel. Nothing else uses its window, so its epochs need few of the window's
@@ -19,7 +19,7 @@ type Channel struct {
 	sends, receives bool
 	peer            [1]int
 
-	lock wait.Lock
+	lock progress.Lock
 }
 
 // NewChannel makes a channel for messages of the given length, as one collective on c.
@@ -32,7 +32,7 @@ func NewChannel(c *engine.Comm, l *layout.Layout, sender, receiver, length int) 
 		return nil, fault.Wrap(op, fault.None, fault.Invalid("the length is %d", length))
 	}
 	ch := &Channel{size: length * l.Size, sends: c.Rank() == sender, receives: c.Rank() == receiver, peer: [1]int{receiver}}
-	spec := Spec{Flavor: native.Create, Layout: l, Foreign: []int{length}}
+	spec := Spec{Flavor: libmpi.Create, Layout: l, Foreign: []int{length}}
 	if ch.receives {
 		raw := make([]byte, ch.size+baseAlign)
 		ch.memory, ch.peer[0] = raw[-layout.Address(raw)%baseAlign:][:ch.size], sender
@@ -63,7 +63,7 @@ func (ch *Channel) Send(msg []byte) error {
 			return err
 		}
 		return w.unlocked(nil, func() error {
-			return native.WinDeliver(d.win, d.started.handle, native.BufferOf(msg, w.layout.Kind), ch.peer[0])
+			return libmpi.WinDeliver(d.win, d.started.handle, libmpi.BufferOf(msg, w.layout.Kind), ch.peer[0])
 		})
 	})
 }
@@ -99,10 +99,10 @@ func (ch *Channel) expose() (ended bool, err error) {
 	if e.closed {
 		err = errClosed
 	} else if !e.open { // or else the last Recv was cancelled
-		err = w.library.sync(native.Post, 0, ch.peer[:], 0)
+		err = w.library.sync(libmpi.Post, 0, ch.peer[:], 0)
 		e.open = err == nil
 	}
-	if err == nil && wait.Alone() {
+	if err == nil && progress.Alone() {
 		ended, err = w.testOpenExposure(engine.LoneTries)
 	}
 	e.mu.Unlock()

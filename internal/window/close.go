@@ -9,7 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // open holds the windows that have not been freed, oldest first. A window that could not be freed stays, so
@@ -93,7 +93,7 @@ func (w *Window) quiesce(finalizing bool) (allFinalizing bool, err error) {
 		err = w.answerPosts()
 	}
 	if err == nil && slices.ContainsFunc(all, func(p parting) bool { return p.fenceBusy }) {
-		err = w.complete(native.Fence, nil, native.NoSucceed)
+		err = w.complete(libmpi.Fence, nil, libmpi.NoSucceed)
 	}
 	return !slices.ContainsFunc(all, func(p parting) bool { return !p.finalizing }), err
 }

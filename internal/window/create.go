@@ -9,15 +9,15 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 const (
 	cacheLine = 64
 	maxBytes  = 1 << 46
-	// baseAlign is the alignment that a library with native.MisplacesUnaligned needs of a window's base.
+	// baseAlign is the alignment that a library with libmpi.MisplacesUnaligned needs of a window's base.
 	// It rounds any other down,
 	// and accesses then land that many bytes too early. So MPI is given a base that is rounded down already.
 	baseAlign = 16
@@ -25,15 +25,15 @@ const (
 
 // Spec is one rank's part in making a window.
 type Spec struct {
-	Flavor    native.Flavor
+	Flavor    libmpi.Flavor
 	Layout    *layout.Layout
 	Len       int    // in elements
-	Memory    []byte // for native.Create
+	Memory    []byte // for libmpi.Create
 	Foreign   []int  // not nil if the other ranks are not Weft's: their lengths, or one for all
-	Hints     native.Hints
+	Hints     libmpi.Hints
 	Software  bool
-	Transport link.Transport // of a software window
-	Err       error          // what is wrong with the arguments, for every rank to report
+	Transport transport.Transport // of a software window
+	Err       error               // what is wrong with the arguments, for every rank to report
 }
 
 func (s *Spec) check(size int) error {
@@ -44,20 +44,20 @@ func (s *Spec) check(size int) error {
 		return fault.Invalid("the length is %d", s.Len)
 	case s.Len > maxBytes/s.Layout.Size:
 		return fault.New(fault.ErrNoMemory, "%d elements of %d bytes cannot fit", s.Len, s.Layout.Size)
-	case s.Software && (s.Foreign != nil || s.Flavor == native.Shared):
+	case s.Software && (s.Foreign != nil || s.Flavor == libmpi.Shared):
 		return fault.Invalid("a software window can be neither foreign nor shared")
 	case s.Foreign == nil:
-	case s.Flavor == native.Dynamic:
+	case s.Flavor == libmpi.Dynamic:
 		return fault.Invalid("a dynamic window cannot have foreign ranks, whose regions Weft could not check")
 	case len(s.Foreign) != 1 && len(s.Foreign) != size:
 		return fault.Invalid("Foreign has %d lengths, for %d ranks", len(s.Foreign), size)
 	case slices.Min(s.Foreign) < 0 || slices.Max(s.Foreign) > maxBytes/s.Layout.Size:
 		return fault.Invalid("Foreign has the lengths %v", s.Foreign)
 	}
-	return native.CheckHints(s.Hints)
+	return libmpi.CheckHints(s.Hints)
 }
 
-func (s *Spec) allocates() bool { return s.Flavor == native.Allocate || s.Flavor == native.Shared }
+func (s *Spec) allocates() bool { return s.Flavor == libmpi.Allocate || s.Flavor == libmpi.Shared }
 
 // New makes a window, as one collective on c.
 func New(op string, c *engine.Comm, s Spec) (*Window, error) {
@@ -121,7 +121,7 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 // offer is what each rank brings to a window.
 type offer struct {
 	bytes             int
-	flavor            native.Flavor
+	flavor            libmpi.Flavor
 	hash, host, order uint64
 	software          bool
 }
@@ -150,7 +150,7 @@ func (w *Window) joinWeft(s Spec) error {
 	if !s.Software || w.size == 1 {
 		var refused bool
 		start, refused, err = w.openLibrary(s, offers)
-		s.Software = refused && s.Flavor != native.Shared && w.size > 1
+		s.Software = refused && s.Flavor != libmpi.Shared && w.size > 1
 	}
 	if s.Software {
 		err = w.openSoftware(s, err)
@@ -159,7 +159,7 @@ func (w *Window) joinWeft(s Spec) error {
 		return err
 	}
 	w.extents, err = engine.Allgather(w.comm, extent{start, s.Len})
-	if err == nil && s.Flavor == native.Dynamic {
+	if err == nil && s.Flavor == libmpi.Dynamic {
 		w.regions, err = newRegions(w.comm, s)
 	}
 	return w.undo(err)
@@ -179,8 +179,8 @@ func (w *Window) undo(err error) error {
 func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, err error) {
 	// Open MPI then uses its component for shared memory, which is faster and has no fault in compare-and-swap.
 	oneHost := !slices.ContainsFunc(offers, func(o offer) bool { return o.host != offers[0].host })
-	if s.Flavor == native.Allocate && native.IsOpenMPI() && oneHost {
-		s.Flavor = native.Shared
+	if s.Flavor == libmpi.Allocate && libmpi.IsOpenMPI() && oneHost {
+		s.Flavor = libmpi.Shared
 	}
 	if err := w.checkContexts(); err != nil {
 		return 0, false, err
@@ -230,7 +230,7 @@ func compare(offers []offer) error {
 			return fault.Invalid("only one of ranks 0 and %d asks for a software window", rank)
 		case o.hash != first.hash:
 			return fault.New(fault.ErrType, "ranks 0 and %d disagree", rank)
-		case o.flavor == native.Shared && o.host != first.host:
+		case o.flavor == libmpi.Shared && o.host != first.host:
 			return fault.Invalid("a shared window needs one host, and ranks 0 and %d are on two", rank)
 		}
 	}
@@ -239,7 +239,7 @@ func compare(offers []offer) error {
 
 // open makes the driver's window, of size bytes here.
 func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
-	native.Pin(&w.pin, s.Memory)
+	libmpi.Pin(&w.pin, s.Memory)
 	defer func() {
 		if err != nil {
 			w.pin.Unpin()
@@ -255,7 +255,7 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 		return err
 	}
 	w.driver = w.library
-	if s.Flavor != native.Shared && native.Has(native.SwapCrashes) {
+	if s.Flavor != libmpi.Shared && libmpi.Has(libmpi.SwapCrashes) {
 		fix := swapFix{mpiDriver: w.library, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
 		if !s.allocates() {
 			fix.own = &local{memory: s.Memory}

@@ -7,16 +7,16 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // driver carries out calls that the Window has checked. The calls for access epochs come one at a time for
 // each target, and those for exposure epochs (Post and test) one at a time beside them.
 type driver interface {
-	sync(kind native.Sync, target int, group []int, asserts native.Assert) error
+	sync(kind libmpi.Sync, target int, group []int, asserts libmpi.Assert) error
 	test(tries int) (ended bool, err error)
 	// access returns a null request if none was asked for, or if the access is complete.
-	access(a native.Access, request bool) (native.Handle, error)
+	access(a libmpi.Access, request bool) (libmpi.Handle, error)
 	shared(rank, size int) ([]byte, error)
 	attach(mem []byte) error
 	detach(mem []byte) error
@@ -26,22 +26,22 @@ type driver interface {
 
 // mpiDriver is a window of the MPI library.
 type mpiDriver struct {
-	win             native.Handle
-	everyone        native.Handle // the window's group
+	win             libmpi.Handle
+	everyone        libmpi.Handle // the window's group
 	posted, started group
 	unified         bool // its memory model
 	regions         int  // how many are attached
 }
 
-func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byte, error) {
-	win, memory, unified, err := native.WinNew(comm, s.Flavor, s.Memory, size, unit, s.Hints)
+func newMPIDriver(comm libmpi.Handle, s Spec, size, unit int) (*mpiDriver, []byte, error) {
+	win, memory, unified, err := libmpi.WinNew(comm, s.Flavor, s.Memory, size, unit, s.Hints)
 	if err != nil {
 		return nil, nil, err
 	}
 	if !s.allocates() {
 		memory = s.Memory
 	}
-	everyone, err := native.CommGroup(comm)
+	everyone, err := libmpi.CommGroup(comm)
 	if err == nil {
 		err = engine.Serve()
 	}
@@ -55,7 +55,7 @@ func newMPIDriver(comm native.Handle, s Spec, size, unit int) (*mpiDriver, []byt
 // memory, and lets the program read it, at times when only the unified model allows that.
 func (d *mpiDriver) checkModel() error {
 	if d != nil && !d.unified {
-		return fmt.Errorf("%w: %s gives the window the memory model MPI_WIN_SEPARATE", errors.ErrUnsupported, native.Version())
+		return fmt.Errorf("%w: %s gives the window the memory model MPI_WIN_SEPARATE", errors.ErrUnsupported, libmpi.Version())
 	}
 	return nil
 }
@@ -63,10 +63,10 @@ func (d *mpiDriver) checkModel() error {
 // group keeps the MPI group of the last epoch, which is mostly that of the next.
 type group struct {
 	ranks  []int
-	handle native.Handle
+	handle libmpi.Handle
 }
 
-func (g *group) set(everyone native.Handle, ranks []int) (err error) {
+func (g *group) set(everyone libmpi.Handle, ranks []int) (err error) {
 	if g.handle != 0 && slices.Equal(g.ranks, ranks) {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (g *group) set(everyone native.Handle, ranks []int) (err error) {
 		return err
 	}
 	g.ranks = append(g.ranks[:0], ranks...)
-	g.handle, err = native.GroupInclude(everyone, ranks)
+	g.handle, err = libmpi.GroupInclude(everyone, ranks)
 	return err
 }
 
@@ -83,14 +83,14 @@ func (g *group) free() error {
 	if g.handle = 0; h == 0 {
 		return nil
 	}
-	return native.GroupFree(h)
+	return libmpi.GroupFree(h)
 }
 
-func (d *mpiDriver) sync(kind native.Sync, target int, ranks []int, asserts native.Assert) error {
-	var handle native.Handle
-	if kind == native.Post || kind == native.Start {
+func (d *mpiDriver) sync(kind libmpi.Sync, target int, ranks []int, asserts libmpi.Assert) error {
+	var handle libmpi.Handle
+	if kind == libmpi.Post || kind == libmpi.Start {
 		g := &d.posted
-		if kind == native.Start {
+		if kind == libmpi.Start {
 			g = &d.started
 		}
 		if err := g.set(d.everyone, ranks); err != nil {
@@ -98,23 +98,23 @@ func (d *mpiDriver) sync(kind native.Sync, target int, ranks []int, asserts nati
 		}
 		handle = g.handle
 	}
-	return native.WinSync(d.win, kind, target, handle, asserts)
+	return libmpi.WinSync(d.win, kind, target, handle, asserts)
 }
 
-func (d *mpiDriver) test(tries int) (bool, error) { return native.WinTest(d.win, tries) }
+func (d *mpiDriver) test(tries int) (bool, error) { return libmpi.WinTest(d.win, tries) }
 
-func (d *mpiDriver) access(a native.Access, request bool) (native.Handle, error) {
-	return native.WinAccess(d.win, a, request)
+func (d *mpiDriver) access(a libmpi.Access, request bool) (libmpi.Handle, error) {
+	return libmpi.WinAccess(d.win, a, request)
 }
 
 func (d *mpiDriver) shared(rank, size int) ([]byte, error) {
-	return native.WinShared(d.win, rank, size)
+	return libmpi.WinShared(d.win, rank, size)
 }
 func (d *mpiDriver) attach(mem []byte) error {
-	if d.regions >= native.AttachLimit() {
-		return fault.Invalid("%s lets a rank attach %d regions; detach one, or raise osc_rdma_max_attach", native.Version(), d.regions)
+	if d.regions >= libmpi.AttachLimit() {
+		return fault.Invalid("%s lets a rank attach %d regions; detach one, or raise osc_rdma_max_attach", libmpi.Version(), d.regions)
 	}
-	err := native.WinAttach(d.win, mem)
+	err := libmpi.WinAttach(d.win, mem)
 	if err == nil {
 		d.regions++
 	}
@@ -122,18 +122,18 @@ func (d *mpiDriver) attach(mem []byte) error {
 }
 
 func (d *mpiDriver) detach(mem []byte) error {
-	err := native.WinDetach(d.win, mem)
+	err := libmpi.WinDetach(d.win, mem)
 	if err == nil {
 		d.regions--
 	}
 	return err
 }
 
-func (d *mpiDriver) setName(name string) error { return native.WinSetName(d.win, name) }
+func (d *mpiDriver) setName(name string) error { return libmpi.WinSetName(d.win, name) }
 
 func (d *mpiDriver) free() error {
-	if err := native.WinFree(d.win); err != nil {
+	if err := libmpi.WinFree(d.win); err != nil {
 		return err
 	}
-	return errors.Join(d.posted.free(), d.started.free(), native.GroupFree(d.everyone))
+	return errors.Join(d.posted.free(), d.started.free(), libmpi.GroupFree(d.everyone))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/weft-hpc/weft/internal/combine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
-	"github.com/weft-hpc/weft/internal/wait"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // local is a rank's memory, where Weft carries out accesses itself.
@@ -19,7 +19,7 @@ type local struct {
 	memory []byte
 	mapped bool
 
-	mu       wait.Mutex // guards the rest, and is held during each access
+	mu       progress.Mutex // guards the rest, and is held during each access
 	attached [][]byte
 }
 
@@ -54,7 +54,7 @@ func (l *local) find(disp, n int) []byte {
 }
 
 // carryOut makes an access, with mu held.
-func (l *local) carryOut(a *native.Access) error {
+func (l *local) carryOut(a *libmpi.Access) error {
 	mem := l.find(a.Disp, a.Span())
 	if mem == nil {
 		return errDetached
@@ -63,18 +63,18 @@ func (l *local) carryOut(a *native.Access) error {
 		apply(mem, a)
 		return nil
 	}
-	return eachPiece(a, func(piece native.Access) error {
+	return eachPiece(a, func(piece libmpi.Access) error {
 		apply(mem[piece.Disp-a.Disp:][:piece.Len()], &piece)
 		return nil
 	})
 }
 
 // eachPiece cuts an access that has views into those that have none.
-func eachPiece(a *native.Access, f func(piece native.Access) error) error {
+func eachPiece(a *libmpi.Access, f func(piece libmpi.Access) error) error {
 	v := a.Views
 	for p := range layout.Pieces(v.Local, v.Remote, v.Count) {
 		piece, n := *a, p.Len*v.ElemSize
-		if piece.Views, piece.Disp = nil, a.Disp+p.B*v.ElemSize; a.Verb == native.Get {
+		if piece.Views, piece.Disp = nil, a.Disp+p.B*v.ElemSize; a.Verb == libmpi.Get {
 			piece.Dst = a.Dst[p.A*v.ElemSize:][:n]
 		} else {
 			piece.Src = a.Src[p.A*v.ElemSize:][:n]
@@ -87,16 +87,16 @@ func eachPiece(a *native.Access, f func(piece native.Access) error) error {
 }
 
 // apply carries out an access on mem, which is as long as its buffers.
-func apply(mem []byte, a *native.Access) {
-	if a.Verb == native.CompareAndSwap && len(mem) == 8 && layout.Address(mem)%8 == 0 {
+func apply(mem []byte, a *libmpi.Access) {
+	if a.Verb == libmpi.CompareAndSwap && len(mem) == 8 && layout.Address(mem)%8 == 0 {
 		swapWord(&layout.Elements[uint64](mem)[0], a)
 		return
 	}
 	copy(a.Dst, mem)
 	switch {
-	case a.Verb == native.Get, a.Op == native.NoOp:
-	case a.Verb == native.CompareAndSwap && !bytes.Equal(mem, a.Compare):
-	case a.Verb == native.Put, a.Verb == native.CompareAndSwap, a.Op == native.Replace:
+	case a.Verb == libmpi.Get, a.Op == libmpi.NoOp:
+	case a.Verb == libmpi.CompareAndSwap && !bytes.Equal(mem, a.Compare):
+	case a.Verb == libmpi.Put, a.Verb == libmpi.CompareAndSwap, a.Op == libmpi.Replace:
 		store(mem, a.Src)
 	default:
 		combine.Of(a.Op, a.Kind)(mem, a.Src, mem)
@@ -116,7 +116,7 @@ func store(mem, src []byte) {
 }
 
 // swapWord makes a compare-and-swap with the processor's own instruction, as swapFix needs.
-func swapWord(word *uint64, a *native.Access) {
+func swapWord(word *uint64, a *libmpi.Access) {
 	order := binary.NativeEndian
 	for {
 		old := atomic.LoadUint64(word)
@@ -127,7 +127,7 @@ func swapWord(word *uint64, a *native.Access) {
 	}
 }
 
-func (l *local) access(a native.Access, _ bool) (native.Handle, error) {
+func (l *local) access(a libmpi.Access, _ bool) (libmpi.Handle, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return 0, l.carryOut(&a)

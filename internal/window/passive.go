@@ -4,24 +4,24 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // This file holds the epochs in which the target takes no part (MPI 3.1, section 11.5.3). MPI's locks
 // belong to the process, so goroutines first contend here, and the first and last holders call MPI.
 
 // Lock locks a target.
-func (w *Window) Lock(ctx context.Context, op string, rank int, exclusive bool, asserts native.Assert) error {
+func (w *Window) Lock(ctx context.Context, op string, rank int, exclusive bool, asserts libmpi.Assert) error {
 	return w.do(op, rank, func() error {
-		if err := checkAsserts(asserts, native.NoCheck); err != nil || rank == native.ProcNull {
+		if err := checkAsserts(asserts, libmpi.NoCheck); err != nil || rank == libmpi.ProcNull {
 			return err
 		}
 		if err := fault.CheckRank(rank, w.size); err != nil {
 			return err
 		}
-		t, kind := w.target(rank), native.LockShared
+		t, kind := w.target(rank), libmpi.LockShared
 		if exclusive {
-			kind = native.LockExclusive
+			kind = libmpi.LockExclusive
 			t.writers++
 			defer func() {
 				t.writers--
@@ -60,7 +60,7 @@ func (w *Window) dropHolder() {
 // Unlock completes the accesses to a target, and ends one hold on its lock.
 func (w *Window) Unlock(rank int) error {
 	return w.do("Window.Unlock", rank, func() error {
-		if rank == native.ProcNull {
+		if rank == libmpi.ProcNull {
 			return nil
 		}
 		t, err := w.idleTarget(rank)
@@ -75,9 +75,9 @@ func (w *Window) Unlock(rank int) error {
 }
 
 func (w *Window) unlock(t *target) error {
-	kind := native.Unlock
+	kind := libmpi.Unlock
 	if t.holders > 1 {
-		kind = native.Flush
+		kind = libmpi.Flush
 	}
 	if err := w.complete(kind, t, 0); err != nil {
 		return err
@@ -90,9 +90,9 @@ func (w *Window) unlock(t *target) error {
 }
 
 // LockAll takes a shared lock on every rank.
-func (w *Window) LockAll(asserts native.Assert) error {
+func (w *Window) LockAll(asserts libmpi.Assert) error {
 	return w.do("Window.LockAll", fault.None, func() error {
-		if err := checkAsserts(asserts, native.NoCheck); err != nil {
+		if err := checkAsserts(asserts, libmpi.NoCheck); err != nil {
 			return err
 		}
 		if err := w.idle(context.Background()); err != nil {
@@ -102,7 +102,7 @@ func (w *Window) LockAll(asserts native.Assert) error {
 			if w.epoch > fenced {
 				return w.wrongEpoch("LockAll needs the last epoch to have ended")
 			}
-			if err := w.sync(native.LockAll, nil, nil, asserts); err != nil {
+			if err := w.sync(libmpi.LockAll, nil, nil, asserts); err != nil {
 				return err
 			}
 		}
@@ -126,9 +126,9 @@ func (w *Window) UnlockAll() error {
 }
 
 func (w *Window) unlockAll() error {
-	kind := native.UnlockAll
+	kind := libmpi.UnlockAll
 	if w.holders > 1 {
-		kind = native.FlushAll
+		kind = libmpi.FlushAll
 	}
 	err := w.complete(kind, nil, 0)
 	if err == nil {
@@ -137,10 +137,10 @@ func (w *Window) unlockAll() error {
 	return err
 }
 
-// Flush completes the accesses to a locked target: everywhere, or with native.FlushLocal only here.
-func (w *Window) Flush(op string, kind native.Sync, rank int) error {
+// Flush completes the accesses to a locked target: everywhere, or with libmpi.FlushLocal only here.
+func (w *Window) Flush(op string, kind libmpi.Sync, rank int) error {
 	return w.do(op, rank, func() error {
-		if rank == native.ProcNull {
+		if rank == libmpi.ProcNull {
 			return nil
 		}
 		t, err := w.idleTarget(rank)
@@ -155,7 +155,7 @@ func (w *Window) Flush(op string, kind native.Sync, rank int) error {
 }
 
 // FlushAll makes the call for all targets, which is one's if they are locked singly.
-func (w *Window) FlushAll(op string, all, one native.Sync) error {
+func (w *Window) FlushAll(op string, all, one libmpi.Sync) error {
 	return w.do(op, fault.None, func() error {
 		if w.epoch == locked { // another goroutine may be waiting for a further lock, for any time
 			for _, t := range w.targets {
@@ -191,6 +191,6 @@ func (w *Window) Sync() error {
 		if w.epoch != locked && w.epoch != lockedAll {
 			return w.wrongEpoch("Sync needs a lock")
 		}
-		return w.driver.sync(native.SyncMemory, 0, nil, 0)
+		return w.driver.sync(libmpi.SyncMemory, 0, nil, 0)
 	})
 }

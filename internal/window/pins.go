@@ -3,7 +3,7 @@ package window
 import (
 	"runtime"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // perPinner is how many objects a runtime.Pinner holds without allocating, with one to spare.
@@ -23,7 +23,7 @@ func (p *pins) add(b []byte) {
 	if p.count == len(p.pinners)*perPinner {
 		p.pinners = append(p.pinners, runtime.Pinner{})
 	}
-	native.Pin(&p.pinners[p.count/perPinner], b)
+	libmpi.Pin(&p.pinners[p.count/perPinner], b)
 	p.count++
 	p.last = &b[0]
 }

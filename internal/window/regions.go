@@ -8,14 +8,14 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // An offset in a dynamic window is made of a serial number, a slot in its rank's table, and an index.
 const (
 	indexBits = 40
 	slotBits  = 10
-	slots     = min(1<<slotBits, native.MaxRegions)
+	slots     = min(1<<slotBits, libmpi.MaxRegions)
 	serials   = 1<<(63-slotBits-indexBits) - 1
 )
 
@@ -46,21 +46,21 @@ type regions struct {
 
 func newRegions(comm *engine.Comm, s Spec) (*regions, error) {
 	l, err := layout.Of[region]()
-	table, err := build(comm, Spec{Flavor: native.Allocate, Layout: l, Len: slots, Software: s.Software, Transport: s.Transport, Err: err})
+	table, err := build(comm, Spec{Flavor: libmpi.Allocate, Layout: l, Len: slots, Software: s.Software, Transport: s.Transport, Err: err})
 	if err != nil {
 		return nil, err
 	}
 	r := &regions{table: table, attached: map[int]*attachment{}, seen: map[[2]int]region{}}
-	return r, table.LockAll(native.NoCheck)
+	return r, table.LockAll(libmpi.NoCheck)
 }
 
 func slotOf(offset int) int { return offset >> indexBits & (slots - 1) }
 
 // move reads or writes one entry, atomically, through r.transfer.
-func (r *regions) move(a native.Access, slot int) error {
+func (r *regions) move(a libmpi.Access, slot int) error {
 	err := r.table.Access("Window", a, slot)
 	if err == nil {
-		err = r.table.Flush("Window", native.Flush, a.Target)
+		err = r.table.Flush("Window", libmpi.Flush, a.Target)
 	}
 	return errors.Unwrap(err) // the caller names the operation
 }
@@ -68,7 +68,7 @@ func (r *regions) move(a native.Access, slot int) error {
 func (r *regions) publish(slot int, entry region) error {
 	r.transfer = entry
 	clear(r.seen)
-	return r.move(native.Access{Verb: native.Accumulate, Op: native.Replace, Src: layout.One(&r.transfer), Target: r.table.rank}, slot)
+	return r.move(libmpi.Access{Verb: libmpi.Accumulate, Op: libmpi.Replace, Src: layout.One(&r.transfer), Target: r.table.rank}, slot)
 }
 
 // find returns the region of a rank in which an offset lies.
@@ -83,7 +83,7 @@ func (r *regions) find(rank, offset int, syncs uint64) (region, error) {
 	if entry, ok := r.seen[key]; ok {
 		return entry, nil
 	}
-	read := native.Access{Verb: native.GetAccumulate, Op: native.NoOp, Dst: layout.One(&r.transfer), Target: rank}
+	read := libmpi.Access{Verb: libmpi.GetAccumulate, Op: libmpi.NoOp, Dst: layout.One(&r.transfer), Target: rank}
 	if err := r.move(read, slotOf(offset)); err != nil {
 		return region{}, err
 	}
@@ -113,7 +113,7 @@ func (w *Window) Attach(mem []byte) (offset int, err error) {
 		slot, serial := r.next%slots, r.next/slots%serials+1
 		a := &attachment{offset: (serial<<slotBits | slot) << indexBits, memory: mem}
 		if len(mem) > 0 {
-			native.Pin(&a.pin, mem)
+			libmpi.Pin(&a.pin, mem)
 			if err := w.driver.attach(mem); err != nil {
 				a.pin.Unpin()
 				return err

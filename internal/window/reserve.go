@@ -8,7 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/shm"
 )
 
@@ -24,7 +24,7 @@ const (
 // checkContexts checks that the library can make the communicator that it needs for a window. MPICH has
 // about 2,000, and crashes if it runs out while making a window.
 func (w *Window) checkContexts() error {
-	if w.size == 1 || !native.Has(native.ContextsCrashWindows) {
+	if w.size == 1 || !libmpi.Has(libmpi.ContextsCrashWindows) {
 		return nil
 	}
 	spare, err := w.comm.Private(false)

@@ -9,8 +9,8 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // A software window is records over a link. An origin sends each target a stream of requests, which the target
@@ -28,7 +28,7 @@ import (
 //
 // Answers, and the records of a fence, are never held.
 const (
-	putBody = iota + 1 + uint8(native.CompareAndSwap) // the verbs of accesses come first
+	putBody = iota + 1 + uint8(libmpi.CompareAndSwap) // the verbs of accesses come first
 	getBody
 	afterFences
 	accessStarted
@@ -64,14 +64,14 @@ func padded(n int) int { return (n + 7) &^ 7 }
 
 func recordAt(b []byte) *record { return (*record)(unsafe.Pointer(&b[:recordSize][0])) }
 
-func (r *record) isAccess() bool { return r.verb <= uint8(native.CompareAndSwap) }
+func (r *record) isAccess() bool { return r.verb <= uint8(libmpi.CompareAndSwap) }
 
 // payload returns the length of what follows r.
 func (r *record) payload() int {
 	switch n := padded(int(r.length)); {
-	case r.verb == uint8(native.CompareAndSwap):
+	case r.verb == uint8(libmpi.CompareAndSwap):
 		return 2 * n
-	case r.verb == uint8(native.Get), r.verb == putBody, r.verb == getBody, r.verb == offered, r.isAccess() && r.op == uint8(native.NoOp):
+	case r.verb == uint8(libmpi.Get), r.verb == putBody, r.verb == getBody, r.verb == offered, r.isAccess() && r.op == uint8(libmpi.NoOp):
 		return 0
 	default:
 		return n
@@ -81,7 +81,7 @@ func (r *record) payload() int {
 // softDriver is a software window. The lock of its memory guards all of it, and the link.
 type softDriver struct {
 	local
-	link       *link.Link
+	link       *transport.Link
 	rank, size int
 	partners   map[int]*partner
 	recent     *partner
@@ -94,7 +94,7 @@ type softDriver struct {
 
 // partner is another rank, or this one: as a target of this rank, and as an origin.
 type partner struct {
-	*link.Peer
+	*transport.Peer
 	outgoing
 	incoming
 }
@@ -103,7 +103,10 @@ func newSoft(c *engine.Comm, s Spec) (*softDriver, error) {
 	d := &softDriver{rank: c.Rank(), size: c.Size(), partners: map[int]*partner{}}
 	err := engine.Agree(c, d.use(s.Memory, s.Len*s.Layout.Size))
 	if err == nil {
-		d.link, err = link.Open(c.Group(), s.Transport, &d.mu, d)
+		if s.Transport == nil {
+			s.Transport = engine.Transport{}
+		}
+		d.link, err = transport.Open(c.Group(), s.Transport, &d.mu, d)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.local.free())
@@ -145,17 +148,17 @@ func (p *partner) write(r record) []byte {
 }
 
 // Deliver is for the link.
-func (d *softDriver) Deliver(from *link.Peer, records []byte) error {
+func (d *softDriver) Deliver(from *transport.Peer, records []byte) error {
 	p := d.partner(from.Rank)
 	for len(records) >= recordSize && d.failure == nil {
 		r := recordAt(records)
 		end := recordSize + r.payload()
 		switch {
 		case end > len(records) || !r.sensible():
-			return link.ErrGarbled
+			return transport.ErrGarbled
 		case r.verb > lastRequest:
 			if !d.heed(p, r, records[recordSize:end]) {
-				return link.ErrGarbled
+				return transport.ErrGarbled
 			}
 		case len(p.held) > 0 || !d.serve(p, r, records[recordSize:end]):
 			p.held = append(p.held, records[:end]...)
@@ -188,7 +191,7 @@ func (d *softDriver) heed(p *partner, r *record, payload []byte) bool {
 func (d *softDriver) Gather(bool) {}
 
 // Gone is for the link. A rank closes it only when all are closing the window.
-func (d *softDriver) Gone(p *link.Peer, cause error) {
+func (d *softDriver) Gone(p *transport.Peer, cause error) {
 	if !errors.Is(cause, fault.ErrPeerClosed) {
 		d.breakDown(fmt.Errorf("rank %d: %w", p.Rank, cause))
 	}

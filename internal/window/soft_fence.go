@@ -3,7 +3,7 @@ package window
 import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // A fence tells each rank how many accesses to expect, and ends there when they have been served. The counts
@@ -63,13 +63,13 @@ func (d *softDriver) count(r *record, payload []byte) bool {
 	return true
 }
 
-func (d *softDriver) finishEpoch(asserts native.Assert) (err error) {
+func (d *softDriver) finishEpoch(asserts libmpi.Assert) (err error) {
 	s := d.sumsOf(d.fences + 1)
-	if s == nil || asserts&native.NoPrecede != 0 && s.rounds != 0 {
+	if s == nil || asserts&libmpi.NoPrecede != 0 && s.rounds != 0 {
 		d.breakDown(errNoPrecede)
 		return d.failure
 	}
-	if asserts&native.NoPrecede == 0 {
+	if asserts&libmpi.NoPrecede == 0 {
 		err = d.exchange(s)
 	}
 	if d.failure != nil {

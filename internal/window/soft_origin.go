@@ -3,15 +3,15 @@ package window
 import (
 	"cmp"
 
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // This file is how a software window makes accesses.
 
 const (
 	// maxPiece is the most data that a record holds. It is a multiple of every number's size.
-	maxPiece = (link.MinFrame - recordSize) &^ 15
+	maxPiece = (transport.MinFrame - recordSize) &^ 15
 	// A put or a get from bodyFrom bytes on goes as bodies, straight between its buffer and the target's memory.
 	bodyFrom = 32 << 10
 	maxBody  = 4 << 20
@@ -74,7 +74,7 @@ func (t *ticket) finish(cause error) {
 
 // body is a long piece of a put or a get.
 type body struct {
-	op     link.Op
+	op     transport.Op
 	target *partner
 	ticket *ticket
 }
@@ -91,7 +91,7 @@ func (d *softDriver) newBody() *body {
 }
 
 // bodyFor returns the operation for a body to or from a target.
-func (d *softDriver) bodyFor(p *partner, t *ticket) *link.Op {
+func (d *softDriver) bodyFor(p *partner, t *ticket) *transport.Op {
 	if len(d.spares) == 0 {
 		d.spares = append(d.spares, d.newBody())
 	}
@@ -126,7 +126,7 @@ func (p *partner) mark() {
 }
 
 // quick makes an access that needs no wait, and reports whether it was one.
-func (d *softDriver) quick(a *native.Access) (done bool, err error) {
+func (d *softDriver) quick(a *libmpi.Access) (done bool, err error) {
 	if a.Views != nil || a.Len() > maxPiece {
 		return false, nil
 	}
@@ -144,12 +144,12 @@ func (d *softDriver) quick(a *native.Access) (done bool, err error) {
 	return done, err
 }
 
-func (d *softDriver) access(a native.Access, _ bool) (native.Handle, error) {
+func (d *softDriver) access(a libmpi.Access, _ bool) (libmpi.Handle, error) {
 	return 0, d.start(&a, nil)
 }
 
 // start makes any access. If done is not nil, it is called once the access is complete here, unless that fails to start.
-func (d *softDriver) start(a *native.Access, done func(cause error)) (err error) {
+func (d *softDriver) start(a *libmpi.Access, done func(cause error)) (err error) {
 	var t *ticket
 	if done != nil {
 		t = &ticket{1, done}
@@ -165,7 +165,7 @@ func (d *softDriver) start(a *native.Access, done func(cause error)) (err error)
 	case a.Views == nil:
 		err = d.cut(p, *a, t)
 	default:
-		err = eachPiece(a, func(piece native.Access) error { return d.cut(p, piece, t) })
+		err = eachPiece(a, func(piece libmpi.Access) error { return d.cut(p, piece, t) })
 	}
 	if t.finish(err); t != nil || a.Len() >= bodyFrom {
 		d.link.Hold()
@@ -174,15 +174,15 @@ func (d *softDriver) start(a *native.Access, done func(cause error)) (err error)
 }
 
 // cut sends a contiguous access in pieces, as the target has room for them.
-func (d *softDriver) cut(p *partner, a native.Access, t *ticket) error {
+func (d *softDriver) cut(p *partner, a libmpi.Access, t *ticket) error {
 	for a.Len() > 0 {
 		if err := d.until(func() bool { return p.sent-p.reached < maxAhead }); err != nil {
 			return err
 		}
 		n := min(a.Len(), maxPiece)
-		if a.Len() >= bodyFrom && a.Verb <= native.Get {
-			if n = min(a.Len(), maxBody); a.Verb == native.Put {
-				n = cmp.Or(link.Lead(a.Src), n)
+		if a.Len() >= bodyFrom && a.Verb <= libmpi.Get {
+			if n = min(a.Len(), maxBody); a.Verb == libmpi.Put {
+				n = cmp.Or(transport.Lead(a.Src), n)
 			}
 		}
 		piece := a
@@ -200,7 +200,7 @@ func split(b []byte, n int) (head, rest []byte) {
 }
 
 // send sends an access that fits one record, or one body.
-func (d *softDriver) send(p *partner, a *native.Access, t *ticket) {
+func (d *softDriver) send(p *partner, a *libmpi.Access, t *ticket) {
 	if d.lazy && !p.locked {
 		d.lock(p, lockShared)
 	}
@@ -215,10 +215,10 @@ func (d *softDriver) send(p *partner, a *native.Access, t *ticket) {
 	switch {
 	case n <= maxPiece:
 		payload := d.request(p, r, len(a.Src)+len(a.Dst))
-		if copy(payload, a.Src); a.Verb == native.CompareAndSwap {
+		if copy(payload, a.Src); a.Verb == libmpi.CompareAndSwap {
 			copy(payload[padded(n):], a.Compare)
 		}
-	case a.Verb == native.Get:
+	case a.Verb == libmpi.Get:
 		r.verb = getBody
 		d.request(p, r, bodyWeight)
 		p.Flush()

@@ -3,16 +3,16 @@ package window
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // This file is a software window's synchronisation calls, apart from the fence.
 
 // fleeting is an assertion of Weft's own, which libraries never see: the lock is let go before any other is
 // taken, so its request need not be waited for.
-const fleeting native.Assert = 1 << 16
+const fleeting libmpi.Assert = 1 << 16
 
-func (d *softDriver) sync(kind native.Sync, target int, group []int, asserts native.Assert) error {
+func (d *softDriver) sync(kind libmpi.Sync, target int, group []int, asserts libmpi.Assert) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.failure != nil {
@@ -25,42 +25,42 @@ func (d *softDriver) sync(kind native.Sync, target int, group []int, asserts nat
 	return err
 }
 
-func (d *softDriver) synchronise(kind native.Sync, target int, group []int, asserts native.Assert) error {
+func (d *softDriver) synchronise(kind libmpi.Sync, target int, group []int, asserts libmpi.Assert) error {
 	switch kind {
-	case native.Fence:
+	case libmpi.Fence:
 		return d.finishEpoch(asserts)
-	case native.Post:
+	case libmpi.Post:
 		d.post(group)
-	case native.Start:
+	case libmpi.Start:
 		for _, rank := range group {
 			d.group = append(d.group, d.partner(rank))
 			d.request(d.partner(rank), record{verb: accessStarted}, 0)
 		}
-	case native.Complete:
+	case libmpi.Complete:
 		for _, p := range d.group {
 			d.request(p, record{verb: accessCompleted}, 0)
 		}
 		d.group = d.group[:0]
 		return d.endAll(false)
-	case native.LockShared, native.LockExclusive:
+	case libmpi.LockShared, libmpi.LockExclusive:
 		return d.acquire(d.partner(target), kind, asserts)
-	case native.LockAll:
-		d.lazy = asserts&native.NoCheck == 0
-		return d.acquire(d.partner(d.rank), native.LockShared, asserts)
-	case native.UnlockAll:
+	case libmpi.LockAll:
+		d.lazy = asserts&libmpi.NoCheck == 0
+		return d.acquire(d.partner(d.rank), libmpi.LockShared, asserts)
+	case libmpi.UnlockAll:
 		d.lazy = false
 		for _, p := range d.active {
 			d.unlock(p)
 		}
 		return d.endAll(true)
-	case native.Unlock:
+	case libmpi.Unlock:
 		d.unlock(d.partner(target))
 		return d.complete(d.partner(target), true)
-	case native.Flush, native.FlushLocal:
-		return d.complete(d.partner(target), kind == native.Flush)
-	case native.FlushAll, native.FlushLocalAll:
-		return d.completeAll(kind == native.FlushAll)
-	case native.SyncMemory: // a program that calls it in a loop is waiting for an access
+	case libmpi.Flush, libmpi.FlushLocal:
+		return d.complete(d.partner(target), kind == libmpi.Flush)
+	case libmpi.FlushAll, libmpi.FlushLocalAll:
+		return d.completeAll(kind == libmpi.FlushAll)
+	case libmpi.SyncMemory: // a program that calls it in a loop is waiting for an access
 		d.link.Poll()
 	}
 	return nil
@@ -78,11 +78,11 @@ func (d *softDriver) unlock(p *partner) {
 	}
 }
 
-func (d *softDriver) acquire(p *partner, kind native.Sync, asserts native.Assert) error {
-	if asserts&native.NoCheck != 0 {
+func (d *softDriver) acquire(p *partner, kind libmpi.Sync, asserts libmpi.Assert) error {
+	if asserts&libmpi.NoCheck != 0 {
 		return nil
 	}
-	if kind == native.LockExclusive {
+	if kind == libmpi.LockExclusive {
 		d.lock(p, lockExclusive)
 	} else if d.lock(p, lockShared); asserts&fleeting != 0 && p.Rank != d.rank { // its own accesses pass no gate
 		return nil

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/combine"
-	"github.com/weft-hpc/weft/internal/link"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // This file is how a software window serves requests.
@@ -27,21 +27,21 @@ type incoming struct {
 	heldFrom                 int    // those before it have been served
 	resuming                 bool
 	exposed, waiting, queued bool // it is in posted, early and queue
-	body                     link.Op
+	body                     transport.Op
 }
 
 func (r *record) sensible() bool {
-	switch verb, op := native.Verb(r.verb), native.Op(r.op); {
+	switch verb, op := libmpi.Verb(r.verb), libmpi.Op(r.op); {
 	case r.verb == putBody, r.verb == getBody:
 		return r.length > 0 && r.length <= maxBody
 	case !r.isAccess():
 		return r.verb <= broken
 	case r.length == 0 || r.length > uint32(maxPiece):
 		return false
-	case verb <= native.Get, verb == native.CompareAndSwap:
-		return op == native.Custom
+	case verb <= libmpi.Get, verb == libmpi.CompareAndSwap:
+		return op == libmpi.Custom
 	default:
-		return op == native.Replace || op == native.NoOp || combine.Of(op, reflect.Kind(r.detail)) != nil
+		return op == libmpi.Replace || op == libmpi.NoOp || combine.Of(op, reflect.Kind(r.detail)) != nil
 	}
 }
 
@@ -87,11 +87,11 @@ func (d *softDriver) memoryFor(p *partner, r *record) []byte {
 
 func (d *softDriver) applyRecord(p *partner, r *record, payload []byte) {
 	mem, n := d.memoryFor(p, r), int(r.length)
-	a := native.Access{Verb: native.Verb(r.verb), Op: native.Op(r.op), Kind: reflect.Kind(r.detail), Src: payload[:min(n, len(payload))]}
-	if a.Verb == native.CompareAndSwap {
+	a := libmpi.Access{Verb: libmpi.Verb(r.verb), Op: libmpi.Op(r.op), Kind: reflect.Kind(r.detail), Src: payload[:min(n, len(payload))]}
+	if a.Verb == libmpi.CompareAndSwap {
 		a.Compare = payload[padded(n):][:n]
 	}
-	if a.Verb != native.Put && a.Verb != native.Accumulate {
+	if a.Verb != libmpi.Put && a.Verb != libmpi.Accumulate {
 		a.Dst = p.write(record{verb: data, length: r.length})[:n]
 	}
 	apply(mem, &a)

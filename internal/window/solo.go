@@ -1,6 +1,6 @@
 package window
 
-import "github.com/weft-hpc/weft/internal/native"
+import "github.com/weft-hpc/weft/internal/libmpi"
 
 // soloDriver is a window of one rank, which Open MPI may refuse to make. Every access completes at once.
 type soloDriver struct {
@@ -8,15 +8,15 @@ type soloDriver struct {
 	exposed, started bool // to itself; guarded by mu
 }
 
-func (d *soloDriver) sync(kind native.Sync, _ int, group []int, _ native.Assert) error {
+func (d *soloDriver) sync(kind libmpi.Sync, _ int, group []int, _ libmpi.Assert) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
-	case kind == native.Post:
+	case kind == libmpi.Post:
 		d.exposed = len(group) > 0
-	case kind == native.Start:
+	case kind == libmpi.Start:
 		d.started = len(group) > 0
-	case kind == native.Complete && d.started:
+	case kind == libmpi.Complete && d.started:
 		d.exposed = false
 	}
 	return nil

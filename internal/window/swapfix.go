@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// swapFix is an mpiDriver that works around native.SwapCrashes, which spares shared windows. In a window of the
+// swapFix is an mpiDriver that works around libmpi.SwapCrashes, which spares shared windows. In a window of the
 // program's own memory, only the rank itself has it mapped.
 // The processor's compare-and-swap serves there, since the library carries out other ranks'
 // operations on up to 32 words with the processor's atomic instructions too.
@@ -17,9 +17,9 @@ type swapFix struct {
 	rank, unit, lead int
 }
 
-func (d swapFix) access(a native.Access, request bool) (native.Handle, error) {
+func (d swapFix) access(a libmpi.Access, request bool) (libmpi.Handle, error) {
 	switch {
-	case a.Verb != native.CompareAndSwap || a.Len() != 8:
+	case a.Verb != libmpi.CompareAndSwap || a.Len() != 8:
 	case d.own == nil:
 		return 0, fmt.Errorf("%w: this crashes Open MPI before 4.1.5; make the window with Create", errors.ErrUnsupported)
 	case a.Target == d.rank:

@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -40,7 +40,7 @@ type extent struct{ start, length int }
 type Window struct {
 	// Fixed when it is made:
 	layout     *layout.Layout
-	flavor     native.Flavor
+	flavor     libmpi.Flavor
 	rank, size int
 	extents    []extent
 	unit       int          // bytes in one displacement
@@ -191,7 +191,7 @@ func (w *Window) unlocked(t *target, f func() error) error {
 }
 
 // sync makes a synchronisation call on t, or on the whole window if t is nil.
-func (w *Window) sync(kind native.Sync, t *target, group []int, asserts native.Assert) error {
+func (w *Window) sync(kind libmpi.Sync, t *target, group []int, asserts libmpi.Assert) error {
 	rank := 0
 	if t != nil {
 		rank = t.rank
@@ -200,7 +200,7 @@ func (w *Window) sync(kind native.Sync, t *target, group []int, asserts native.A
 }
 
 // complete makes a call that ends the accesses to t, or to all targets, and lets go of their buffers.
-func (w *Window) complete(kind native.Sync, t *target, asserts native.Assert) error {
+func (w *Window) complete(kind libmpi.Sync, t *target, asserts libmpi.Assert) error {
 	if err := w.sync(kind, t, nil, asserts); err != nil {
 		return err
 	}
@@ -252,7 +252,7 @@ func (w *Window) Len(rank int) int {
 // Shared returns a rank's memory in a shared window.
 func (w *Window) Shared(rank int) (mem []byte, err error) {
 	err = w.do("Window.Shared", rank, func() error {
-		if w.flavor != native.Shared {
+		if w.flavor != libmpi.Shared {
 			return fault.Invalid("the window was not made by AllocateShared")
 		}
 		if err := fault.CheckRank(rank, w.size); err != nil {

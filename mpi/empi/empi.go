@@ -24,7 +24,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -48,7 +48,7 @@ func Error(code int32, doing string) error {
 	}
 	cause := fmt.Errorf("MPI error %d", code)
 	if mpi.Self() != nil && code > 0 {
-		cause = native.Explain(code)
+		cause = libmpi.Explain(code)
 	}
 	return logged(fault.Wrap(doing, fault.None, cause))
 }

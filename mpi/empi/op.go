@@ -2,7 +2,7 @@ package empi
 
 import (
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/native"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -21,14 +21,14 @@ const (
 	OpBOR
 )
 
-var builtin = [...]native.Op{
-	OpSum: native.Sum, OpMax: native.Max, OpMin: native.Min, OpProd: native.Prod,
-	OpLAND: native.And, OpLOR: native.Or, OpBAND: native.BitAnd, OpBOR: native.BitOr,
+var builtin = [...]libmpi.Op{
+	OpSum: libmpi.Sum, OpMax: libmpi.Max, OpMin: libmpi.Min, OpProd: libmpi.Prod,
+	OpLAND: libmpi.And, OpLOR: libmpi.Or, OpBAND: libmpi.BitAnd, OpBOR: libmpi.BitOr,
 }
 
-func (op Op) builtin() native.Op {
+func (op Op) builtin() libmpi.Op {
 	if uint(op) >= uint(len(builtin)) {
-		return native.Sum
+		return libmpi.Sum
 	}
 	return builtin[op]
 }
@@ -40,9 +40,9 @@ func (op Op) ToC() uintptr { return uintptr(op.builtin().Handle()) }
 
 func onNumbers[T mpi.Number](op Op) mpi.Op[T] {
 	switch op.builtin() {
-	case native.Sum:
+	case libmpi.Sum:
 		return mpi.Sum[T]
-	case native.Prod:
+	case libmpi.Prod:
 		return mpi.Prod[T]
 	}
 	return nil

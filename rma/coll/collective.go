@@ -3,13 +3,13 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/team"
 	"github.com/weft-hpc/weft/mpi"
 )
 
-func describe[T any](c *team.Call, kind team.Kind, dst, src []T, op mpi.Op[T], root int) *team.Call {
+func describe[T any](c *collective.Call, kind collective.Kind, dst, src []T, op mpi.Op[T], root int) *collective.Call {
 	c.Kind, c.Root, c.Dst, c.Src = kind, root, layout.Bytes(dst), layout.Bytes(src)
 	if c.Layout, c.Err = layout.Of[T](); op != nil {
 		c.Reducer = engine.Typed[T](op()).Reducer()
@@ -17,81 +17,81 @@ func describe[T any](c *team.Call, kind team.Kind, dst, src []T, op mpi.Op[T], r
 	return c
 }
 
-func start(ctx context.Context, t *Team, name string, c *team.Call) (*mpi.Request, error) {
+func start(ctx context.Context, t *Team, name string, c *collective.Call) (*mpi.Request, error) {
 	r, err := t.core().Start(ctx, name, c)
 	return (*mpi.Request)(r), err
 }
 
 // Bcast copies root's buf into that of every other member.
 func Bcast[T any](ctx context.Context, t *Team, buf []T, root int) error {
-	return t.core().Run(ctx, "Bcast", describe(&team.Call{}, team.Bcast, buf, nil, nil, root))
+	return t.core().Run(ctx, "Bcast", describe(&collective.Call{}, collective.Bcast, buf, nil, nil, root))
 }
 
 // Ibcast starts a [Bcast].
 func Ibcast[T any](ctx context.Context, t *Team, buf []T, root int) (*mpi.Request, error) {
-	return start(ctx, t, "Ibcast", describe(&team.Call{}, team.Bcast, buf, nil, nil, root))
+	return start(ctx, t, "Ibcast", describe(&collective.Call{}, collective.Bcast, buf, nil, nil, root))
 }
 
 // Allreduce sets dst[i], on every member, to the reduction of all members' src[i]. It works in place if dst and src
 // are the same slice.
 func Allreduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T]) error {
-	return t.core().Run(ctx, "Allreduce", describe(&team.Call{}, team.Allreduce, dst, src, op, 0))
+	return t.core().Run(ctx, "Allreduce", describe(&collective.Call{}, collective.Allreduce, dst, src, op, 0))
 }
 
 // Iallreduce starts an [Allreduce].
 func Iallreduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T]) (*mpi.Request, error) {
-	return start(ctx, t, "Iallreduce", describe(&team.Call{}, team.Allreduce, dst, src, op, 0))
+	return start(ctx, t, "Iallreduce", describe(&collective.Call{}, collective.Allreduce, dst, src, op, 0))
 }
 
 // Reduce is [Allreduce] into root's dst alone. Other members' dst is ignored.
 func Reduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T], root int) error {
-	return t.core().Run(ctx, "Reduce", describe(&team.Call{}, team.Reduce, dst, src, op, root))
+	return t.core().Run(ctx, "Reduce", describe(&collective.Call{}, collective.Reduce, dst, src, op, root))
 }
 
 // Ireduce starts a [Reduce].
 func Ireduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T], root int) (*mpi.Request, error) {
-	return start(ctx, t, "Ireduce", describe(&team.Call{}, team.Reduce, dst, src, op, root))
+	return start(ctx, t, "Ireduce", describe(&collective.Call{}, collective.Reduce, dst, src, op, root))
 }
 
 // Gather fills root's dst with every member's src, in order. Other members' dst is ignored. It works in place if
 // root's src is its own block of dst.
 func Gather[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
-	return t.core().Run(ctx, "Gather", describe(&team.Call{}, team.Gather, dst, src, nil, root))
+	return t.core().Run(ctx, "Gather", describe(&collective.Call{}, collective.Gather, dst, src, nil, root))
 }
 
 // Igather starts a [Gather].
 func Igather[T any](ctx context.Context, t *Team, dst, src []T, root int) (*mpi.Request, error) {
-	return start(ctx, t, "Igather", describe(&team.Call{}, team.Gather, dst, src, nil, root))
+	return start(ctx, t, "Igather", describe(&collective.Call{}, collective.Gather, dst, src, nil, root))
 }
 
 // Scatter fills each member's dst from its block of root's src. Other members' src is ignored. It works in place if
 // root's dst is its own block of src.
 func Scatter[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
-	return t.core().Run(ctx, "Scatter", describe(&team.Call{}, team.Scatter, dst, src, nil, root))
+	return t.core().Run(ctx, "Scatter", describe(&collective.Call{}, collective.Scatter, dst, src, nil, root))
 }
 
 // Iscatter starts a [Scatter].
 func Iscatter[T any](ctx context.Context, t *Team, dst, src []T, root int) (*mpi.Request, error) {
-	return start(ctx, t, "Iscatter", describe(&team.Call{}, team.Scatter, dst, src, nil, root))
+	return start(ctx, t, "Iscatter", describe(&collective.Call{}, collective.Scatter, dst, src, nil, root))
 }
 
 // Allgather is [Gather] into every member's dst.
 func Allgather[T any](ctx context.Context, t *Team, dst, src []T) error {
-	return t.core().Run(ctx, "Allgather", describe(&team.Call{}, team.Allgather, dst, src, nil, 0))
+	return t.core().Run(ctx, "Allgather", describe(&collective.Call{}, collective.Allgather, dst, src, nil, 0))
 }
 
 // Iallgather starts an [Allgather].
 func Iallgather[T any](ctx context.Context, t *Team, dst, src []T) (*mpi.Request, error) {
-	return start(ctx, t, "Iallgather", describe(&team.Call{}, team.Allgather, dst, src, nil, 0))
+	return start(ctx, t, "Iallgather", describe(&collective.Call{}, collective.Allgather, dst, src, nil, 0))
 }
 
 // Alltoall sends block j of member i's src to block i of member j's dst. It works in place if dst and src are the
 // same slice.
 func Alltoall[T any](ctx context.Context, t *Team, dst, src []T) error {
-	return t.core().Run(ctx, "Alltoall", describe(&team.Call{}, team.Alltoall, dst, src, nil, 0))
+	return t.core().Run(ctx, "Alltoall", describe(&collective.Call{}, collective.Alltoall, dst, src, nil, 0))
 }
 
 // Ialltoall starts an [Alltoall].
 func Ialltoall[T any](ctx context.Context, t *Team, dst, src []T) (*mpi.Request, error) {
-	return start(ctx, t, "Ialltoall", describe(&team.Call{}, team.Alltoall, dst, src, nil, 0))
+	return start(ctx, t, "Ialltoall", describe(&collective.Call{}, collective.Alltoall, dst, src, nil, 0))
 }

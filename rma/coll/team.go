@@ -3,9 +3,9 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/mesh"
-	"github.com/weft-hpc/weft/internal/team"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -20,9 +20,9 @@ var (
 )
 
 // Team is some ranks of a mesh, numbered from 0. Goroutines may share it, if they take turns.
-type Team team.Team
+type Team collective.Team
 
-func (t *Team) core() *team.Team { return (*team.Team)(t) }
+func (t *Team) core() *collective.Team { return (*collective.Team)(t) }
 
 // An Option adjusts [NewTeam]. All members must pass the same.
 type Option func(*settings)
@@ -46,7 +46,7 @@ func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 			opt(&s)
 		}
 	}
-	t, err := team.New((*mesh.Mesh)(m), id, ranks, s.scratch)
+	t, err := collective.New((*mesh.Mesh)(m), id, ranks, s.scratch)
 	return (*Team)(t), fault.Wrap("NewTeam", fault.None, err)
 }
 
@@ -58,12 +58,12 @@ func (t *Team) Size() int { return t.core().Size() }
 
 // Barrier returns when every member has called it.
 func (t *Team) Barrier(ctx context.Context) error {
-	return t.core().Run(ctx, "Team.Barrier", &team.Call{Kind: team.Barrier})
+	return t.core().Run(ctx, "Team.Barrier", &collective.Call{Kind: collective.Barrier})
 }
 
 // Ibarrier starts a [Team.Barrier].
 func (t *Team) Ibarrier(ctx context.Context) (*mpi.Request, error) {
-	return start(ctx, t, "Team.Ibarrier", &team.Call{Kind: team.Barrier})
+	return start(ctx, t, "Team.Ibarrier", &collective.Call{Kind: collective.Barrier})
 }
 
 // Close frees the team's id, and waits for no other rank. Operations that have completed here complete on the others too, and

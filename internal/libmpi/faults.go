@@ -1,0 +1,119 @@
+package libmpi
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Fault is something that a library gets wrong, and that Weft works around. docs/faults.md says how, for each.
+type Fault int
+
+// The faults. The table below says what each is, and which libraries have it.
+const (
+	Overruns Fault = iota
+	HidesTruncation
+	LosesAnySource
+	ReusesContexts
+	WrongReductions
+	DropsNaN
+	InPlaceReduceCrashes
+	SkipsEmptyCollectives
+	WrongBroadcastRoot
+	InPlaceSkipsEmpty
+	BadIntercommSubsets
+	ReduceScatterTakesTags
+	MixesUpNeighbors
+	NoEmptySubgrid
+	GraphHangs
+	GraphSharesParent
+	RefusesWindows
+	SharesBackingFiles
+	ContextsCrashWindows
+	MisplacesUnaligned
+	SwapCrashes
+	AttachKeepsLock
+	HidesFailedWrites
+	JunkInHoles
+	OverstatesReads
+	SievesReadsWrongly
+	OpenHangs
+	ShortNamesOnly
+	ColonMeansDriver
+	FinalizeHangs
+	EndsInExitHandler
+	faultCount
+)
+
+// libraries is a set of libraries, by the names and versions with which the fault has been seen.
+type libraries struct {
+	names   string
+	include func() bool
+}
+
+func named(names, pattern string) libraries {
+	return libraries{names, func() bool { return regexp.MustCompile(pattern).MatchString(about.Name) }}
+}
+
+// Vendors give MPICH their own version numbers, so the version of the standard tells its age.
+func oldMPICH() bool { return !about.openMPI && about.Major*10+about.Minor < 41 }
+
+var (
+	all      = libraries{"All", func() bool { return true }}
+	openMPI  = libraries{"Open MPI 4.1, 5.0", IsOpenMPI}
+	openMPI4 = libraries{"Open MPI 4.1", func() bool { return about.openMPI && strings.Contains(about.Name, " v4.") }}
+	mpich    = libraries{"MPICH 4.0, 5.0", func() bool { return !about.openMPI }}
+	mpich4   = libraries{"MPICH 4.0", oldMPICH}
+	mpich5   = libraries{"MPICH 5.0", func() bool { return !about.openMPI && !oldMPICH() }}
+)
+
+// seenIn is for a workaround that is always on, since it tries the library first or does no harm to the others.
+func seenIn(names string) libraries { return libraries{names, all.include} }
+
+// faults is the one table of the workarounds. A test holds the manual against it.
+var faults = [faultCount]struct {
+	libraries
+	what string
+}{
+	Overruns:               {openMPI, "A long message overwrites what follows a receive buffer that is too short. A short one may be cut with no error."},
+	HidesTruncation:        {named("Intel MPI 2021", `^Intel`), "A message that is received into an empty buffer is dropped with no error."},
+	LosesAnySource:         {mpich5, "A receive from any source loses a message that has come from another host already."},
+	ReusesContexts:         {all, "A message for a freed communicator arrives on the next one that is made."},
+	WrongReductions:        {seenIn("MPICH 4.0; Open MPI 4.1, 5.0"), "MPICH compares unsigned integers as signed, and Open MPI saturates sums of 8 and 16 bits."},
+	DropsNaN:               {all, "The minimum or maximum of a NaN and a number differs from rank to rank."},
+	InPlaceReduceCrashes:   {mpich4, "A long `Reduce` in place crashes, unless the root is rank 0. So can a `ReduceScatterv` in place."},
+	SkipsEmptyCollectives:  {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
+	WrongBroadcastRoot:     {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
+	InPlaceSkipsEmpty:      {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
+	BadIntercommSubsets:    {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},
+	ReduceScatterTakesTags: {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
+	MixesUpNeighbors:       {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},
+	NoEmptySubgrid:         {mpich, "`MPI_Cart_sub` that keeps no dimension gives only rank 0 a communicator."},
+	GraphHangs:             {named("MVAPICH 4.1", `MVAPICH Version: 4\.1`), "`MPI_Dist_graph_create` hangs."},
+	GraphSharesParent:      {openMPI, "Making a graph collides with open collectives, and in 5.0 a graph that is made from a grid crashes."},
+	RefusesWindows:         {seenIn("Open MPI 4.1"), "Some builds refuse a window of one rank, or any window across hosts over TCP."},
+	SharesBackingFiles:     {seenIn("Open MPI 4.1"), "Windows that disjoint groups make at once share a backing file."},
+	ContextsCrashWindows:   {mpich, "Running out of its 2,000 contexts while making a window crashes."},
+	MisplacesUnaligned:     {seenIn("MPICH 4.0"), "Accesses land too early in a window whose base is not aligned to 16 bytes."},
+	SwapCrashes:            {named("Open MPI before 4.1.5", `^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`), "An 8-byte compare-and-swap crashes on memory that the origin has mapped."},
+	AttachKeepsLock:        {openMPI, "After `MPI_Win_attach` has refused one region too many, the window hangs."},
+	HidesFailedWrites:      {all, "A write to a full disk counts as whole, or hangs."},
+	JunkInHoles:            {mpich, "A write through a view that lengthens the file fills the gaps with junk."},
+	OverstatesReads:        {all, "A collective or strided read past the end of a file counts as whole."},
+	SievesReadsWrongly:     {openMPI4, "A collective read is wrong where one rank's range lies inside another's."},
+	OpenHangs:              {all, "`MPI_File_open` hangs if only some ranks can open the file."},
+	ShortNamesOnly:         {all, "A long file name overflows a buffer, or is refused. Open MPI 4.1 fails on a name of one letter too."},
+	ColonMeansDriver:       {mpich, "What comes before a colon in a file's name is taken for a kind of file system."},
+	FinalizeHangs:          {mpich4, "`MPI_Finalize` can hang over TCP."},
+	EndsInExitHandler:      {seenIn("MPICH 5.0"), "Only an exit handler tells the launcher that the rank has finished, and Go runs none."},
+}
+
+var present [faultCount]bool
+
+func findFaults() {
+	for f := range faults {
+		present[f] = faults[f].include()
+	}
+}
+
+// Has reports whether the library that was loaded needs a workaround.
+func Has(f Fault) bool { return present[f] }

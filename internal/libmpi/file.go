@@ -1,0 +1,63 @@
+package libmpi
+
+// #include "weft_mpi.h"
+import "C"
+
+import "syscall"
+
+// Mode says how a file is opened.
+type Mode int
+
+// The parts of a Mode.
+const (
+	Read       Mode = C.WEFT_READ
+	Write      Mode = C.WEFT_WRITE
+	CreateFile Mode = C.WEFT_CREATE_FILE
+	Exclusive  Mode = C.WEFT_EXCLUSIVE
+)
+
+// FileOpen opens a file, together with the other ranks of comm.
+func FileOpen(comm Handle, name string, mode Mode, hints Hints) (file Handle, err error) {
+	err = withInfo(hints, func(info C.weft_handle) (err error) {
+		file, err = made(C.weft_mpi_file_open(C.weft_handle(comm), cString(name), C.int(mode), info))
+		return err
+	})
+	// The parameter exists once a file has been opened.
+	if sieve := Parameter[bool]("fbtl_posix_read_datasieving"); Has(SievesReadsWrongly) && sieve != nil {
+		*sieve = false
+	}
+	return file, err
+}
+
+// FileClose closes a file, together with the other ranks.
+func FileClose(file Handle) error { return failure(C.weft_mpi_file_close(C.weft_handle(file))) }
+
+// FileInfo returns the hints that a file goes by.
+func FileInfo(file Handle) (Hints, error) { return readInfo(C.weft_mpi_file_info(C.weft_handle(file))) }
+
+// FileSize returns a file's length.
+func FileSize(file Handle) (int, error) {
+	r := C.weft_mpi_file_size(C.weft_handle(file))
+	return int(r.value), check(r.err)
+}
+
+// FileResize sets a file's length, together with the other ranks.
+func FileResize(file Handle, size int) error {
+	return failure(C.weft_mpi_file_resize(C.weft_handle(file), C.int64_t(size)))
+}
+
+// FileSync writes a file out, together with the other ranks.
+func FileSync(file Handle) error { return failure(C.weft_mpi_file_sync(C.weft_handle(file))) }
+
+// FileSetView sets the view, together with the other ranks. A nil shape takes every byte from start on.
+func FileSetView(file Handle, start int, shape *Shape) error {
+	return failure(C.weft_mpi_file_set_view(C.weft_handle(file), C.int64_t(start), shape.handle()))
+}
+
+// FileAccess reads or writes b at an offset in the view, with the other ranks if all is set. It returns the
+// number of bytes that the library reports, and the error of the last system call that failed in it.
+func FileAccess(file Handle, write, all bool, offset int, b Buffer) (int, syscall.Errno, error) {
+	r := C.weft_mpi_file_access(C.weft_handle(file), flag(write), flag(all), C.int64_t(offset),
+		b.address(), C.int64_t(b.Count), C.weft_handle(b.Type))
+	return int(r.value), syscall.Errno(r.tag), check(r.err)
+}

@@ -1,0 +1,139 @@
+package libmpi
+
+// #include "weft_mpi.h"
+import "C"
+
+import (
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+// The ranks that have a meaning of their own.
+const (
+	Any      = C.WEFT_ANY       // matches every source, or every tag
+	ProcNull = C.WEFT_PROC_NULL // only as a collective's root; messages do not get this far
+	Root     = C.WEFT_ROOT      // of a collective on an inter-communicator, on that rank
+)
+
+// Outcome is how a request ended, or what a probe found. It is small enough to live in registers.
+type Outcome struct {
+	Source, Tag int32
+	Bytes       int // or Cancelled
+	Err         error
+}
+
+// Cancelled is the length of the message of a receive that was cancelled.
+const Cancelled = C.WEFT_CANCELLED
+
+func outcome(r *C.weft_result) Outcome {
+	return Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
+}
+
+// Mutex is the engine's. A run of tests ends early while others wait for it.
+var Mutex progress.Mutex
+
+func interrupt() *C.int32_t { return (*C.int32_t)(Mutex.Waiters()) }
+
+// keep has pin hold b if its request is pending. Pinning and unpinning cost twice what the cgo call does, and a
+// message is mostly through before that returns. cgo has pinned b until then, and nothing can move or free it since.
+func (b Buffer) keep(request C.weft_handle, pin *runtime.Pinner) Handle {
+	if request != 0 && b.Size > 0 {
+		pin.Pin(b.data)
+	}
+	return Handle(request)
+}
+
+// Isend starts a send, and tests it as Test does. If it is still pending, pin holds b. Otherwise the request is null.
+func Isend(comm Handle, b Buffer, dest, tag int, synchronous bool, pin *runtime.Pinner, tries int) (Handle, error) {
+	r := C.weft_mpi_isend(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(dest), C.int(tag),
+		C.weft_handle(comm), flag(synchronous), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), check(r.err)
+}
+
+// Irecv posts a receive, and goes on as Isend does.
+func Irecv(comm Handle, b Buffer, source, tag int, pin *runtime.Pinner, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_irecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.int(source), C.int(tag),
+		C.weft_handle(comm), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
+}
+
+// Imrecv starts to receive a message that Improbe took, and goes on as Isend does.
+func Imrecv(message Handle, b Buffer, pin *runtime.Pinner, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_imrecv(b.address(), C.int64_t(b.Count), C.weft_handle(b.Type), C.weft_handle(message), C.int(tries), interrupt())
+	return b.keep(r.handle, pin), outcome(&r)
+}
+
+// Improbe takes the oldest message that fits out of MPI's queue. The handle is null if there is none after
+// the given number of tries.
+func Improbe(comm Handle, source, tag, tries int) (Handle, Outcome) {
+	r := C.weft_mpi_improbe(C.int(source), C.int(tag), C.weft_handle(comm), C.int(tries), interrupt())
+	return Handle(r.handle), outcome(&r)
+}
+
+// Iprobe looks for the oldest message that fits, and leaves it in MPI's queue.
+func Iprobe(comm Handle, source, tag int) (o Outcome, found bool) {
+	r := C.weft_mpi_iprobe(C.int(source), C.int(tag), C.weft_handle(comm))
+	return outcome(&r), r.flag != 0
+}
+
+// Test tests a request up to the given number of times.
+func Test(request Handle, receive bool, tries int) (o Outcome, done bool) {
+	r := C.weft_mpi_test(C.weft_handle(request), flag(receive), C.int(tries), interrupt())
+	return outcome(&r), r.flag != 0
+}
+
+// Cancel asks MPI to withdraw a receive. The request still has to be tested.
+func Cancel(request Handle) error { return failure(C.weft_mpi_cancel(C.weft_handle(request))) }
+
+// RequestFree gives up on a request.
+func RequestFree(request Handle) error {
+	return failure(C.weft_mpi_request_free(C.weft_handle(request)))
+}
+
+// Set holds requests that are tested together, each with a value. The process may test one set at a time.
+type Set[V any] struct {
+	handles []C.weft_handle
+	receive []C.char
+	values  []V
+	results []C.weft_result
+}
+
+// Values returns the value of each request in the set.
+func (s *Set[V]) Values() []V { return s.values }
+
+// Add adds a request.
+func (s *Set[V]) Add(request Handle, receive bool, v V) {
+	s.handles = append(s.handles, C.weft_handle(request))
+	s.receive = append(s.receive, C.char(flag(receive)))
+	s.values = append(s.values, v)
+}
+
+// Test removes the requests that have ended, and calls ended for each. That function must not touch the set.
+func (s *Set[V]) Test(ended func(V, Outcome)) error {
+	n := len(s.handles)
+	if n == 0 {
+		return nil
+	}
+	s.results = slices.Grow(s.results, n)
+	r := C.weft_mpi_testsome(&s.handles[0], &s.receive[0], C.int(n), unsafe.SliceData(s.results))
+	if r.value == 0 {
+		return check(r.err)
+	}
+	for _, result := range s.results[:r.value] {
+		s.handles[result.handle] = 0
+		ended(s.values[result.handle], outcome(&result))
+	}
+	kept := 0
+	for i, h := range s.handles {
+		if h != 0 {
+			s.handles[kept], s.receive[kept], s.values[kept] = h, s.receive[i], s.values[i]
+			kept++
+		}
+	}
+	clear(s.values[kept:])
+	s.handles, s.receive, s.values = s.handles[:kept], s.receive[:kept], s.values[:kept]
+	return nil
+}

@@ -1,0 +1,77 @@
+package transport
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+// Patience returns the size to give progress.Spin for a transfer of some bytes. A network is slower than memory, and a
+// waiter that parks too soon sets the poller going, which slows its peer until that parks too.
+func Patience(bytes int) int { return 2*progress.Network + 4*bytes }
+
+// Step is one turn of a spin, without the lock.
+func (l *Link) Step() { l.mu.Step(l.Poll) }
+
+// Park tells the poller that a waiter depends on it, until Unpark.
+func (l *Link) Park() {
+	l.pace.Watched++
+	l.asked.Store(true)
+	l.pace.Hurry()
+}
+
+// Unpark undoes Park.
+func (l *Link) Unpark() { l.pace.Watched-- }
+
+// Wake has those in Await look again. A poll that achieves anything does so too.
+func (l *Link) Wake() {
+	for _, s := range l.waiters {
+		s.Wake()
+	}
+	l.waiters = l.waiters[:0]
+}
+
+// Await lets go of the lock until cond, which runs with it, holds or ctx ends.
+func (l *Link) Await(ctx context.Context, cond func() bool) error {
+	if cond() {
+		return nil
+	}
+	l.Flush()
+	l.mu.Breathe()
+	moving := l.moving
+	step := func() bool {
+		return l.mu.Step(func() bool {
+			l.Poll()
+			moving = l.moving
+			return cond()
+		})
+	}
+	l.mu.Unlock()
+	if !progress.Spin(Patience(0), step) && moving > 0 {
+		progress.Spin(Patience(moving), step)
+	}
+	for l.mu.Lock(); !cond(); {
+		if err := l.sleep(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sleep lets go of the lock until the next Wake, or the end of ctx.
+func (l *Link) sleep(ctx context.Context) error {
+	var s progress.Signal
+	if last := len(l.signals) - 1; last >= 0 {
+		s, l.signals = l.signals[last], l.signals[:last]
+	} else {
+		s = progress.NewSignal()
+	}
+	l.waiters = append(l.waiters, s)
+	l.Park()
+	l.mu.Unlock()
+	err := progress.Park(ctx, s) // after which s may yet be woken, which its next user takes for a false alarm
+	l.mu.Lock()
+	l.Unpark()
+	l.signals = append(l.signals, s)
+	return err
+}

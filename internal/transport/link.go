@@ -1,0 +1,206 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/setting"
+)
+
+// MinFrame is the room that Reserve can always give.
+const MinFrame = 8<<10 + 64
+
+// Owner is what uses a link. Its methods are called with the lock held.
+type Owner interface {
+	// Deliver takes the records of one frame, which are aligned to 8 bytes. An error loses the peer.
+	Deliver(from *Peer, records []byte) error
+	// Gather writes what the owner has been holding back, and with idle also what is in no hurry.
+	Gather(idle bool)
+	// Gone says that a peer has closed, with fault.ErrPeerClosed, or has been lost. One may do both.
+	Gone(p *Peer, cause error)
+}
+
+// Link is one rank's end. Its owner's lock guards it, and is held in every call unless one says otherwise.
+type Link struct {
+	mu      *progress.Mutex
+	owner   Owner
+	group   bootstrap.Group
+	wire    Wire
+	timeout time.Duration
+
+	peers   map[int]*Peer // only those that have been dealt with
+	unsent  []*Peer       // those that have a frame begun
+	spares  []*Op         // frames
+	size    int           // of a frame
+	inbound Op
+	looped  []*Op // frames to this rank
+	ended   []*Op
+	busy    int // frames and bodies on the wire
+	bodies  map[*Op]struct{}
+	moving  int   // the bodies' bytes
+	broken  error // why the wire cannot be used
+
+	pace    progress.Pace
+	asked   atomic.Bool   // the poller has been, to come soon
+	nap     time.Duration // the poller's own
+	skipped int           // likewise: its turns in a row
+	tick    time.Duration // when silence was last counted
+	waiters []progress.Signal
+	signals []progress.Signal // spare ones
+	closing
+}
+
+// Open makes a link, together with the group's other ranks. The lock is not held. Once it has succeeded, the
+// owner calls Start, and the link closes the group in the end.
+func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Link, error) {
+	timeout, err := setting.PeerTimeout.Get()
+	if err := g.Agree(err); err != nil {
+		return nil, err
+	}
+	own := crc32.ChecksumIEEE(fmt.Appendf(nil, "%T", t))
+	choices, err := bootstrap.Allgather(g, own)
+	if other := slices.IndexFunc(choices, func(theirs uint32) bool { return theirs != own }); err == nil && other >= 0 {
+		err = fault.Invalid("ranks %d and %d have chosen different transports", g.Rank(), other)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{
+		mu: mu, owner: owner, group: g, timeout: timeout, peers: map[int]*Peer{}, bodies: map[*Op]struct{}{}, tick: progress.Now(),
+	}
+	if l.wire, err = t.Open(g, timeout); err != nil {
+		return nil, err
+	}
+	l.size = min(max(l.wire.FrameSize()&^7, MinFrame+headerSize), maxFrame)
+	l.inbound.Buf = make([]byte, maxFrame)
+	return l, nil
+}
+
+// Start lets the link call its owner, from now on. aloof is as in progress.Pace.
+func (l *Link) Start(aloof time.Duration) {
+	l.pace.Aloof = aloof
+	progress.Networks.Add(l)
+}
+
+// Poll advances everything on behalf of a waiter, and reports whether anything came of it.
+func (l *Link) Poll() bool {
+	l.pace.Polls++
+	return l.poll(false)
+}
+
+func (l *Link) poll(idle bool) (moved bool) {
+	if l.broken != nil {
+		return false
+	}
+	l.owner.Gather(idle)
+	l.Flush()
+	ended := l.ended[:0]
+	ended = append(ended, l.looped...)
+	l.looped = l.looped[:0]
+	var err error
+	// The receive is posted here, and not as soon as it ends, to keep that out of a message's latency.
+	if l.inbound.pending || !l.receive() {
+		ended, err = l.wire.Poll(ended)
+	} else {
+		ended = append(ended, &l.inbound)
+	}
+	for _, op := range ended {
+		l.end(op)
+	}
+	clear(ended)
+	if l.ended = ended; err != nil {
+		l.fail(err)
+	}
+	if len(ended) > 0 {
+		l.Flush()
+		l.Wake()
+	}
+	return len(ended) > 0
+}
+
+func (l *Link) receive() (ended bool) {
+	in := &l.inbound
+	in.Peer, in.Receive, in.Err, in.pending = AnyPeer, true, nil, true
+	return l.wire.Start(in)
+}
+
+// end deals with an operation that the wire has finished with.
+func (l *Link) end(op *Op) {
+	op.Pin.Unpin()
+	switch {
+	case op.Tag != 0:
+		l.endBody(op)
+	case !op.Receive:
+		l.endFrame(op)
+	case op.Peer != AnyPeer:
+		op.pending = false
+		l.Peer(op.Peer).arrived(op.Buf[:op.Len], op.Err)
+	case op.Err != nil:
+		l.fail(op.Err)
+	default:
+		op.pending = false
+	}
+}
+
+// fail loses every peer, now and later.
+func (l *Link) fail(cause error) {
+	l.broken = cmp.Or(l.broken, lostFor(cause))
+	l.Doom(l.broken)
+	for _, p := range l.peers {
+		p.lose(l.broken)
+	}
+}
+
+func lostFor(cause error) error {
+	if errors.Is(cause, fault.ErrPeerLost) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", fault.ErrPeerLost, cause)
+}
+
+// Turn is the poller's. It takes the lock.
+func (l *Link) Turn() (nap time.Duration, woke bool) {
+	// Whoever has the lock is most likely polling, and making it stand back would cost it a trip through the scheduler.
+	if !l.mu.TryLock() {
+		if l.skipped++; l.skipped < 8 && !l.asked.Load() {
+			return l.nap, false
+		}
+		l.mu.Lock()
+	}
+	defer l.mu.Unlock()
+	l.asked.Store(false)
+	moved := l.Drain(true)
+	if len(l.bodies) > 0 && !moved {
+		// A library says nothing while it moves the pieces of a body, but a second poll in a row is then slow.
+		const slow = 4 * time.Microsecond
+		before := progress.Now()
+		moved = l.poll(true) || progress.Now()-before > slow
+	}
+	l.countSilence()
+	if l.closed && l.group.Threaded() {
+		l.settle()
+	}
+	l.nap, l.skipped = l.pace.After(moved), 0
+	return l.nap, moved
+}
+
+// Drain polls until nothing more has come, within reason, and reports whether anything had.
+func (l *Link) Drain(idle bool) (moved bool) {
+	for range 16 {
+		if !l.poll(idle) {
+			break
+		}
+		if moved = true; l.mu.Wanted() {
+			break
+		}
+	}
+	return moved
+}
