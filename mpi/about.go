@@ -5,7 +5,6 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Level says which threads may call MPI.
@@ -54,9 +53,16 @@ func Host() (rank, size int, err error) {
 	return rank, size, fault.Wrap("Host", fault.None, err)
 }
 
-// Stats counts one direction of traffic: Messages, their Bytes, and Stalls, which are the waits that have outlasted a brief spin.
-type Stats = watch.Stats
+// Stats counts one direction of traffic.
+type Stats struct {
+	Messages uint64 // the number of messages
+	Bytes    uint64 // their total length
+	Stalls   uint64 // the number of waits, for room or for a message, that have outlasted a brief spin
+}
 
 // Traffic returns the counts of this process's point-to-point messages, on all communicators. A message counts as sent once it has
 // been started. A strided one counts with its gaps.
-func Traffic() (sent, received Stats) { return engine.Traffic() }
+func Traffic() (sent, received Stats) {
+	out, in := engine.Traffic()
+	return Stats(out), Stats(in)
+}

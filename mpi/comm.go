@@ -6,21 +6,22 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 // Comm is a communicator: a numbered set of ranks, whose messages are apart from those of all others.
 //
 // Goroutines may share a Comm. Collectives are the exception, since ranks match them by order: if two are
 // called at once, both fail with [ErrConcurrent], as does every later one. Give each goroutine a [Comm.Dup].
-type Comm engine.Comm
+type Comm struct{ inner engine.Comm }
 
 // Undefined is the color that leaves a rank out of [Comm.Split], and the rank of a process that is not in
 // a communicator or group.
 const Undefined = -1
 
-func (c *Comm) core() *engine.Comm { return (*engine.Comm)(c) }
+func (c *Comm) core() *engine.Comm { return opaque.Cast[engine.Comm](c) }
 
-func comm(c *engine.Comm, err error) (*Comm, error) { return (*Comm)(c), err }
+func comm(c *engine.Comm, err error) (*Comm, error) { return opaque.Cast[Comm](c), err }
 
 // Rank returns this process's rank, from 0 to Size()-1. It is [Undefined] if c is nil.
 func (c *Comm) Rank() int { return c.core().Rank() }

@@ -12,23 +12,36 @@ import "github.com/weft-hpc/weft/internal/fault"
 // Test for a cause with [errors.Is]. When a context has ended, the error matches both the context's Err and its
 // [context.Cause]. The methods are:
 //
+//	Error() string  // the message, which names the rank, the operation, the peer and the cause
+//	Unwrap() error  // the cause
 //	Timeout() bool  // a deadline has passed; [os.IsTimeout] asks this
 //	Class() string  // the error class that the library reported, such as "MPI_ERR_IO"; "" if Weft found the error itself
-type Error = fault.Error
+type Error = sharedError
+
+// sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
+type sharedError = fault.Error
 
 var (
 	// ErrInvalid means a bad argument. The operation has had no effect.
-	ErrInvalid = fault.ErrInvalid
+	ErrInvalid = errInvalid()
 	// ErrClosed means that the handle was closed, by its Close or by [Finalize].
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errClosed()
 	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same, and
 	// what the buffer holds is undefined.
-	ErrTruncated = fault.ErrTruncated
+	ErrTruncated = errTruncated()
 	// ErrType means that the two sides disagree on the element type.
-	ErrType = fault.ErrType
+	ErrType = errType()
 	// ErrConcurrent means that two collectives were called at once on one communicator or window.
-	ErrConcurrent = fault.ErrConcurrent
+	ErrConcurrent = errConcurrent()
 	// ErrThread means that other code has initialised MPI at a thread level that forbids this goroutine to call it.
 	// The operation has had no effect, and a request lives on.
-	ErrThread = fault.ErrThread
+	ErrThread = errThread()
 )
+
+// These functions keep the name of an internal package out of the documentation.
+func errInvalid() error    { return fault.ErrInvalid }
+func errClosed() error     { return fault.ErrClosed }
+func errTruncated() error  { return fault.ErrTruncated }
+func errType() error       { return fault.ErrType }
+func errConcurrent() error { return fault.ErrConcurrent }
+func errThread() error     { return fault.ErrThread }

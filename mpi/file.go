@@ -3,6 +3,7 @@ package mpi
 import (
 	"github.com/weft-hpc/weft/internal/file"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 // File is a file that the ranks of a communicator have opened together, through MPI-IO. It is an [io.ReaderAt]
@@ -12,9 +13,9 @@ import (
 // MPICH lets one call into all of its files at a time, so make collective calls on different files in one order.
 // Every call holds an OS thread. One rank is sure to see another's writes after Sync, a barrier and Sync again,
 // or once the file has been closed and opened.
-type File file.File
+type File struct{ inner file.File }
 
-func (f *File) core() *file.File { return (*file.File)(f) }
+func (f *File) core() *file.File { return opaque.Cast[file.File](f) }
 
 // OpenFile opens a file. It is collective over c, whose ranks must pass the same file and flags: one of
 // os.O_RDONLY, os.O_WRONLY and os.O_RDWR, with any of os.O_CREATE, os.O_EXCL and os.O_TRUNC. hints, such as
@@ -24,7 +25,7 @@ func (f *File) core() *file.File { return (*file.File)(f) }
 // the file, all get an error that names one of them. In a mixed job (see [Init]) the library may hang then.
 func OpenFile(c *Comm, name string, flags int, hints map[string]string) (*File, error) {
 	f, err := file.Open(c.core(), name, flags, hints)
-	return (*File)(f), err
+	return opaque.Cast[File](f), err
 }
 
 // SetView makes the file look, to this rank, like only the elements that v picks: in an array of T that starts

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 // An Option adjusts [Init] or [Run].
@@ -100,7 +101,7 @@ var shareOnce sync.Once
 // Self returns the communicator of this process alone, or nil if Weft is not running.
 func Self() *Comm {
 	_, self := engine.Predefined()
-	return (*Comm)(self)
+	return opaque.Cast[Comm](self)
 }
 
 // Environ returns the process's environment without the variables that make it a rank of this job. Give it to a

@@ -6,6 +6,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 const (
@@ -59,7 +60,7 @@ func message[T any](mode engine.Mode, buf []T, v View, peer, tag int) *engine.Me
 
 func status(s engine.Status, err error) (Status, error) { return Status(s), err }
 
-func request(r *engine.Request, err error) (*Request, error) { return (*Request)(r), err }
+func request(r *engine.Request, err error) (*Request, error) { return opaque.Cast[Request](r), err }
 
 func (c *Comm) send(op string, m *engine.Message) error {
 	_, err := c.core().Transfer(context.Background(), op, m)

@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 // Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its
 // buffer alive, so it may be dropped. Goroutines may share it, and all get the same result.
-type Request engine.Request
+type Request struct{ inner engine.Request }
 
-func (r *Request) core() *engine.Request { return (*engine.Request)(r) }
+func (r *Request) core() *engine.Request { return opaque.Cast[engine.Request](r) }
 
 // Wait returns the result of the operation. If ctx ends first, Wait returns that error, and the request
 // lives on and still owns its buffer.

@@ -13,19 +13,19 @@ import (
 //
 // A View is an immutable value for slices of any type, and needs no closing. The zero View picks all of a
 // slice. One that was made from bad arguments gives an error where it is used.
-type View layout.Handle
+type View struct{ inner layout.Handle }
 
-func (v View) core() *layout.View { return layout.Handle(v).View() }
+func (v View) core() *layout.View { return v.inner.View() }
 
 // Strided picks count blocks of length elements, which start at offset and are stride apart. Column j of a
 // matrix that is stored by rows is Strided(j, rows, 1, columns).
 func Strided(offset, count, length, stride int) View {
-	return View(layout.Strided(offset, count, length, stride).Handle())
+	return View{layout.Strided(offset, count, length, stride).Handle()}
 }
 
 // Subarray picks a box out of an array that has the dimensions dims, whose last index varies fastest. In each
 // dimension i, the box has size[i] elements from start[i] on. For Fortran's order, reverse all three.
-func Subarray(dims, start, size []int) View { return View(layout.Subarray(dims, start, size).Handle()) }
+func Subarray(dims, start, size []int) View { return View{layout.Subarray(dims, start, size).Handle()} }
 
 // SendView is [Send] of the elements that v picks.
 func SendView[T any](c *Comm, buf []T, v View, dest, tag int) error {

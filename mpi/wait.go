@@ -3,9 +3,9 @@ package mpi
 import (
 	"context"
 	"errors"
-	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/opaque"
 )
 
 // WaitAll waits for every request that is not nil, and joins their errors. Each keeps its status, for
@@ -82,8 +82,9 @@ func TestSome(requests []*Request) ([]Completion, error) {
 	return collect(requests, indices), err
 }
 
+// cores converts every pointer in the list without copying it.
 func cores(requests []*Request) []*engine.Request {
-	return *(*[]*engine.Request)(unsafe.Pointer(&requests))
+	return *opaque.Cast[[]*engine.Request](&requests)
 }
 
 func collect(requests []*Request, indices []int) (completions []Completion) {

@@ -14,24 +14,35 @@ import (
 // Error is the type of every error that the package returns, and the same type as mpi.Error. Its Peer is a [Peer],
 // and its Rank is -1 unless MPI is running. Test for a cause, or for the end of a context, with [errors.Is]. What a
 // provider cannot do is [errors.ErrUnsupported].
-type Error = fault.Error
+type Error = sharedError
+
+// sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
+type sharedError = fault.Error
 
 var (
 	// ErrInvalid means a bad argument. The operation has had no effect.
-	ErrInvalid = fault.ErrInvalid
+	ErrInvalid = errInvalid()
 	// ErrClosed means that the endpoint has been closed.
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errClosed()
 	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
-	ErrTruncated = fault.ErrTruncated
+	ErrTruncated = errTruncated()
 	// ErrBounds means an access outside a region.
-	ErrBounds = fault.ErrBounds
+	ErrBounds = errBounds()
 	// ErrPeerClosed means that the peer has closed its endpoint, and that what it sent has been received.
-	ErrPeerClosed = fault.ErrPeerClosed
+	ErrPeerClosed = errPeerClosed()
 	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it
 	// broke the protocol. Every later operation with it fails too. The network may yet touch the buffer of one that
 	// was under way, so do not use that buffer again before Close.
-	ErrPeerLost = fault.ErrPeerLost
+	ErrPeerLost = errPeerLost()
 )
+
+// These functions keep the name of an internal package out of the documentation.
+func errInvalid() error    { return fault.ErrInvalid }
+func errClosed() error     { return fault.ErrClosed }
+func errTruncated() error  { return fault.ErrTruncated }
+func errBounds() error     { return fault.ErrBounds }
+func errPeerClosed() error { return fault.ErrPeerClosed }
+func errPeerLost() error   { return fault.ErrPeerLost }
 
 // cause returns the cause for one of C's errors, or nil.
 func cause(code C.int) error {

@@ -16,8 +16,8 @@ import (
 	"time"
 	"weak"
 
+	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/ofi"
 	"github.com/weft-hpc/weft/portals"
 )
@@ -163,7 +163,7 @@ func TestAnEndpointThatWillNotCloseKeepsItsBuffers(t *testing.T) {
 }
 
 // alone is a group of one rank, as far as opening a wire needs one.
-type alone struct{ transport.Group }
+type alone struct{ bootstrap.Group }
 
 func (alone) Agree(cause error) error               { return cause }
 func (alone) Allgather(mine []byte) ([]byte, error) { return slices.Clone(mine), nil }

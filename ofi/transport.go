@@ -21,7 +21,10 @@ import (
 //
 // Each mesh or window that needs it opens an endpoint with these options. The default [Timeout] is that of
 // WEFT_PEER_TIMEOUT.
-func Transport(opts ...Option) transport.Transport { return options(slices.Clone(opts)) }
+func Transport(opts ...Option) rmaTransport { return options(slices.Clone(opts)) }
+
+// rmaTransport is the same type as rma.Transport. Importing rma would link MPI's loader into every user of ofi.
+type rmaTransport = transport.Transport
 
 type options []Option
 

@@ -12,18 +12,26 @@ import (
 
 // Error is the type of every error that the package returns, and the same type as mpi.Error. What goes wrong
 // at a target is not an error, but an [Event] with a [Failure].
-type Error = fault.Error
+type Error = sharedError
+
+// sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
+type sharedError = fault.Error
 
 var (
 	// ErrInvalid means a bad argument. The call has had no effect.
-	ErrInvalid = fault.ErrInvalid
+	ErrInvalid = errInvalid()
 	// ErrClosed means that a handle, or its interface, has been closed.
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errClosed()
 	// ErrInUse means that an index or a process id is taken, or that an operation still uses what was to be closed.
-	ErrInUse = fault.ErrInUse
+	ErrInUse = errInUse()
 	// ErrNoSpace means that one of the [Limits] has been reached, or that memory has run out.
 	ErrNoSpace = errors.New("no space")
 )
+
+// These functions keep the name of an internal package out of the documentation.
+func errInvalid() error { return fault.ErrInvalid }
+func errClosed() error  { return fault.ErrClosed }
+func errInUse() error   { return fault.ErrInUse }
 
 // cause returns that for a result of C's. invalid says what can make the call's arguments so.
 func cause(result C.int, invalid string) error {

@@ -4,19 +4,26 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Replace is the operation that overwrites the target. Unlike a Put, it is atomic for each number.
-func Replace[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](libmpi.Replace)) }
+func Replace[T any]() mpi.Reducer[T] { return builtin[T](libmpi.Replace) }
 
 // NoOp is the operation that leaves the target as it is, for reading it atomically. src is ignored.
-func NoOp[T any]() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](libmpi.NoOp)) }
+func NoOp[T any]() mpi.Reducer[T] { return builtin[T](libmpi.NoOp) }
+
+func builtin[T any](op libmpi.Op) mpi.Reducer[T] {
+	r := engine.Builtin[T](op)
+	return *opaque.Cast[mpi.Reducer[T]](&r)
+}
 
 func access[T any](verb libmpi.Verb, dst, src []T, target int, op mpi.Op[T]) libmpi.Access {
 	a := libmpi.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
 	if op != nil {
-		a.Op = engine.Typed[T](op()).Reducer().Op()
+		r := op()
+		a.Op = opaque.Cast[engine.Typed[T]](&r).Reducer().Op()
 	}
 	return a
 }
@@ -58,8 +65,10 @@ func (w *Window[T]) AccumulateView(src []T, from mpi.View, target, offset int, t
 }
 
 func (w *Window[T]) viewed(op string, a libmpi.Access, local, remote mpi.View, offset int) error {
-	return w.core().AccessView(op, a, layout.Handle(local).View(), layout.Handle(remote).View(), offset)
+	return w.core().AccessView(op, a, view(local), view(remote), offset)
 }
+
+func view(v mpi.View) *layout.View { return opaque.Cast[layout.Handle](&v).View() }
 
 // GetAccumulate is Accumulate that also reads the old values into dst. op may be [NoOp].
 func (w *Window[T]) GetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) error {
@@ -83,7 +92,7 @@ func (w *Window[T]) CompareAndSwap(dst, compare, src *T, target, offset int) err
 
 func (w *Window[T]) request(op string, a libmpi.Access, offset int) (*mpi.Request, error) {
 	r, err := w.core().Request(op, a, offset)
-	return (*mpi.Request)(r), err
+	return opaque.Cast[mpi.Request](r), err
 }
 
 // Rput is Put with a request, which owns src. As with all request forms, it needs a lock. Its completion

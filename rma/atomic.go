@@ -6,6 +6,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/window"
 )
 
@@ -15,7 +16,12 @@ import (
 // A call needs no epoch: it takes a shared lock for its own length, and so waits for another rank's
 // exclusive one. If this rank has locked the target, it runs under that lock instead, which is faster; call
 // [Window.LockAll] once for that. It cannot run between Start and Complete, or among a fence's accesses.
-type Atomic[F any] window.Field
+type Atomic[F any] struct {
+	_     [0]*F // forbids conversion to another element type
+	inner window.Field
+}
+
+func (a *Atomic[F]) core() *window.Field { return opaque.Cast[window.Field](a) }
 
 // Atomics returns the atomic operations on the elements of w, which must be numbers or booleans.
 func Atomics[T any](w *Window[T]) (*Atomic[T], error) {
@@ -43,14 +49,14 @@ func field[T, F any](op string, w *Window[T], pick func(*T) *F) (*Atomic[F], err
 	if err != nil {
 		return nil, fault.Wrap(op, fault.None, err)
 	}
-	return (*Atomic[F])(&f), nil
+	return &Atomic[F]{inner: f}, nil
 }
 
 func (a *Atomic[F]) apply(name string, op libmpi.Op, target, offset int, operand, compare F) (old F, err error) {
 	var words [3]window.Word
 	copy(layout.One(&words[0]), layout.One(&operand))
 	copy(layout.One(&words[1]), layout.One(&compare))
-	if words[2], err = (*window.Field)(a).Apply(name, op, target, offset, words[0], words[1]); err == nil {
+	if words[2], err = a.core().Apply(name, op, target, offset, words[0], words[1]); err == nil {
 		copy(layout.One(&old), layout.One(&words[2]))
 	}
 	return old, err

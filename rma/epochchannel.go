@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -17,7 +18,12 @@ import (
 // [Sender] is far faster.
 //
 // Goroutines may share an EpochChannel.
-type EpochChannel[T any] window.Channel
+type EpochChannel[T any] struct {
+	_     [0]*T // forbids conversion to another element type
+	inner window.Channel
+}
+
+func (ch *EpochChannel[T]) core() *window.Channel { return opaque.Cast[window.Channel](ch) }
 
 // NewEpochChannel makes a channel from rank sender to rank receiver, for messages of the given length. It is
 // collective over c, where it matches one MPI_Win_create with the element's size as the displacement unit.
@@ -29,8 +35,8 @@ func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochCh
 	if err != nil {
 		return nil, fault.Wrap("NewEpochChannel", fault.None, err)
 	}
-	ch, err := window.NewChannel((*engine.Comm)(c), l, sender, receiver, length)
-	return (*EpochChannel[T])(ch), err
+	ch, err := window.NewChannel(opaque.Cast[engine.Comm](c), l, sender, receiver, length)
+	return opaque.Cast[EpochChannel[T]](ch), err
 }
 
 // checkMemory refuses a message that is larger than this host's memory, since Go ends a process whose allocation fails.
@@ -46,15 +52,15 @@ func checkMemory(length, size int) error {
 // Send sends msg, which must have the channel's length. It waits for the receiver to call Recv, holding an
 // OS thread, and takes no context because MPI cannot withdraw from that wait.
 func (ch *EpochChannel[T]) Send(msg []T) error {
-	return (*window.Channel)(ch).Send(layout.Bytes(msg))
+	return ch.core().Send(layout.Bytes(msg))
 }
 
 // Recv appends the next message to buf. It holds no OS thread. If ctx ends first, the next Recv gets the
 // message, which must then be sent before the channel can close.
 func (ch *EpochChannel[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
-	err := (*window.Channel)(ch).Recv(ctx, func(msg []byte) { buf = append(buf, layout.Elements[T](msg)...) })
+	err := ch.core().Recv(ctx, func(msg []byte) { buf = append(buf, layout.Elements[T](msg)...) })
 	return buf, err
 }
 
 // Close frees the window. It is collective, as [Window.Close] is, and matches MPI_Win_free.
-func (ch *EpochChannel[T]) Close() error { return (*window.Channel)(ch).Close() }
+func (ch *EpochChannel[T]) Close() error { return ch.core().Close() }

@@ -3,6 +3,7 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
@@ -14,11 +15,16 @@ func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll, transport.Finish
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
 // Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
 // Goroutines may share a Mesh.
-type Mesh mesh.Mesh
+type Mesh struct{ inner mesh.Mesh }
+
+func (m *Mesh) core() *mesh.Mesh { return opaque.Cast[mesh.Mesh](m) }
 
 // A Transport carries channels between hosts, and software windows. The default, for which nil stands, is MPI's
 // point-to-point messages. Package ofi has another. Programs cannot write their own.
-type Transport = transport.Transport
+type Transport = anyTransport
+
+// anyTransport is declared alike in package ofi, so that neither package has to import the other.
+type anyTransport = transport.Transport
 
 // A MeshOption adjusts [NewMesh], or [Software].
 type MeshOption func(*meshSettings)
@@ -47,10 +53,10 @@ func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 	if t == nil {
 		t = engine.Transport{}
 	}
-	m, err := mesh.New((*engine.Comm)(c), t)
-	return (*Mesh)(m), err
+	m, err := mesh.New(opaque.Cast[engine.Comm](c), t)
+	return opaque.Cast[Mesh](m), err
 }
 
 // Close closes this rank's ends, and waits for no other rank. What they have sent can still be received.
 // Ends that other ranks open to this one fail with [ErrPeerClosed].
-func (m *Mesh) Close() error { return (*mesh.Mesh)(m).Close() }
+func (m *Mesh) Close() error { return m.core().Close() }

@@ -9,11 +9,17 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Receiver is the receiving end of a channel. Goroutines may share it, and each message goes to one of them.
-type Receiver[T any] mesh.Receiver
+type Receiver[T any] struct {
+	_     [0]*T // forbids conversion to another element type
+	inner mesh.Receiver
+}
+
+func (r *Receiver[T]) core() *mesh.Receiver { return opaque.Cast[mesh.Receiver](r) }
 
 // NewReceiver opens the channel with the given id from rank peer, which may be this rank. It waits for no
 // other rank. If the sender has another T, both ends get [mpi.ErrType] when they are used.
@@ -21,9 +27,9 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 	var r *mesh.Receiver
 	l, err := layout.Of[T]()
 	if err == nil {
-		r, err = (*mesh.Mesh)(m).NewReceiver(l, peer, id)
+		r, err = m.core().NewReceiver(l, peer, id)
 	}
-	return (*Receiver[T])(r), fault.Wrap("NewReceiver", peer, err)
+	return opaque.Cast[Receiver[T]](r), fault.Wrap("NewReceiver", peer, err)
 }
 
 // Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
@@ -32,12 +38,12 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 // The end of ctx loses nothing: Recv finishes a message that it has begun.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	if ctx.Err() == nil {
-		if n := (*mesh.Receiver)(r).Quick(layout.Bytes(buf)); n >= 0 {
+		if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
 			var element T
 			return buf[:len(buf)+int(uint(n)/uint(unsafe.Sizeof(element)))], nil
 		}
 	}
-	msg, _, err := (*mesh.Receiver)(r).Recv(ctx, layout.Bytes(buf))
+	msg, _, err := r.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](msg), err
 }
 
@@ -63,13 +69,18 @@ func more[M any](msg M, err error, yield func(M, error) bool) bool {
 // Close drops the messages that have not been received. The sender gets [ErrPeerClosed], and Recvs that
 // are waiting get [mpi.ErrClosed].
 func (r *Receiver[T]) Close() error {
-	(*mesh.Receiver)(r).Close()
+	r.core().Close()
 	return nil
 }
 
 // Inbox receives from the senders of any ranks that have opened its id to this rank. It takes from them in
 // turn, so a busy one cannot starve another. Goroutines may share it.
-type Inbox[T any] mesh.Receiver
+type Inbox[T any] struct {
+	_     [0]*T // forbids conversion to another element type
+	inner mesh.Receiver
+}
+
+func (in *Inbox[T]) core() *mesh.Receiver { return opaque.Cast[mesh.Receiver](in) }
 
 // Message is what an [Inbox] yields.
 type Message[T any] struct {
@@ -83,15 +94,15 @@ func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 	var r *mesh.Receiver
 	l, err := layout.Of[T]()
 	if err == nil {
-		r, err = (*mesh.Mesh)(m).NewInbox(l, id, senders)
+		r, err = m.core().NewInbox(l, id, senders)
 	}
-	return (*Inbox[T])(r), fault.Wrap("NewInbox", fault.None, err)
+	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInbox", fault.None, err)
 }
 
 // Recv is as [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders
 // have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed.
 func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
-	raw, from, err := (*mesh.Receiver)(in).Recv(ctx, layout.Bytes(buf))
+	raw, from, err := in.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](raw), from, err
 }
 
@@ -109,10 +120,13 @@ func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
 }
 
 // Close is as [Receiver.Close].
-func (in *Inbox[T]) Close() error { return (*Receiver[T])(in).Close() }
+func (in *Inbox[T]) Close() error {
+	in.core().Close()
+	return nil
+}
 
 // Stats counts what has been received, and the waits for it. It never waits itself.
-func (r *Receiver[T]) Stats() mpi.Stats { return (*mesh.Receiver)(r).Stats() }
+func (r *Receiver[T]) Stats() mpi.Stats { return mpi.Stats(r.core().Stats()) }
 
 // Stats is as [Receiver.Stats].
-func (in *Inbox[T]) Stats() mpi.Stats { return (*Receiver[T])(in).Stats() }
+func (in *Inbox[T]) Stats() mpi.Stats { return mpi.Stats(in.core().Stats()) }

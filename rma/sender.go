@@ -6,12 +6,18 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // Sender is the sending end of a channel. Messages have any length, and keep their boundaries and order.
 // Goroutines may share a Sender.
-type Sender[T any] mesh.Sender
+type Sender[T any] struct {
+	_     [0]*T // forbids conversion to another element type
+	inner mesh.Sender
+}
+
+func (s *Sender[T]) core() *mesh.Sender { return opaque.Cast[mesh.Sender](s) }
 
 // A ChanOption adjusts [NewSender].
 type ChanOption func(*chanSettings)
@@ -39,32 +45,32 @@ func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], er
 	var s *mesh.Sender
 	l, err := layout.Of[T]()
 	if err == nil {
-		s, err = (*mesh.Mesh)(m).NewSender(l, peer, id, mesh.Limits(settingsOf(opts)))
+		s, err = m.core().NewSender(l, peer, id, mesh.Limits(settingsOf(opts)))
 	}
-	return (*Sender[T])(s), fault.Wrap("NewSender", peer, err)
+	return opaque.Cast[Sender[T]](s), fault.Wrap("NewSender", peer, err)
 }
 
 // Send copies msg into the channel, and waits while that is full. If it returns nil the message is
 // committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
 func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
-	if ctx.Err() == nil && (*mesh.Sender)(s).Quick(layout.Bytes(msg)) {
+	if ctx.Err() == nil && s.core().Quick(layout.Bytes(msg)) {
 		return nil
 	}
-	return (*mesh.Sender)(s).Send(ctx, layout.Bytes(msg))
+	return s.core().Send(ctx, layout.Bytes(msg))
 }
 
 // TrySend sends msg only if that needs no wait for the receiver, and reports whether it did. A message that
 // could never fit at once (see [Buffer]) is an error.
 func (s *Sender[T]) TrySend(msg []T) (bool, error) {
-	return (*mesh.Sender)(s).TrySend(layout.Bytes(msg))
+	return s.core().TrySend(layout.Bytes(msg))
 }
 
 // Close ends the channel: the receiver drains it, and then gets io.EOF. Sends that are waiting fail with
 // [mpi.ErrClosed].
 func (s *Sender[T]) Close() error {
-	(*mesh.Sender)(s).Close()
+	s.core().Close()
 	return nil
 }
 
 // Stats counts what has been sent, and the waits for room. It never waits itself.
-func (s *Sender[T]) Stats() mpi.Stats { return (*mesh.Sender)(s).Stats() }
+func (s *Sender[T]) Stats() mpi.Stats { return mpi.Stats(s.core().Stats()) }

@@ -4,6 +4,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -15,9 +16,12 @@ import (
 // Goroutines may share a Window. Epochs belong to the rank and not to a goroutine, except that goroutines
 // contend for a lock as ranks do. Making a window, and Fence, Start, Complete, the locks and flushes, and
 // Close, hold an OS thread and spin as MPI does while they wait for another rank; but see [Software].
-type Window[T any] window.Window
+type Window[T any] struct {
+	_     [0]*T // forbids conversion to another element type
+	inner window.Window
+}
 
-func (w *Window[T]) core() *window.Window { return (*window.Window)(w) }
+func (w *Window[T]) core() *window.Window { return opaque.Cast[window.Window](w) }
 
 // A WindowOption adjusts the making of a window.
 type WindowOption func(*windowSettings)
@@ -58,8 +62,8 @@ func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOpt
 	settings := settingsOf(opts)
 	spec.Foreign, spec.Hints, spec.Software, spec.Transport = settings.foreign, settings.hints, settings.software, settings.transport
 	spec.Layout, spec.Err = layout.Of[T]()
-	w, err := window.New(op, (*engine.Comm)(c), spec)
-	return (*Window[T])(w), err
+	w, err := window.New(op, opaque.Cast[engine.Comm](c), spec)
+	return opaque.Cast[Window[T]](w), err
 }
 
 // Allocate makes a window with n zeroed elements on this rank, aligned to a cache line. Ranks may pass

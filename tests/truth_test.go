@@ -16,6 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/mpirun"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/rma"
@@ -25,7 +26,7 @@ import (
 
 func init() {
 	programs["verdict"] = func(_ context.Context, world *mpi.Comm) error {
-		fmt.Println("all run Weft:", (*engine.Comm)(world).AllWeft())
+		fmt.Println("all run Weft:", opaque.Cast[engine.Comm](world).AllWeft())
 		return world.Barrier()
 	}
 	programs["parent"] = func(ctx context.Context, world *mpi.Comm) error {

@@ -25,6 +25,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -60,7 +61,7 @@ func world() *mpi.Comm {
 	if running, _ := engine.Predefined(); running != nil {
 		last.Store(running)
 	}
-	return (*mpi.Comm)(last.Load())
+	return opaque.Cast[mpi.Comm](last.Load())
 }
 
 // start starts Weft unless it is running.

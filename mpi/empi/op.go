@@ -3,6 +3,7 @@ package empi
 import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -65,7 +66,10 @@ func onIntegers[T mpi.Integer](op Op) mpi.Op[T] {
 	case OpBOR:
 		return mpi.BitOr[T]
 	case OpLAND, OpLOR:
-		return func() mpi.Reducer[T] { return mpi.Reducer[T](engine.Builtin[T](op.builtin())) }
+		return func() mpi.Reducer[T] {
+			r := engine.Builtin[T](op.builtin())
+			return *opaque.Cast[mpi.Reducer[T]](&r)
+		}
 	}
 	return onReals[T](op)
 }

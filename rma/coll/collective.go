@@ -6,20 +6,22 @@ import (
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 func describe[T any](c *collective.Call, kind collective.Kind, dst, src []T, op mpi.Op[T], root int) *collective.Call {
 	c.Kind, c.Root, c.Dst, c.Src = kind, root, layout.Bytes(dst), layout.Bytes(src)
 	if c.Layout, c.Err = layout.Of[T](); op != nil {
-		c.Reducer = engine.Typed[T](op()).Reducer()
+		r := op()
+		c.Reducer = opaque.Cast[engine.Typed[T]](&r).Reducer()
 	}
 	return c
 }
 
 func start(ctx context.Context, t *Team, name string, c *collective.Call) (*mpi.Request, error) {
 	r, err := t.core().Start(ctx, name, c)
-	return (*mpi.Request)(r), err
+	return opaque.Cast[mpi.Request](r), err
 }
 
 // Bcast copies root's buf into that of every other member.

@@ -6,6 +6,7 @@ import (
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/mesh"
+	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -14,15 +15,19 @@ import (
 var (
 	// ErrFailed means that the team is of no more use, other than to close it. The error has the cause too, such as
 	// [context.DeadlineExceeded], even if that arose on another rank.
-	ErrFailed = fault.ErrFailed
+	ErrFailed = errFailed()
 	// ErrMismatch means that members disagree on an operation, or on the team itself.
-	ErrMismatch = fault.ErrMismatch
+	ErrMismatch = errMismatch()
 )
 
-// Team is some ranks of a mesh, numbered from 0. Goroutines may share it, if they take turns.
-type Team collective.Team
+// These functions keep the name of an internal package out of the documentation.
+func errFailed() error   { return fault.ErrFailed }
+func errMismatch() error { return fault.ErrMismatch }
 
-func (t *Team) core() *collective.Team { return (*collective.Team)(t) }
+// Team is some ranks of a mesh, numbered from 0. Goroutines may share it, if they take turns.
+type Team struct{ inner collective.Team }
+
+func (t *Team) core() *collective.Team { return opaque.Cast[collective.Team](t) }
 
 // An Option adjusts [NewTeam]. All members must pass the same.
 type Option func(*settings)
@@ -46,8 +51,8 @@ func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 			opt(&s)
 		}
 	}
-	t, err := collective.New((*mesh.Mesh)(m), id, ranks, s.scratch)
-	return (*Team)(t), fault.Wrap("NewTeam", fault.None, err)
+	t, err := collective.New(opaque.Cast[mesh.Mesh](m), id, ranks, s.scratch)
+	return opaque.Cast[Team](t), fault.Wrap("NewTeam", fault.None, err)
 }
 
 // Rank returns this member's place in the team's list. Roots and blocks go by it.
