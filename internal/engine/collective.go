@@ -121,7 +121,7 @@ func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *Request {
 	h, err := k.Call(c.handle, true)
 	mu.Lock()
 	defer mu.Unlock()
-	c.users++
+	c.ref.Acquire()
 	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))
 	if r.started(h, err); r.stage != finished {
 		r.enlist()

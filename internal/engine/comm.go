@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // Comm is a communicator.
@@ -18,27 +20,26 @@ type Comm struct {
 	predefined bool  // only Finalize closes it
 	borrowed   bool  // other code frees the handle
 	private    bool  // it belongs to a window or a mesh, which closes it
-	lender     *Comm // an older Comm with the same handle, which this one keeps in use
+	original   *Comm // an older Comm with the same handle, which this one keeps in use
 
 	interrupt context.Context // if set, its end fails the exchanges
 	lists     [2][]int32      // for the blocking collective in progress
 
 	// Guarded by mu:
-	closed   bool
-	users    int    // operations in progress; the last frees a closed communicator
-	lent     int    // not 0 while other code may receive on it
-	order    *Order // shared with the lender
+	ref      handle.Ref // counts the operations in progress, of which the last frees a closed communicator
+	sharers  int        // not 0 while other code may receive on it
+	order    *Order     // shared with the original
 	members  [2][]int
 	topology *Topology
 	codec    any
 	tally    *tally // while it retires
 
 	unreceived int64 // the messages that this rank has sent on it, less those that it has received
-	matcher
-}
 
-// comms holds the communicators that are open. Guarded by mu.
-var comms = map[*Comm]struct{}{}
+	matcher               match.Matcher[*Request, message] // holds the deferred receives and the unexpected messages
+	posted                int                              // how many receives MPI is matching
+	noAnySource, noAnyTag bool                             // the communicator's hints forbid that wildcard
+}
 
 var (
 	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out")
@@ -57,7 +58,7 @@ func adopt(h libmpi.Handle) (*Comm, error) {
 	if c.inter {
 		c.peers = remote
 	}
-	comms[c] = struct{}{}
+	handle.Add(c)
 	return c, nil
 }
 
@@ -67,7 +68,7 @@ func adoptPredefined(h libmpi.Handle) (*Comm, error) {
 		return nil, err
 	}
 	if c.predefined, c.borrowed = true, true; job.guest {
-		c.lent++
+		c.sharers++
 	}
 	return c, nil
 }
@@ -115,7 +116,7 @@ func (c *Comm) usable() error {
 	switch {
 	case c == nil || c.handle == 0:
 		return errNilComm
-	case c.closed:
+	case c.ref.Closed():
 		return errCommClosed
 	}
 	return nil
@@ -133,10 +134,10 @@ func Local[T any](c *Comm, op string, f func(libmpi.Handle) (T, error)) (result 
 
 // release ends one use. mu is held.
 func (c *Comm) release() {
-	switch c.users--; {
-	case c.users > 0 || !c.closed:
-	case c.lender != nil:
-		c.lender.release()
+	switch {
+	case !c.ref.Release():
+	case c.original != nil:
+		c.original.release()
 	case !c.borrowed:
 		late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, libmpi.CommFree(c.handle)))
 	}
@@ -160,15 +161,16 @@ func (c *Comm) Close() error {
 }
 
 func (c *Comm) close() {
-	c.users++
-	c.closed = true
-	delete(comms, c)
+	c.ref.Close()
+	handle.Remove(c)
 	for _, r := range active.Values() {
 		if r.comm == c {
 			r.cancel(errCommClosed)
 		}
 	}
-	c.cancelDeferred()
+	for _, r := range c.matcher.Receives() {
+		r.cancel(errCommClosed)
+	}
 	c.discard()
 	c.retire()
 	c.release()

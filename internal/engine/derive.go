@@ -40,7 +40,7 @@ func (c *Comm) child(h libmpi.Handle, err error) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if made.codec = c.codec; c.tame() { // libraries differ on whether hints are inherited
+	if made.codec = c.codec; c.noWildcards() { // libraries differ on whether hints are inherited
 		err = made.readAsserts()
 	}
 	return made, err
@@ -81,7 +81,7 @@ func (c *Comm) Create(worldRanks []int) (*Comm, error) {
 
 // CreateGroup is Create, in which only those processes take part.
 func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
-	err = c.whileLent(tag, func() (err error) {
+	err = c.whileShared(tag, func() (err error) {
 		if c.inter {
 			return errInter
 		}
@@ -139,7 +139,7 @@ func (c *Comm) Intercomm(leader int, bridge *Comm, remoteLeader, tag int) (*Comm
 		if c.rank != leader {
 			return libmpi.IntercommCreate(c.handle, leader, 0, 0, tag)
 		}
-		err = bridge.whileLent(tag, func() (err error) {
+		err = bridge.whileShared(tag, func() (err error) {
 			if err = c.checkRemote(bridge, remoteLeader); err == nil {
 				h, err = libmpi.IntercommCreate(c.handle, leader, bridge.handle, remoteLeader, tag)
 			}

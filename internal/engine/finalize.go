@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/setting"
 )
@@ -79,7 +80,7 @@ func stop(endMPI bool) (err error) {
 	}
 	world := job.world
 	job.world = nil
-	var errs []error
+	errs := []error{handle.CloseAll()}
 	for _, closeAll := range closers {
 		errs = append(errs, closeAll())
 	}
@@ -140,12 +141,13 @@ func lineUp(world *Comm) error {
 func closeComms() error {
 	mu.Lock()
 	defer mu.Unlock()
-	for c := range comms {
+	comms := handle.All[Comm]()
+	for _, c := range comms {
 		if !c.private && c.order.current != "" {
 			return fmt.Errorf("another goroutine is still in %s", c.order.current)
 		}
 	}
-	for c := range comms {
+	for _, c := range comms {
 		if !c.private {
 			c.close()
 		}

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -52,9 +50,7 @@ func (c *Comm) handOver(last *Request) {
 		late = errors.Join(late, fault.Wrap(last.op, last.peer, err))
 		return
 	}
-	waiting := c.deferred.values()
-	slices.SortFunc(waiting, func(a, b *Request) int { return cmp.Compare(a.link.order, b.link.order) })
-	for _, r := range waiting {
+	for _, r := range c.matcher.Receives() {
 		if !r.canHandOver() || !c.post(r) {
 			return
 		}

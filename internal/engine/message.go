@@ -95,7 +95,7 @@ const (
 func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, o libmpi.Outcome, begun headway) {
 	guard := b.NeedsGuard()
 	switch {
-	case !c.idle(source) && c.mustDefer(pattern{source, tag}):
+	case !c.idle(source) && c.mustDefer(pattern(source, tag)):
 		return 0, o, leftToGo
 	case guard && b.Size > maxGuarded && b.Raw() && !c.leftToMPI():
 		if tries > 1 {
@@ -105,7 +105,7 @@ func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, 
 			return 0, libmpi.Outcome{}, leftToGo
 		}
 		c.unreceived--
-		if h, o = take(h, o.Bytes, b, &firstPin, tries); h == 0 {
+		if h, o = (message{h, o.Bytes}).receive(b, &firstPin, tries); h == 0 {
 			return 0, o, over
 		}
 		return h, o, matched
@@ -126,7 +126,7 @@ func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, 
 
 // addressable is the common case of checkAddress, small enough to be inlined.
 func (c *Comm) addressable(peer, tag int) bool {
-	return c != nil && !c.closed && uint(peer) < uint(c.peers) && uint(tag) <= uint(maxTag)
+	return c != nil && !c.ref.Closed() && uint(peer) < uint(c.peers) && uint(tag) <= uint(maxTag)
 }
 
 func (c *Comm) checkAddress(peer, tag int, wildcards bool) error {
@@ -157,7 +157,7 @@ func checkTag(tag int) error {
 
 // track makes r the request for what MPI has begun on c, and gives it firstPin's hold on the buffer.
 func (c *Comm) track(r *Request, h libmpi.Handle, b libmpi.Buffer) {
-	c.users++
+	c.ref.Acquire()
 	r.comm, r.buf = c, b
 	r.pin, firstPin = firstPin, r.pin
 	r.started(h, nil)
@@ -166,7 +166,7 @@ func (c *Comm) track(r *Request, h libmpi.Handle, b libmpi.Buffer) {
 // receive makes r the request for a receive that begin has not finished.
 func (c *Comm) receive(r *Request, begun headway, h libmpi.Handle, b libmpi.Buffer) {
 	if begun == leftToGo {
-		c.users++
+		c.ref.Acquire()
 		r.comm, r.buf = c, b
 		c.match(r)
 		return

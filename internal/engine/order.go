@@ -52,7 +52,7 @@ func (c *Comm) enter(op string, bytes int) error {
 		err = c.order.Enter(op, "communicator, which can run no more; give each goroutine a Dup")
 	}
 	if err == nil {
-		c.users++
+		c.ref.Acquire()
 	}
 	mu.Unlock()
 	return fault.Wrap(op, fault.None, err)

@@ -6,12 +6,13 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
 )
 
 // Probe waits for the message that a receive would get, and describes it.
 func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (status Status, err error) {
 	err = Await(ctx, "Probe", func(int) (found bool, err error) {
-		status, found, err = c.peek(pattern{source, tag}, l.Size)
+		status, found, err = c.peek(pattern(source, tag), l.Size)
 		return found, err
 	})
 	return status, err
@@ -21,7 +22,7 @@ func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (st
 func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
 	mu.Lock()
 	defer mu.Unlock()
-	status, found, err := c.peek(pattern{source, tag}, l.Size)
+	status, found, err := c.peek(pattern(source, tag), l.Size)
 	if !found && err == nil && !Threaded() {
 		_, err = poll()
 	}
@@ -29,23 +30,23 @@ func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
 }
 
 // peek looks for the oldest message that fits, among those that no receive is owed. mu is held.
-func (c *Comm) peek(want pattern, elemSize int) (status Status, found bool, err error) {
-	if err := c.checkAddress(want.source, want.tag, true); err != nil {
+func (c *Comm) peek(want match.Pattern, elemSize int) (status Status, found bool, err error) {
+	if err := c.checkAddress(want.Source, want.Tag, true); err != nil {
 		return Status{}, false, err
 	}
-	if want.source == libmpi.ProcNull {
+	if want.Source == libmpi.ProcNull {
 		return fromNowhere, true, nil
 	}
 	var o libmpi.Outcome
 	for {
-		if l := c.arrived.oldest[want]; l != nil {
-			o = libmpi.Outcome{Source: int32(l.value.source), Tag: int32(l.value.tag), Bytes: l.value.size}
+		if u := c.matcher.Peek(want); u != nil {
+			o = libmpi.Outcome{Source: int32(u.Envelope.Source), Tag: int32(u.Envelope.Tag), Bytes: u.Value.size}
 			break
 		}
-		if o, found = libmpi.Iprobe(c.handle, want.source, want.tag); !found {
+		if o, found = libmpi.Iprobe(c.handle, want.Source, want.Tag); !found {
 			return Status{}, false, o.Err
 		}
-		if c.claimant(envelopeOf(o)) == nil {
+		if !c.matcher.Wanted(envelopeOf(o)) {
 			break
 		}
 		if err := c.pull(); err != nil {

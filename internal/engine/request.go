@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
 	"github.com/weft-hpc/weft/internal/request"
 )
 
@@ -58,7 +59,7 @@ type state struct {
 	comm   *Comm  // the communicator that it uses, if any
 	handle libmpi.Handle
 	cause  error // why it was cancelled
-	link   place[*Request]
+	entry  match.Receive[*Request]
 	status Status
 	err    error
 }
@@ -84,7 +85,7 @@ func (r *Request) enlist() {
 		holding--
 		r.stage = listed
 		active.Add(r.handle, r.receive, r)
-		if r.comm != nil && r.comm.closed {
+		if r.comm != nil && r.comm.ref.Closed() {
 			r.cancel(errCommClosed)
 		}
 	case unstarted:

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -50,10 +52,10 @@ type tally struct {
 // retire begins the retirement of a communicator that has just closed, if it needs one. mu is held.
 func (c *Comm) retire() {
 	// A window or a mesh has its own closing handshake. Beside foreign ranks, C code expects its attributes to be deleted now.
-	if c.borrowed || c.private || c.size == 1 && !c.inter || c.lent > 0 && !allWeft {
+	if c.borrowed || c.private || c.size == 1 && !c.inter || c.sharers > 0 && !allWeft {
 		return
 	}
-	c.users++
+	c.ref.Acquire()
 	c.tally = &tally{mine: new([2]int64), theirs: new([2]int64)}
 	retiring = append(retiring, c)
 	if allWeft {
@@ -87,10 +89,10 @@ func sweepIfDue() {
 // visit gives a retiring communicator a turn, and reports whether it has been freed.
 func visit(i int) bool {
 	c := retiring[i]
-	if c.lent == 0 || c.users == 1 { // or else a Comm that FromC has made of its handle may still be receiving
+	if c.sharers == 0 || c.ref.Users() == 1 { // or else a Comm that FromC has made of its handle may still be receiving
 		c.discard()
 	}
-	if !allWeft || c.users > 1 || !c.count() {
+	if !allWeft || c.ref.Users() > 1 || !c.count() {
 		return false
 	}
 	free(i)
@@ -108,7 +110,7 @@ func free(i int) {
 func (c *Comm) count() (done bool) {
 	t, o := c.tally, libmpi.Outcome{}
 	if t.request == 0 {
-		if t.mine[0] = c.unreceived; c.lent > 0 || c.tame() {
+		if t.mine[0] = c.unreceived; c.sharers > 0 || c.noWildcards() {
 			t.mine[0] = uncounted
 		}
 		if c.rank == 0 {
@@ -139,7 +141,7 @@ func makeRoom() {
 	mu.Lock()
 	defer mu.Unlock()
 	if len(retiring) > 0 && checkThread() == nil {
-		if sweep(); len(comms)+len(retiring) >= crowded {
+		if sweep(); handle.Len[Comm]()+len(retiring) >= crowded {
 			awaitRetiring(grace)
 		}
 	}
@@ -170,26 +172,26 @@ func awaitRetiring(patience time.Duration) {
 // discard drops the messages that have come for a communicator that has closed. Their senders would wait for
 // ever, and MPICH 5 refuses to free a communicator that has any.
 func (c *Comm) discard() {
-	for !c.arrived.empty() {
-		c.drop(c.claim(c.arrived.oldest[anything].value))
+	for u := c.matcher.Take(match.Anything); u != nil; u = c.matcher.Take(match.Anything) {
+		c.drop(u.Value)
 	}
 	// Other code may yet receive on a handle that it owns.
-	for c.lender == nil && (!c.borrowed || c.predefined && !job.guest) && !c.tame() {
-		message, o := libmpi.Improbe(c.handle, libmpi.Any, libmpi.Any, 1)
-		if message == 0 {
+	for c.original == nil && (!c.borrowed || c.predefined && !job.guest) && !c.noWildcards() {
+		h, o := libmpi.Improbe(c.handle, libmpi.Any, libmpi.Any, 1)
+		if h == 0 {
 			return
 		}
-		c.drop(message, o.Bytes)
+		c.drop(message{h, o.Bytes})
 	}
 }
 
-func (c *Comm) drop(message libmpi.Handle, size int) {
+func (c *Comm) drop(m message) {
 	r := newRequest("Comm.Close", fault.None)
 	if r.comm, r.buf = c, receiveBuffer(nil); job.guest { // the host's error handler may end the job over a truncation
-		r.buf = receiveBuffer(make([]byte, size))
+		r.buf = receiveBuffer(make([]byte, m.size))
 	}
-	c.users++
-	if r.take(message, size); r.stage == held {
+	c.ref.Acquire()
+	if r.take(m); r.stage == held {
 		r.enlist()
 	}
 }

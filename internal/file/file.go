@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -29,21 +29,14 @@ type File struct {
 	handle libmpi.Handle // null once closed
 	view   view
 	disk   disk
-	order  engine.Order // guarded by open
+
+	orderMu sync.Mutex // guards order, which a collective enters before it waits for mu
+	order   engine.Order
 }
 
-// open lists the open files, oldest first.
-var open struct {
-	sync.Mutex
-	files []*File
-}
+func init() { handle.AtFinalize(handle.Files, closeAll) }
 
-func init() { engine.AtFinalize(closeAll) }
-
-func closeAll() (err error) {
-	open.Lock()
-	files := slices.Clone(open.files)
-	open.Unlock()
+func closeAll(files []*File) (err error) {
 	for _, f := range files {
 		f.mu.Lock()
 		err = errors.Join(err, f.close())
@@ -71,15 +64,15 @@ func (f *File) do(op string, collective bool, need libmpi.Mode, call func() erro
 	}
 	defer func() { err = fault.Wrap(op, fault.None, f.named(err)) }()
 	if collective {
-		open.Lock()
+		f.orderMu.Lock()
 		err = f.order.Enter(op, "file, which can run no more")
-		open.Unlock()
+		f.orderMu.Unlock()
 		if err != nil {
 			return err
 		}
 		defer func() {
-			open.Lock()
-			defer open.Unlock()
+			f.orderMu.Lock()
+			defer f.orderMu.Unlock()
 			err = f.order.Leave(err)
 		}()
 	}
@@ -120,9 +113,7 @@ func (f *File) close() error {
 	if f.handle = 0; h == 0 {
 		return nil
 	}
-	open.Lock()
-	open.files = slices.DeleteFunc(open.files, func(other *File) bool { return other == f })
-	open.Unlock()
+	handle.Remove(f)
 	err := f.verify(libmpi.FileClose(h), true)
 	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
 }

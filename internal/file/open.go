@@ -12,6 +12,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -28,9 +29,7 @@ func Open(c *engine.Comm, name string, flags int, hints libmpi.Hints) (*File, er
 		if err := f.open(c, flags, hints); err != nil {
 			return f.named(errors.Join(err, f.release()))
 		}
-		open.Lock()
-		defer open.Unlock()
-		open.files = append(open.files, f)
+		handle.Add(f)
 		return nil
 	})
 	if err != nil {

@@ -9,21 +9,9 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
-
-// open holds the windows that have not been freed, oldest first. A window that could not be freed stays, so
-// that its memory does.
-var open struct {
-	sync.Mutex
-	windows []*Window
-}
-
-func register(w *Window) {
-	open.Lock()
-	defer open.Unlock()
-	open.windows = append(open.windows, w)
-}
 
 // Close ends this rank's epochs, and frees the window together with the other ranks.
 func (w *Window) Close() error {
@@ -171,9 +159,7 @@ func (w *Window) free(err error) error {
 	w.releaseAll()
 	w.mu.Unlock()
 	w.forget()
-	open.Lock()
-	open.windows = slices.DeleteFunc(open.windows, func(other *Window) bool { return other == w })
-	open.Unlock()
+	handle.Remove(w) // a window that could not be freed stays on the list, so that its memory is not collected
 	return w.comm.Close()
 }
 
@@ -182,9 +168,7 @@ func (w *Window) free(err error) error {
 // Other ranks may be closing some of them themselves, in any order, so all are offered at once. Freeing
 // blocks, so those that every rank has left are then freed one by one, in an order that the ranks share.
 func CloseAll() error {
-	open.Lock()
-	windows := slices.Clone(open.windows)
-	open.Unlock()
+	windows := handle.All[Window]()
 	slices.SortStableFunc(windows, func(a, b *Window) int { return cmp.Compare(a.order, b.order) })
 
 	left := make([]bool, len(windows))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/shm"
@@ -64,7 +65,7 @@ func New(op string, c *engine.Comm, s Spec) (*Window, error) {
 	var w *Window
 	err := c.Collective(op, func() (err error) {
 		if w, err = build(c, s); err == nil {
-			register(w)
+			handle.Add(w)
 		}
 		return err
 	})

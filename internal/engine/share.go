@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -33,14 +34,14 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 	if h == 0 {
 		return nil, err
 	}
-	var lender *Comm
-	for other := range comms {
+	var original *Comm
+	for _, other := range handle.All[Comm]() {
 		if other.handle == h {
-			lender = cmp.Or(other.lender, other)
+			original = cmp.Or(other.original, other)
 		}
 	}
-	if lender != nil {
-		if err := lender.lend(libmpi.Any); err != nil {
+	if original != nil {
+		if err := original.share(libmpi.Any); err != nil {
 			return nil, err
 		}
 	}
@@ -48,9 +49,9 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.borrowed, c.lent, c.lender = true, 1, lender; lender != nil {
-		lender.users++
-		c.order = lender.order
+	if c.borrowed, c.sharers, c.original = true, 1, original; original != nil {
+		original.ref.Acquire()
+		c.order = original.order
 	}
 	return c, c.readAsserts()
 }
@@ -81,44 +82,44 @@ func CheckHandleSize(size int) error {
 	return nil
 }
 
-// Export lends c for good, and returns what convert makes of its handle.
+// Export shares c from now on, and returns what convert makes of its handle.
 func Export[T any](c *Comm, op string, convert func(libmpi.Handle) (T, error)) (T, error) {
 	return Local(c, op, func(h libmpi.Handle) (T, error) {
 		value, err := convert(h)
 		if err == nil {
-			err = c.lend(libmpi.Any)
+			err = c.share(libmpi.Any)
 		}
 		return value, err
 	})
 }
 
-// lend lets other code receive the messages that have this tag. mu is held.
-func (c *Comm) lend(tag int) error {
-	if l := c.arrived.oldest[pattern{libmpi.Any, tag}]; l != nil {
+// share lets other code receive the messages that have this tag. mu is held.
+func (c *Comm) share(tag int) error {
+	if u := c.matcher.Peek(pattern(libmpi.Any, tag)); u != nil {
 		return fault.Invalid("while many receives waited, Weft took a message from rank %d with tag %d out of MPI's queue; use a Dup",
-			l.value.source, l.value.tag)
+			u.Envelope.Source, u.Envelope.Tag)
 	}
-	c.lent++
+	c.sharers++
 	return nil
 }
 
-// whileLent calls f, in which MPI may send its own messages on c with this tag.
-func (c *Comm) whileLent(tag int, f func() error) error {
+// whileShared calls f, in which MPI may send its own messages on c with this tag.
+func (c *Comm) whileShared(tag int, f func() error) error {
 	mu.Lock()
 	err := cmp.Or(c.usable(), checkTag(tag))
 	if err == nil {
-		err = c.lend(tag)
+		err = c.share(tag)
 	}
 	if err != nil {
 		mu.Unlock()
 		return err
 	}
-	c.users++
+	c.ref.Acquire()
 	mu.Unlock()
 	defer func() {
 		mu.Lock()
 		defer mu.Unlock()
-		c.lent--
+		c.sharers--
 		c.release()
 	}()
 	return f()
