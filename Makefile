@@ -12,6 +12,10 @@ RPATH := -Wl,-rpath,
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 LINT_VERSION := v2.15.0
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+# The commit whose Go API and C symbols programs rely on.
+RELEASE := 53f7d2e10e4114cbe958a16b9b935bb455325630
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
@@ -42,7 +46,7 @@ SOFTWARE_ONLY := ^Test(ProvidersAre|WhatAProvider|AddressesMarshal)
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
 SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
-.PHONY: help demo test test-c test-checked test-conda test-adapters test-cluster test-arm64 soak prepare bench lint setup clean build/weft
+.PHONY: help demo test test-c test-checked test-conda test-adapters test-cluster test-arm64 soak prepare bench lint compatible setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -108,12 +112,16 @@ bench: build/weft $(call baselines,$(MPIS) $(NEWER_MPIS)) ## Measure Weft beside
 	$(if $(NEWER_MPIS),OMPI_MCA_btl=^ofi $(LOOPBACK) 3600 build/compare -run '^(Channels|Send/Recv|Limits:)' $(BENCH) \
 		$(foreach mpi,$(NEWER_MPIS),$(CACHE)/$(mpi)/bin/mpirun=build/$(mpi)))
 
-lint: setup $(BASELINES) $(LINT) ## Check the Go and the C
+lint: setup $(BASELINES) $(LINT) compatible ## Check the Go and the C, and that they are compatible with the release
 	@tests/bin/install-packages clang-format
 	clang-format --dry-run --Werror $(C_FILES)
 	$(foreach file,$(filter-out $(C_LIBRARY),$(wildcard cgo/*/*.c)),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
 	CC=mpicc.mpich go vet -tags mpicc,slurm ./...
 	CC=mpicc.mpich $(LINT) run
+
+compatible: setup $(APIDIFF) ## Compare the Go API and the exported C symbols with those of the release
+	@tests/bin/install-packages cmake git
+	tests/bin/compatible $(APIDIFF) $(RELEASE) $(CACHE)
 
 setup: ## Install the compilers, both MPIs, mpi4py, libfabric, UCX and the Go modules, where they are missing
 	@tests/bin/install-packages gcc gfortran libc6-dev iproute2 nftables mpich libmpich-dev openmpi-bin libopenmpi-dev python3-mpi4py libfabric-dev libucx-dev
@@ -161,3 +169,6 @@ $(CACHE)/libfabric2/lib/libfabric.so.1:
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)

@@ -3,7 +3,6 @@ package tests
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -26,11 +25,21 @@ var (
 	_ rma.Transport                     = nil
 )
 
-func goCommand(t *testing.T, args ...string) result {
-	t.Helper()
-	output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
-	return result{string(output), err}
-}
+// apidiff cannot compare these types with the release's, since there they belong to internal packages.
+var (
+	_ = mpi.Stats(struct{ Messages, Bytes, Stalls uint64 }{})
+	_ = mpi.Error(struct {
+		Op         string
+		Rank, Peer int
+		Err        error
+	}{})
+	_ interface {
+		error
+		Unwrap() error
+		Timeout() bool
+		Class() string
+	} = (*mpi.Error)(nil)
+)
 
 func TestAPIForbidsConvertingAHandleToAnotherElementType(t *testing.T) {
 	source := "package forge\nimport (\n\"" + modulePath + "/mpi\"\n\"" + modulePath + "/rma\"\n)\n"
@@ -43,7 +52,7 @@ func TestAPIForbidsConvertingAHandleToAnotherElementType(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "forge.go")
 	check.OK(t, os.WriteFile(path, []byte(source), 0o600))
-	goCommand(t, "build", path).fails(t, refusals...)
+	goTool(t, ".", nil, "build", path).fails(t, refusals...)
 }
 
 // Package opaque relies on this layout.
@@ -61,7 +70,7 @@ func TestAPIHandlesHoldOnlyTheirInternalValue(t *testing.T) {
 }
 
 func TestAPIDocumentationNamesNoInternalPackage(t *testing.T) {
-	list := goCommand(t, "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, modulePath+"/...")
+	list := goTool(t, ".", nil, "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, modulePath+"/...")
 	list.succeeds(t)
 	var public, internal []string
 	for _, path := range strings.Fields(list.output) {
@@ -77,7 +86,7 @@ func TestAPIDocumentationNamesNoInternalPackage(t *testing.T) {
 	// Comments are indented by four spaces, or start with two slashes. Their examples may have a variable called mesh.
 	comment := regexp.MustCompile(`(?m)^    .*|//.*`)
 	for _, path := range public {
-		doc := goCommand(t, "doc", "-all", path)
+		doc := goTool(t, ".", nil, "doc", "-all", path)
 		doc.succeeds(t)
 		start := regexp.MustCompile(`(?m)^(CONSTANTS|VARIABLES|FUNCTIONS|TYPES)$`).FindStringIndex(doc.output)
 		if start == nil {
@@ -90,7 +99,7 @@ func TestAPIDocumentationNamesNoInternalPackage(t *testing.T) {
 
 // Error is an alias, which go doc does not follow, so its comment has to list what it has.
 func TestAPIDocumentationListsTheFieldsAndMethodsOfError(t *testing.T) {
-	doc := goCommand(t, "doc", modulePath+"/mpi.Error")
+	doc := goTool(t, ".", nil, "doc", modulePath+"/mpi.Error")
 	doc.succeeds(t)
 	text := strings.Join(strings.Fields(doc.output), " ")
 	pointer := reflect.ValueOf(&mpi.Error{})
