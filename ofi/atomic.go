@@ -98,7 +98,7 @@ func (a *access) checkAtomic(e *Endpoint, offset int) (int, error) {
 	case offset%a.size != 0:
 		return 0, fault.Invalid("the offset %d is not a multiple of %d", offset, a.size)
 	}
-	most := int(min(C.weft_driver_atomic_limit(e.driver, a.verb, a.datatype, a.operation), 1<<20))
+	most := int(min(C.weft_driver_atomic_limit(e.port, e.driver, a.verb, a.datatype, a.operation), 1<<20))
 	if most == 0 {
 		return 0, fault.New(errors.ErrUnsupported, `%q has no such operation on %v; "tcp;ofi_rxm" has`, e.provider.Name, a.kind)
 	}

@@ -4,6 +4,7 @@ package ofi
 import "C"
 
 import (
+	"errors"
 	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -50,8 +51,7 @@ func (d Device) Open(opts ...Option) (*Net, error) {
 		return nil, fault.Wrap("Device.Open", fault.None, err)
 	}
 	if e.net, e.memories = C.weft_net_open(e.port, e.driver), map[*Memory]struct{}{}; e.net == nil {
-		C.weft_port_close(e.port)
-		return nil, fault.Wrap("Device.Open", fault.None, syscall.ENOMEM)
+		return nil, fault.Wrap("Device.Open", fault.None, errors.Join(syscall.ENOMEM, e.closePort()))
 	}
 	progress.Networks.Add((*polled)(e))
 	return &Net{e}, nil

@@ -29,6 +29,8 @@ type Endpoint struct {
 	provider Provider
 	timeout  time.Duration
 
+	stopStandby func()
+
 	mu       progress.Mutex // guards the rest, and C's objects
 	driver   *C.weft_driver
 	port     *C.weft_port  // nil once closed
@@ -65,8 +67,13 @@ func open(opts []Option) (*Endpoint, error) {
 	if code := C.weft_port_open(driver, &config, &port); code != 0 {
 		return nil, cause(code)
 	}
+	stopStandby, err := standBy(port)
+	if err != nil {
+		C.weft_port_close(port)
+		return nil, err
+	}
 	e := &Endpoint{
-		address: addressOf(&driver.address), provider: provider, timeout: s.timeout,
+		address: addressOf(&driver.address), provider: provider, timeout: s.timeout, stopStandby: stopStandby,
 		driver: driver, port: port, regions: map[*Region]struct{}{},
 	}
 	return e, nil
@@ -193,6 +200,7 @@ var unclosed sync.Map
 
 // closePort closes the provider, and frees what it was using unless it refuses.
 func (e *Endpoint) closePort() error {
+	e.stopStandby()
 	if code := C.weft_port_close_checked(e.port); code != 0 {
 		unclosed.Store(e, []any{e.orphans, e.regions, e.memories})
 		return fmt.Errorf("the provider refuses to close, so its buffers stay pinned: %w", cause(code))

@@ -68,7 +68,7 @@ func (e *Endpoint) Register(mem []byte, access Access) (*Region, error) {
 	if access == Readable {
 		how |= C.WEFT_CONSTANT
 	}
-	if code := C.weft_driver_expose(e.driver, start(mem), C.size_t(len(mem)), how, &region); code != 0 {
+	if code := C.weft_driver_expose(e.port, e.driver, start(mem), C.size_t(len(mem)), how, &region); code != 0 {
 		r.pin.Unpin()
 		if C.weft_is_refusal(code) != 0 {
 			return nil, fault.Wrap(op, fault.None, e.refused(code))
@@ -101,7 +101,7 @@ func (r *Region) Close() error {
 	defer r.e.mu.Unlock()
 	if _, open := r.e.regions[r]; open {
 		region := r.region
-		if C.weft_driver_withdraw(r.e.driver, &region); region.handle != nil {
+		if C.weft_driver_withdraw(r.e.port, r.e.driver, &region); region.handle != nil {
 			return fault.Wrap("Region.Close", fault.None, errors.New("the provider refuses to close the region, which peers can still reach"))
 		}
 		delete(r.e.regions, r)

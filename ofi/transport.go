@@ -30,7 +30,7 @@ type options []Option
 
 func (t options) Open(g bootstrap.Group, timeout time.Duration) (transport.Wire, error) {
 	e, err := open(append([]Option{Timeout(timeout)}, t...))
-	w := &wire{e: e, peers: map[int]Peer{}, ranks: map[Peer]int{}}
+	w := &wire{e: e, peers: map[int]Peer{}, ranks: map[Peer]int{}, watches: map[int]*slot{}}
 	if err = g.Agree(err); err == nil {
 		err = w.learn(g)
 	}
@@ -46,6 +46,7 @@ type wire struct {
 	addresses []Address // by rank
 	peers     map[int]Peer
 	ranks     map[Peer]int
+	watches   map[int]*slot // by rank
 }
 
 func (w *wire) learn(g bootstrap.Group) error {
@@ -93,6 +94,31 @@ func (w *wire) rank(peer Peer) int {
 		return transport.AnyPeer
 	}
 	return rank
+}
+
+// Watch implements transport.Watcher. The port pings a peer for as long as a receive names it, and fails the receive
+// if the peer stays silent. So Watch posts one that no message will match.
+func (w *wire) Watch(rank int) error {
+	peer, err := w.peer(rank)
+	if err != nil {
+		return err
+	}
+	s := w.e.takeSlot(peer, transport.PingTag, 0)
+	s.op = &transport.Op{Peer: rank, Tag: transport.PingTag, Receive: true}
+	if w.e.call(C.WEFT_RECEIVE, s.task, nil, 0).count == 1 {
+		return w.conclude(s).Err
+	}
+	w.watches[rank] = s
+	return nil
+}
+
+// Unwatch implements transport.Watcher.
+func (w *wire) Unwatch(rank int) {
+	// If the receive has ended, its slot may belong to another operation by now.
+	if s := w.watches[rank]; s != nil && s.op != nil && s.op.Tag == transport.PingTag && s.op.Peer == rank {
+		C.weft_port_cancel(w.e.port, &s.task.request)
+	}
+	delete(w.watches, rank)
 }
 
 func (w *wire) Start(op *transport.Op) bool {

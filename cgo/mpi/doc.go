@@ -6,4 +6,7 @@ package mpi
 // #cgo LDFLAGS: -ldl -pthread
 import "C"
 
-import _ "github.com/weft-hpc/weft/cgo/signals" // its C objects
+import (
+	_ "github.com/weft-hpc/weft/cgo/signals" // its C objects
+	_ "github.com/weft-hpc/weft/cgo/standby" // likewise
+)

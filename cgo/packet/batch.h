@@ -5,6 +5,7 @@
 
 #include "connections.h"
 #include "driver.h"
+#include "port.h"
 #include "weft_fabric.h"
 
 enum { WEFT_BATCH = 64 };
@@ -73,21 +74,25 @@ static inline weft_batch weft_net_batch(weft_net *net, weft_port *port)
     return (weft_batch){n < 0 ? n : 0, load.backlog, load.events};
 }
 
-/* Go cannot call through a pointer. */
+/* Go cannot call through a pointer. The port is the one that is open on the driver. */
 
-static inline int weft_driver_expose(weft_driver *d, char *buf, size_t length, int access,
+static inline int weft_driver_expose(weft_port *port, weft_driver *d, char *buf, size_t length, int access,
                                      weft_region *region)
 {
+    HOLD(weft_port_gate(port));
     return d->calls->expose(d, buf, length, access, region);
 }
 
-static inline size_t weft_driver_atomic_limit(weft_driver *d, int verb, int datatype, int operation)
+static inline size_t weft_driver_atomic_limit(weft_port *port, weft_driver *d, int verb, int datatype,
+                                              int operation)
 {
+    HOLD(weft_port_gate(port));
     return d->calls->atomic_limit(d, verb, datatype, operation);
 }
 
-static inline void weft_driver_withdraw(weft_driver *d, weft_region *region)
+static inline void weft_driver_withdraw(weft_port *port, weft_driver *d, weft_region *region)
 {
+    HOLD(weft_port_gate(port));
     d->calls->withdraw(d, region);
 }
 

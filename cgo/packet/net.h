@@ -6,6 +6,7 @@
 #include "driver.h"
 #include "list.h"
 #include "pool.h"
+#include "port.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -106,6 +106,7 @@ static int whole(const Letter *l)
 /* Messages that were on their way to a receiver that closed would keep the peer's credit for ever. */
 static void discard_late(weft_connection *c)
 {
+    HOLD(weft_port_gate(c->net->port)); /* so that what the probe finds is still there for the receive */
     for (; c->unread != c->numbered; c->unread++) {
         weft_request r = {.peer = c->peer, .tag = weft_net_tag(c, c->unread)};
         if (weft_port_probe(c->net->port, &r) == WEFT_DONE && !r.error) {

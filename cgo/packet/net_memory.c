@@ -20,6 +20,7 @@ static weft_memory *find(weft_net *net, const char *buf, size_t length)
 
 int weft_net_register(weft_net *net, char *buf, size_t length, int device, weft_memory **made)
 {
+    HOLD(weft_port_gate(net->port));
     weft_driver *d = net->driver;
     if (device && !d->takes_device)
         return -ENOTSUP;
@@ -48,6 +49,7 @@ void weft_net_deregister(weft_memory *m)
 {
     if (!m || --m->users)
         return;
+    HOLD(weft_port_gate(m->net->port));
     if (m->region.handle)
         m->net->driver->calls->withdraw(m->net->driver, &m->region);
     list_remove(&m->node);

@@ -1,6 +1,7 @@
 /* Tag matching above the link, by MPI's rules: a message goes to the oldest receive that fits it, and a
  * receive takes the oldest message that fits it. Both kinds wait in hash tables, under a peer and a tag,
  * either of which may be a wildcard. The port owns the messages that no receive has matched. */
+#include "port.h"
 #include "link.h"
 #include <errno.h>
 #include <stdlib.h>
@@ -30,6 +31,9 @@ typedef struct {
 _Static_assert(sizeof(Stray) <= 128, "cost_of must cover it");
 
 struct weft_port {
+    Gate gate;
+    uint64_t polls;
+    int failure; /* an error of the driver's that weft_port_stand_in has met */
     Link link;
     Node posted[BUCKETS], strays[PATTERNS][BUCKETS / 2], all_posted, done;
     int posted_count[PATTERNS];
@@ -248,6 +252,7 @@ int weft_port_open(weft_driver *driver, const weft_port_config *config, weft_por
 
 int weft_port_peer(weft_port *port, const weft_address *address)
 {
+    HOLD(&port->gate);
     Peer *peer;
     int err = weft_link_peer(&port->link, address, &peer);
     return err ? err : peer->index;
@@ -255,6 +260,7 @@ int weft_port_peer(weft_port *port, const weft_address *address)
 
 const weft_address *weft_port_peer_address(weft_port *port, int32_t peer)
 {
+    HOLD(&port->gate);
     return peer >= 0 && peer < port->link.count ? &port->link.peers[peer]->address : NULL;
 }
 
@@ -285,6 +291,7 @@ static int exhausted(weft_request *r, const Peer *peer)
 
 int weft_port_send(weft_port *port, weft_request *r, int more)
 {
+    HOLD(&port->gate);
     Peer *peer;
     if (!admit(port, r, 0, &peer))
         return WEFT_DONE;
@@ -300,6 +307,7 @@ int weft_port_send(weft_port *port, weft_request *r, int more)
 
 int weft_port_recv(weft_port *port, weft_request *r)
 {
+    HOLD(&port->gate);
     Peer *peer;
     if (!admit(port, r, 1, &peer))
         return WEFT_DONE;
@@ -328,6 +336,7 @@ int weft_port_recv(weft_port *port, weft_request *r)
 
 int weft_port_access(weft_port *port, weft_request *r, const weft_access *a)
 {
+    HOLD(&port->gate);
     Peer *peer;
     if (!admit(port, r, 0, &peer))
         return WEFT_DONE;
@@ -347,6 +356,7 @@ int weft_port_access(weft_port *port, weft_request *r, const weft_access *a)
 
 int weft_port_probe(weft_port *port, weft_request *r)
 {
+    HOLD(&port->gate);
     Peer *peer;
     r->length = 0;
     if (!admit(port, r, 1, &peer))
@@ -364,6 +374,7 @@ int weft_port_probe(weft_port *port, weft_request *r)
 
 void weft_port_cancel(weft_port *port, weft_request *r)
 {
+    HOLD(&port->gate);
     if (work_of(r)->state == SENDING) {
         weft_link_recall(&port->link, port->link.peers[r->peer], &work_of(r)->transfer);
     } else if (work_of(r)->state == POSTED) {
@@ -374,19 +385,46 @@ void weft_port_cancel(weft_port *port, weft_request *r)
 
 int weft_port_poll(weft_port *port, weft_request **done, int most)
 {
-    int n = 0, err = weft_link_poll(&port->link);
+    HOLD(&port->gate);
+    __atomic_store_n(&port->polls, port->polls + 1, __ATOMIC_RELAXED);
+    int n = 0, err = port->failure ? port->failure : weft_link_poll(&port->link);
     for (; n < most && !list_empty(&port->done); n++)
         started(done[n] = request_of(OWNER(port->done.next, Transfer, node)));
     return n ? n : err;
 }
 
+Gate *weft_port_gate(weft_port *port)
+{
+    return &port->gate;
+}
+
+const uint64_t *weft_port_polls(weft_port *port)
+{
+    return &port->polls;
+}
+
+int weft_port_stand_in(weft_port *port)
+{
+    enum { TRIES = 32 }; /* some providers look at the network in only one poll of many */
+    if (!weft_gate_borrow(&port->gate))
+        return 0;
+    const uint64_t before = port->link.events;
+    for (int i = 0; i < TRIES && port->link.events == before && !port->failure; i++)
+        port->failure = weft_link_poll(&port->link);
+    int moved = port->link.events != before;
+    weft_gate_return(&port->gate);
+    return moved;
+}
+
 weft_port_load weft_port_activity(weft_port *port)
 {
+    HOLD(&port->gate);
     return (weft_port_load){port->link.events, !list_empty(&port->link.busy) || !list_empty(&port->done)};
 }
 
 int weft_port_shutdown(weft_port *port)
 {
+    HOLD(&port->gate);
     end_posted(port, NULL, -ESHUTDOWN);
     int result = weft_link_shutdown(&port->link);
     return list_empty(&port->done) ? result : WEFT_PENDING;

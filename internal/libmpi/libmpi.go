@@ -136,6 +136,7 @@ func AdoptThreadLevel(most Level) (Level, error) {
 	level := min(Level(r.value), most)
 	if r.err == 0 {
 		C.weft_mpi_restrict(C.int(level))
+		syncHeartbeats()
 	}
 	return level, check(r.err)
 }
@@ -149,10 +150,16 @@ func OnFinalize(f func()) error {
 }
 
 //export weft_go_finalizing
-func weft_go_finalizing() { finalizing() }
+func weft_go_finalizing() {
+	finalizing()
+	stopHeartbeats()
+}
 
 // Finalize ends MPI. It must run on the thread that ran Init.
-func Finalize() error { return failure(C.weft_mpi_finalize()) }
+func Finalize() error {
+	stopHeartbeats()
+	return failure(C.weft_mpi_finalize())
+}
 
 // Abort ends the job.
 func Abort(code int) error { return failure(C.weft_mpi_abort(C.int(code))) }

@@ -10,7 +10,7 @@ import (
 // waiter that parks too soon sets the poller going, which slows its peer until that parks too.
 func Patience(bytes int) int { return 2*progress.Network + 4*bytes }
 
-// Step is one turn of a spin, without the lock.
+// Step polls once on behalf of a goroutine that is spinning. The caller does not hold the lock.
 func (l *Link) Step() { l.mu.Step(l.Poll) }
 
 // Park tells the poller that a waiter depends on it, until Unpark.
@@ -23,7 +23,7 @@ func (l *Link) Park() {
 // Unpark undoes Park.
 func (l *Link) Unpark() { l.pace.Watched-- }
 
-// Wake has those in Await look again. A poll that achieves anything does so too.
+// Wake makes the goroutines in Await check their conditions again. So does any poll that completes an operation.
 func (l *Link) Wake() {
 	for _, s := range l.waiters {
 		s.Wake()
@@ -31,7 +31,7 @@ func (l *Link) Wake() {
 	l.waiters = l.waiters[:0]
 }
 
-// Await lets go of the lock until cond, which runs with it, holds or ctx ends.
+// Await polls, and then parks, until cond is true or ctx ends. It releases the lock meanwhile, but cond runs with it.
 func (l *Link) Await(ctx context.Context, cond func() bool) error {
 	if cond() {
 		return nil
@@ -69,7 +69,7 @@ func (l *Link) sleep(ctx context.Context) error {
 	l.waiters = append(l.waiters, s)
 	l.Park()
 	l.mu.Unlock()
-	err := progress.Park(ctx, s) // after which s may yet be woken, which its next user takes for a false alarm
+	err := progress.Park(ctx, s) // a late wake stays in s, and its next user merely checks once more
 	l.mu.Lock()
 	l.Unpark()
 	l.signals = append(l.signals, s)

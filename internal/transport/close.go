@@ -10,24 +10,26 @@ import (
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
-// Closing waits for nobody, and costs no message between ranks that have not met. So a closed link lingers,
-// to finish what it has begun and to tell newcomers, until all have closed:
+// closing is the state of the closing handshake. Close waits for nobody, and sends nothing to ranks that this one has
+// not met. So a closed link stays open underneath until all ranks have closed, to finish its transfers and to answer
+// ranks that contact it for the first time:
 //
 //	Close ── leave, to each peer ──> its leave has come ── last ──> its last has come
 //	                                                                   │ of every peer
 //	the wire closes <── barrier <── and of newcomers <──── barrier <───┘
 //
-// A rank enters the first barrier only once its peers know it, so after that no stranger can be on its way.
-// After the second, nothing is.
+// A rank enters the first barrier only once its peers have heard from it, so after that barrier no first frame can
+// be on its way. It enters each only once its pings have been answered, so after the second nothing is on its way.
 type closing struct {
 	closed  bool
 	barrier func() (bool, error)
-	passed  int   // barriers
+	passed  int   // how many barriers have completed
 	over    bool  // the wire has closed
-	doomed  error // why it never will
+	doomed  error // the sticky error that keeps it from ever closing
 }
 
-// unfinished holds the links that linger, and for good those that are doomed, whose buffers stay pinned.
+// unfinished holds the links that are in the handshake. It keeps those that have a sticky error for ever, since their
+// buffers must stay pinned.
 var unfinished struct {
 	sync.Mutex
 	links []*Link
@@ -41,7 +43,7 @@ func (l *Link) enlist() {
 	}
 }
 
-// Doom says that the link can never close.
+// Doom sets the sticky error, after which the link can never finish closing.
 func (l *Link) Doom(cause error) {
 	if l.doomed == nil {
 		l.doomed = cause
@@ -49,8 +51,8 @@ func (l *Link) Doom(cause error) {
 	}
 }
 
-// Close tells the peers, after all that the owner has to send. The owner still gets their records, and must
-// take their bodies, but what it writes is dropped.
+// Close sends what the owner has batched, and then tells the peers that it has left. The owner still gets their records
+// and must receive their payloads, but what it writes from now on is dropped.
 func (l *Link) Close() {
 	l.owner.Gather(true)
 	l.closed = true
@@ -61,16 +63,16 @@ func (l *Link) Close() {
 	l.Hold()
 }
 
-// settle takes the next steps in closing.
+// settle advances the handshake.
 func (l *Link) settle() {
 	quiet := true
 	for _, p := range l.peers {
 		if p.heard&leave != 0 {
 			p.say(last)
 		}
-		quiet = quiet && p.heard&last != 0
+		quiet = quiet && p.heard&last != 0 && !p.pinged
 	}
-	if !quiet || l.busy+len(l.bodies) > 0 || l.over || l.doomed != nil {
+	if !quiet || l.busy+len(l.payloads) > 0 || l.over || l.doomed != nil {
 		return
 	}
 	if err := l.pass(); err != nil {
@@ -107,7 +109,7 @@ func (l *Link) pass() (err error) {
 // Finish waits, without the lock, until every rank has closed the link.
 func (l *Link) Finish() error { return finish([]*Link{l}) }
 
-// FinishAll is Finish for every link that lingers. It fails if any link has ever lost a peer, since the ranks
+// FinishAll is Finish for every closed link. It fails if any link has ever lost a peer, since the ranks
 // could then not finalize together.
 func FinishAll() error {
 	unfinished.Lock()
@@ -136,7 +138,7 @@ func finish(links []*Link) (err error) {
 		return len(links) == 0 || err != nil
 	}
 	if !progress.Spin(progress.Network, step) {
-		var bell progress.Bell // for naps that are shorter than a timer's
+		var bell progress.Bell // it can sleep for less time than a timer
 		for nap := progress.MinNap; !step(); nap = min(nap+nap/8, progress.MaxNap) {
 			bell.Arm()
 			bell.Sleep(nap)

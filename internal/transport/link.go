@@ -22,38 +22,41 @@ const MinFrame = 8<<10 + 64
 type Owner interface {
 	// Deliver takes the records of one frame, which are aligned to 8 bytes. An error loses the peer.
 	Deliver(from *Peer, records []byte) error
-	// Gather writes what the owner has been holding back, and with idle also what is in no hurry.
+	// Gather writes the records that the owner has batched. With idle it also writes those that can wait, such as
+	// small credits.
 	Gather(idle bool)
-	// Gone says that a peer has closed, with fault.ErrPeerClosed, or has been lost. One may do both.
+	// Gone reports that a peer has closed, with fault.ErrPeerClosed, or has been lost. It may be lost after closing.
 	Gone(p *Peer, cause error)
 }
 
-// Link is one rank's end. Its owner's lock guards it, and is held in every call unless one says otherwise.
+// Link is one rank's connection to the others of a group. Its owner's lock guards it, and the caller of every method
+// holds that lock unless the method says otherwise.
 type Link struct {
 	mu      *progress.Mutex
 	owner   Owner
 	group   bootstrap.Group
 	wire    Wire
+	watcher Watcher // the wire, if it is one
 	timeout time.Duration
 
-	peers   map[int]*Peer // only those that have been dealt with
-	unsent  []*Peer       // those that have a frame begun
-	spares  []*Op         // frames
-	size    int           // of a frame
-	inbound Op
-	looped  []*Op // frames to this rank
-	ended   []*Op
-	busy    int // frames and bodies on the wire
-	bodies  map[*Op]struct{}
-	moving  int   // the bodies' bytes
-	broken  error // why the wire cannot be used
+	peers    map[int]*Peer // only those that this rank has sent to, heard from or asked for
+	unsent   []*Peer       // those that have a frame to flush
+	spares   []*Op         // free frames
+	size     int           // of a frame
+	inbound  Op            // the receive for the next frame
+	looped   []*Op         // frames that this rank has sent to itself
+	ended    []*Op         // scratch space for poll
+	busy     int           // frames and pings that are being sent
+	payloads map[*Op]struct{}
+	moving   int   // bytes in the pending payloads
+	broken   error // the sticky error of the wire
 
 	pace    progress.Pace
-	asked   atomic.Bool   // the poller has been, to come soon
-	nap     time.Duration // the poller's own
-	skipped int           // likewise: its turns in a row
-	tick    time.Duration // when silence was last counted
-	waiters []progress.Signal
+	asked   atomic.Bool       // an early poll was requested
+	backoff time.Duration     // what Turn last returned; only the poller uses it
+	skipped int               // turns in a row that found the lock taken; only the poller uses it
+	tick    time.Duration     // when silence was last counted
+	waiters []progress.Signal // of the goroutines that are parked in Await
 	signals []progress.Signal // spare ones
 	closing
 }
@@ -74,19 +77,21 @@ func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Lin
 		return nil, err
 	}
 	l := &Link{
-		mu: mu, owner: owner, group: g, timeout: timeout, peers: map[int]*Peer{}, bodies: map[*Op]struct{}{}, tick: progress.Now(),
+		mu: mu, owner: owner, group: g, timeout: timeout, peers: map[int]*Peer{}, payloads: map[*Op]struct{}{}, tick: progress.Now(),
 	}
 	if l.wire, err = t.Open(g, timeout); err != nil {
 		return nil, err
 	}
+	l.watcher, _ = l.wire.(Watcher)
 	l.size = min(max(l.wire.FrameSize()&^7, MinFrame+headerSize), maxFrame)
 	l.inbound.Buf = make([]byte, maxFrame)
 	return l, nil
 }
 
-// Start lets the link call its owner, from now on. aloof is as in progress.Pace.
-func (l *Link) Start(aloof time.Duration) {
-	l.pace.Aloof = aloof
+// Start hands the link to the poller, so the owner may be called from now on. idle, unless it is 0, is how long the
+// poller may stay away while the program is polling by itself.
+func (l *Link) Start(idle time.Duration) {
+	l.pace.Aloof = idle
 	progress.Networks.Add(l)
 }
 
@@ -132,12 +137,14 @@ func (l *Link) receive() (ended bool) {
 	return l.wire.Start(in)
 }
 
-// end deals with an operation that the wire has finished with.
+// end dispatches an operation that has completed.
 func (l *Link) end(op *Op) {
 	op.Pin.Unpin()
 	switch {
+	case op.Tag == PingTag:
+		l.endPing(op)
 	case op.Tag != 0:
-		l.endBody(op)
+		l.endPayload(op)
 	case !op.Receive:
 		l.endFrame(op)
 	case op.Peer != AnyPeer:
@@ -150,7 +157,7 @@ func (l *Link) end(op *Op) {
 	}
 }
 
-// fail loses every peer, now and later.
+// fail makes an error of the wire sticky, and loses every present and future peer.
 func (l *Link) fail(cause error) {
 	l.broken = cmp.Or(l.broken, lostFor(cause))
 	l.Doom(l.broken)
@@ -166,20 +173,20 @@ func lostFor(cause error) error {
 	return fmt.Errorf("%w: %w", fault.ErrPeerLost, cause)
 }
 
-// Turn is the poller's. It takes the lock.
-func (l *Link) Turn() (nap time.Duration, woke bool) {
-	// Whoever has the lock is most likely polling, and making it stand back would cost it a trip through the scheduler.
+// Turn implements progress.Polled. It takes the lock itself.
+func (l *Link) Turn() (backoff time.Duration, woke bool) {
+	// The holder of the lock is most likely polling, and waiting for the lock would make it yield.
 	if !l.mu.TryLock() {
 		if l.skipped++; l.skipped < 8 && !l.asked.Load() {
-			return l.nap, false
+			return l.backoff, false
 		}
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()
 	l.asked.Store(false)
 	moved := l.Drain(true)
-	if len(l.bodies) > 0 && !moved {
-		// A library says nothing while it moves the pieces of a body, but a second poll in a row is then slow.
+	if len(l.payloads) > 0 && !moved {
+		// A library reports nothing while it copies the pieces of a payload, but a second poll in a row is then slow.
 		const slow = 4 * time.Microsecond
 		before := progress.Now()
 		moved = l.poll(true) || progress.Now()-before > slow
@@ -188,8 +195,8 @@ func (l *Link) Turn() (nap time.Duration, woke bool) {
 	if l.closed && l.group.Threaded() {
 		l.settle()
 	}
-	l.nap, l.skipped = l.pace.After(moved), 0
-	return l.nap, moved
+	l.backoff, l.skipped = l.pace.After(moved), 0
+	return l.backoff, moved
 }
 
 // Drain polls until nothing more has come, within reason, and reports whether anything had.

@@ -6,24 +6,19 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/setting"
 )
 
-// A frame is 8 bytes, of which the first holds these flags, and then the owner's records.
+// A frame is a header of 8 bytes, followed by the owner's records. The first byte of the header holds these flags.
 const (
-	ping  = 1 << iota // answer with any frame
+	pong  = 1 << iota // the frame answers a ping
 	leave             // the owner has closed, and no more records follow
-	last              // both have left, and no more frames follow
+	last              // both sides have left, and no more frames follow but a pong
 
 	headerSize = 8
 	maxFrame   = 48 << 10
 	// maxFlying bounds a peer's frames on the wire, since MPI tests its requests one by one.
 	maxFlying = 8
 	maxSpares = 16
-	// A peer is lost after this many ticks of silence, and is pinged after each quarter of them. Ticks are
-	// counted, and not worked out from the clock, so a job that is suspended as a whole loses nobody.
-	ticks = 16
 )
 
 // Peer is another rank, or this one.
@@ -31,14 +26,15 @@ type Peer struct {
 	Rank int
 
 	link        *Link
-	frame       *Op   // being filled, and then the peer is in unsent
-	listed      bool  // it is there
-	queue       []*Op // frames that wait for the wire
-	flying      int
-	tag         int
-	silence     int
-	said, heard byte // flags
-	lost        error
+	frame       *Op   // the frame that is being filled
+	listed      bool  // the peer is in its link's unsent list
+	queue       []*Op // sealed frames that wait for the wire
+	flying      int   // frames that the wire has not finished sending
+	tag         int   // of the latest payload
+	silence     int   // ticks since its last frame
+	pinged      bool  // a ping has yet to be answered
+	said, heard byte  // the flags that have been sent and received
+	lost        error // why the peer has been given up
 }
 
 // Peer returns the peer that has a rank. From then on, its silence is noticed.
@@ -52,6 +48,7 @@ func (l *Link) Peer(rank int) *Peer {
 		} else if l.closed {
 			p.say(leave)
 		}
+		p.watch()
 	}
 	return p
 }
@@ -81,6 +78,7 @@ func (p *Peer) Reserve(n int) []byte {
 	return f.Buf[len(f.Buf)-n:]
 }
 
+// begin starts an empty frame.
 func (p *Peer) begin() {
 	l := p.link
 	if last := len(l.spares) - 1; last >= 0 {
@@ -94,7 +92,7 @@ func (p *Peer) begin() {
 	}
 }
 
-// say sends flags at once, after what has been written.
+// say sends flags at once, behind the records that have been written.
 func (p *Peer) say(flags byte) {
 	if p.said&last != 0 {
 		return
@@ -117,7 +115,7 @@ func (l *Link) Flush() {
 	l.unsent = l.unsent[:0]
 }
 
-// Hold asks for a poll soon, since something has been left to be sent.
+// Hold asks the poller to come soon, because the caller has left batched data for it to send.
 func (l *Link) Hold() {
 	l.asked.Store(true)
 	l.pace.Hold()
@@ -146,6 +144,7 @@ func (p *Peer) Seal() {
 	}
 }
 
+// transmit gives the wire as many sealed frames as it may have.
 func (p *Peer) transmit() {
 	for len(p.queue) > 0 && p.flying < maxFlying {
 		f := p.queue[0]
@@ -174,6 +173,7 @@ func (l *Link) recycle(f *Op) {
 	}
 }
 
+// endFrame takes a frame that has been sent. One that this rank has sent to itself arrives at the same time.
 func (l *Link) endFrame(f *Op) {
 	p := l.peers[f.Peer]
 	if l.busy--; p.Rank == l.group.Rank() {
@@ -186,7 +186,7 @@ func (l *Link) endFrame(f *Op) {
 	p.Flush()
 }
 
-// ErrGarbled is for an owner that cannot make sense of a frame.
+// ErrGarbled is what an owner returns for a frame that it cannot parse.
 var ErrGarbled = errors.New("it sent a frame that makes no sense; do all ranks run the same version of Weft?")
 
 func (p *Peer) arrived(frame []byte, err error) {
@@ -204,32 +204,20 @@ func (p *Peer) arrived(frame []byte, err error) {
 		return
 	}
 	flags := frame[0]
-	if p.silence, p.heard = 0, p.heard|flags; flags&leave != 0 {
+	p.silence = 0
+	p.heard |= flags
+	if flags&pong != 0 {
+		p.pinged = false
+	}
+	if flags&leave != 0 {
 		p.link.owner.Gone(p, fault.ErrPeerClosed)
 	}
-	if flags&ping != 0 {
-		p.say(0)
+	if flags&last != 0 && p.link.watcher != nil {
+		p.link.watcher.Unwatch(p.Rank)
 	}
 }
 
-func (l *Link) countSilence() {
-	now := progress.Now()
-	if now-l.tick < l.timeout/ticks || l.broken != nil {
-		return
-	}
-	l.tick = now
-	for _, p := range l.peers {
-		if p.lost != nil || p.heard&last != 0 || p.Rank == l.group.Rank() {
-			continue
-		}
-		if p.silence++; p.silence > ticks {
-			p.lose(fault.New(fault.ErrPeerLost, "it has been silent for %v (%s)", l.timeout, setting.PeerTimeout.Name))
-		} else if p.silence%(ticks/4) == 0 {
-			p.say(ping)
-		}
-	}
-}
-
+// lose fails all that waits for the peer. The error is sticky.
 func (p *Peer) lose(cause error) {
 	if p.lost != nil {
 		return
@@ -237,7 +225,7 @@ func (p *Peer) lose(cause error) {
 	l := p.link
 	p.lost, p.queue = lostFor(cause), nil
 	l.Doom(fmt.Errorf("rank %d of a mesh or a window: %w", p.Rank, p.lost))
-	l.abandonBodies(p)
+	l.abandonPayloads(p)
 	l.owner.Gone(p, p.lost)
 	l.Wake()
 }

@@ -1,8 +1,11 @@
-// Package transport carries a mesh's or a software window's records between ranks, over any transport.
+// Package transport carries the records of a mesh or a software window between ranks, over any network.
 //
-// To each peer it gives ordered frames, into which the owner batches its records, and bodies, which move
-// between the two sides' own buffers. It notices a silent peer, and closes without losing anything. Its owner
-// bounds what is in flight.
+// A Link gives its owner two services for each peer. Frames are short messages that arrive in order, and into which the
+// owner batches its records. Rendezvous payloads are long ones, which move directly between the two sides' buffers. The
+// link notices a peer that falls silent, and closes without losing anything. It has no flow control: the owner bounds
+// what is in flight.
+//
+// A link runs on a Wire, which is an MPI communicator (package transport/mpi) or a libfabric endpoint (package ofi).
 package transport
 
 import (
@@ -14,29 +17,42 @@ import (
 
 // Transport makes wires.
 type Transport interface {
-	// Open is collective over g, and fails on all ranks or on none.
+	// Open is collective over g, and fails on all ranks or on none. A peer may be silent for the timeout.
 	Open(g bootstrap.Group, timeout time.Duration) (Wire, error)
 }
 
-// Wire moves tagged messages between ranks, in order for each sender. It advances only within its calls,
-// which come one at a time.
+// Wire moves tagged messages between ranks, in order for each sender. Its calls are made one at a time.
+//
+// Unless it is a Watcher, it answers every message that has PingTag by sending Pong as a frame. It must do that without
+// waiting for a poll, or a rank whose goroutines keep every processor busy would count as lost.
 type Wire interface {
-	// FrameSize returns the length up to which a message is best sent whole.
+	// FrameSize returns the length up to which a message is best sent eagerly.
 	FrameSize() int
-	// Start starts op, and reports whether it has ended already. Otherwise op's Pin holds its buffer.
+	// Start starts op, and reports whether it has completed already. If not, op.Pin holds its buffer.
 	Start(op *Op) (ended bool)
-	// Poll appends the operations that have ended. After an error the wire can only be closed.
+	// Poll appends the operations that have completed. After an error the wire can only be closed.
 	Poll(ended []*Op) ([]*Op, error)
-	// Close withdraws the receive from AnyPeer. Nothing else is pending.
+	// Close cancels the receive from AnyPeer. No other frame or payload is pending.
 	Close() error
+}
+
+// Watcher is a Wire that notices silent peers by itself, so a link sends no pings over it.
+type Watcher interface {
+	// Watch starts to watch a rank. If that is lost, Poll returns a failed receive from it that has PingTag.
+	Watch(rank int) error
+	// Unwatch ends that. Poll may still return the receive.
+	Unwatch(rank int)
 }
 
 const (
 	// AnyPeer lets a receive take a message from any rank.
 	AnyPeer = -1
-	// maxTag is the least that MPI promises. Frames have the tag 0.
-	maxTag = 1<<15 - 1
+	// PingTag is the greatest tag that every MPI allows. Frames have the tag 0, and payloads have those between.
+	PingTag = 1<<15 - 1
 )
+
+// Pong is the frame that answers a ping.
+var Pong = [headerSize]byte{pong}
 
 // Op is a send or a receive.
 type Op struct {
@@ -45,14 +61,14 @@ type Op struct {
 	Receive   bool
 	Pin       runtime.Pinner
 
-	// The results. A receive from AnyPeer also sets Peer, unless the message is from outside the group.
+	// Len and Err are the results. A receive from AnyPeer also sets Peer, unless the sender is outside the group.
 	Len int
 	Err error
 
-	// Ended, if set, is called once a body has ended.
+	// Ended, if set, is called once a payload has been transferred or has failed.
 	Ended   func()
 	pending bool
 }
 
-// Pending reports whether a body is still on its way.
+// Pending reports whether a payload is still on its way.
 func (op *Op) Pending() bool { return op.pending }

@@ -39,6 +39,7 @@ type message struct {
 	from, tag int
 	data      []byte
 	send      *transport.Op // if the message is long
+	answer    bool          // it answers a ping, and so comes only once that ping has got through
 }
 
 type wire struct {
@@ -60,7 +61,11 @@ func (w *wire) Start(op *transport.Op) bool {
 		w.receives = append(w.receives, op)
 		return false
 	}
-	m, to := message{w.rank, op.Tag, op.Buf, op}, w.peers[op.Peer]
+	m, to := message{from: w.rank, tag: op.Tag, data: op.Buf, send: op}, w.peers[op.Peer]
+	if op.Tag == transport.PingTag {
+		w.messages = append(w.messages, message{from: op.Peer, data: transport.Pong[:], answer: true})
+		return true
+	}
 	if len(op.Buf) <= w.FrameSize() {
 		m.data, m.send = slices.Clone(op.Buf), nil
 	}
@@ -74,7 +79,8 @@ func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
 	ended, w.sent = append(ended, w.sent...), nil
 	w.receives = slices.DeleteFunc(w.receives, func(op *transport.Op) bool {
 		i := slices.IndexFunc(w.messages, func(m message) bool {
-			return !w.silent[m.from] && m.tag == op.Tag && (op.Peer == m.from || op.Peer == transport.AnyPeer)
+			heard := !w.silent[m.from] && (!m.answer || !w.silent[w.rank])
+			return heard && m.tag == op.Tag && (op.Peer == m.from || op.Peer == transport.AnyPeer)
 		})
 		if i < 0 {
 			return false

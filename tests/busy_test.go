@@ -1,0 +1,142 @@
+package tests
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/ofi"
+	"github.com/weft-hpc/weft/rma"
+)
+
+const busyTimeout = 500 * time.Millisecond
+
+func runBusy(t *testing.T, body func(*testing.T, *mpi.Comm)) {
+	t.Helper()
+	mpitest.Run(t, 2, body, mpitest.Env("WEFT_SHARED_MEMORY=off", "WEFT_PEER_TIMEOUT="+busyTimeout.String()))
+}
+
+// compute fills Go's one processor with goroutines for three timeouts, so that the poller gets no turn meanwhile.
+func compute(t *testing.T) {
+	t.Helper()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	end := time.Now().Add(3 * busyTimeout)
+	var spins atomic.Int64
+	check.Go(t, 1000, func(int) error {
+		for time.Now().Before(end) {
+			spins.Add(1)
+		}
+		return nil
+	})()
+}
+
+func TestBusyRankIsNotLostToAMesh(t *testing.T) {
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		for _, over := range transports {
+			mesh := check.Must(rma.NewMesh(world, over))
+			if world.Rank() == 1 { // it hears of its peer only while it computes
+				compute(t)
+				check.OK(t, check.Must(rma.NewSender[int](mesh, 0, 1)).Send(t.Context(), []int{42}))
+			} else {
+				in := check.Must(rma.NewReceiver[int](mesh, 1, 1))
+				check.Equal(t, "the message", check.Must(in.Recv(t.Context(), nil)), []int{42})
+			}
+			check.OK(t, mesh.Close(), world.Barrier())
+		}
+	})
+}
+
+func TestBusyRankIsNotLostToASoftwareWindow(t *testing.T) {
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		for _, over := range transports {
+			w := check.Must(rma.Allocate[int](world, 1, rma.Software(over)))
+			if world.Rank() == 1 {
+				compute(t)
+			} else {
+				time.Sleep(busyTimeout / 4)
+				got := []int{0}
+				check.OK(t, w.LockAll(), w.Put([]int{7}, 1, 0), w.Flush(1), w.Get(got, 1, 0), w.UnlockAll())
+				check.Equal(t, "what was put", got, []int{7})
+			}
+			check.OK(t, w.Fence(), w.Close())
+		}
+	})
+}
+
+func TestBusyRankFinishesALongSendFromAnEndpoint(t *testing.T) {
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		e := check.Must(ofi.Open(ofi.UseProvider("tcp"), ofi.Timeout(busyTimeout)))
+		addresses := make([]ofi.Address, 2)
+		check.OK(t, mpi.Allgather(world, addresses, []ofi.Address{e.Address()}))
+		peer, sent := check.Must(e.AddPeer(addresses[1-world.Rank()])), check.Sequence[uint8](0, 16<<20)
+		check.OK(t, world.Barrier())
+		if world.Rank() == 1 {
+			send := check.Must(e.Isend(peer, sent))
+			compute(t)
+			check.OK(t, check.Err(send.Wait(t.Context())), e.Send(t.Context(), peer, nil))
+		} else {
+			time.Sleep(busyTimeout / 4)
+			ctx, cancel := context.WithTimeout(t.Context(), 2*busyTimeout)
+			defer cancel()
+			got := make([]byte, len(sent))
+			check.OK(t, check.Err(e.Recv(ctx, peer, got)), ctx.Err(), check.Err(e.Recv(t.Context(), peer, nil)))
+			check.Equal(t, "the message is whole", string(got) == string(sent), true)
+		}
+		check.OK(t, e.Close())
+	})
+}
+
+func TestBusyRankIsNotLostToAConnection(t *testing.T) {
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		net := check.Must(check.Must(ofi.Devices(ofi.UseProvider("tcp")))[0].Open(ofi.Timeout(busyTimeout)))
+		listener, handles := check.Must(net.Listen()), make([]ofi.Handle, 2)
+		check.OK(t, mpi.Allgather(world, handles, []ofi.Handle{listener.Handle()}))
+		if world.Rank() == 1 {
+			out := check.Must(net.Connect(t.Context(), handles[0]))
+			compute(t)
+			check.OK(t, out.Send(t.Context(), 0, []byte{42}))
+		} else {
+			got := []byte{0}
+			check.Must(check.Must(listener.Accept(t.Context())).Recv(t.Context(), ofi.Part{Buf: got}))
+			check.Equal(t, "the message", got, []byte{42})
+		}
+		check.OK(t, net.Close())
+	})
+}
+
+func standbyThreads() (n int) {
+	for _, path := range check.Must(filepath.Glob("/proc/self/task/*/comm")) {
+		if name, err := os.ReadFile(path); err == nil && strings.TrimSpace(string(name)) == "weft-standby" {
+			n++
+		}
+	}
+	return n
+}
+
+func TestStandbyThreadIsNearlyIdleAndEndsWithItsLastUser(t *testing.T) {
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		for _, over := range transports {
+			w := check.Must(rma.Allocate[int](world, 1, rma.Software(over)))
+			check.Equal(t, "threads", standbyThreads(), 1)
+			time.Sleep(100 * time.Millisecond)
+			before := check.CPU()
+			time.Sleep(busyTimeout)
+			if used := check.CPU() - before; used > busyTimeout/5 {
+				t.Errorf("an idle rank has used %v in %v", used, busyTimeout)
+			}
+			check.OK(t, w.Close())
+			for end := time.Now().Add(5 * time.Second); standbyThreads() > 0 && time.Now().Before(end); {
+				time.Sleep(time.Millisecond)
+			}
+			check.Equal(t, "threads after Close", standbyThreads(), 0)
+		}
+	})
+}
