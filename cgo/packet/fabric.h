@@ -9,6 +9,8 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <string.h>
+#include <strings.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -34,7 +36,12 @@ int weft_cuda_usable(const Library *);
 int weft_cuda_device(const void *);
 
 /* Whether name is an offer's provider, or the one at the bottom of its layers. */
-int weft_offer_is(const struct fi_info *, const char *name);
+static inline int weft_offer_is(const struct fi_info *info, const char *name)
+{
+    const char *provider = info->fabric_attr->prov_name;
+    size_t n = strlen(name);
+    return strncasecmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
+}
 
 /* Returns the endpoints that this driver can use and that have what is needed, the best provider first. The
  * order is the same in every process of a host. The caller frees the list. */
@@ -44,6 +51,9 @@ struct fi_info *weft_fabric_offers(const Library *, unsigned need);
 struct fi_info *weft_fabric_candidates(const Library *, const weft_fabric_query *, char *why);
 
 weft_provider weft_offer_describe(const struct fi_info *, unsigned can);
+
+/* Fills in the speed, the PCI path and the GUID of a device that has its provider set. */
+void weft_offer_locate(const struct fi_info *, weft_device *);
 
 /* Moves to the front of a list the adapter that is nearest to this process, among those that the first
  * offer's provider has on its network. */
@@ -103,8 +113,14 @@ typedef struct {
 } Registration;
 
 extern const struct weft_driver_calls weft_fabric_calls;
-void weft_fabric_close(weft_driver *);
-uint64_t weft_fabric_random(Endpoint *);
+
+static inline uint64_t weft_fabric_random(Endpoint *e)
+{
+    uint64_t z = e->random += 0x9e3779b97f4a7c15u;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebu;
+    return z ^ z >> 31;
+}
 
 /* The driver's calls for memory. A withdrawal that fails leaves the region as it was. */
 int weft_fabric_expose(weft_driver *, char *buf, size_t length, int access, weft_region *);

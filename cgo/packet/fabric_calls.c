@@ -7,7 +7,9 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int insert(weft_driver *d, const weft_address *a, uint64_t *route)
 {
@@ -187,6 +189,43 @@ static size_t atomic_limit(weft_driver *d, int verb, int datatype, int operation
     return err ? 0 : ((Endpoint *)d)->old_shm && count > OLD_SHM_ATOMIC / 8 ? OLD_SHM_ATOMIC / 8 : count;
 }
 
+/* An endpoint refuses to close while regions are bound to it. Other regions close after it, when no operation
+ * can be using them. If anything stays open, so does all that it may refer to. */
+static int close_endpoint(Endpoint *e)
+{
+#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
+    if (e->mr_mode & FI_MR_ENDPOINT)
+        weft_fabric_withdraw_all(e);
+    int err = CLOSE(e->ep);
+    if (err || (err = weft_fabric_withdraw_all(e)))
+        return err;
+    CLOSE(e->cq);
+    CLOSE(e->av);
+    CLOSE(e->domain);
+    CLOSE(e->fabric);
+#undef CLOSE
+    if (e->shm_fd >= 0)
+        close(e->shm_fd);
+    e->library->freeinfo(e->info);
+    weft_pool_free(&e->pool);
+    free(e->contexts);
+    free(e);
+    return 0;
+}
+
+static void close_driver(weft_driver *driver)
+{
+    close_endpoint((Endpoint *)driver);
+}
+
 const struct weft_driver_calls weft_fabric_calls = {
-    insert,  weft_fabric_expose, weft_fabric_withdraw, post,
-    collect, clock_ms,           weft_fabric_close,    atomic_limit};
+    insert, weft_fabric_expose, weft_fabric_withdraw, post, collect, clock_ms, close_driver, atomic_limit};
+
+/* The table's close has no result, and no other driver's can fail. */
+int weft_driver_close(weft_driver *driver)
+{
+    if (driver->calls == &weft_fabric_calls)
+        return close_endpoint((Endpoint *)driver);
+    driver->calls->close(driver);
+    return 0;
+}

@@ -21,13 +21,6 @@ static const struct {
 };
 enum { ABILITIES = sizeof abilities / sizeof *abilities };
 
-int weft_offer_is(const struct fi_info *info, const char *name)
-{
-    const char *provider = info->fabric_attr->prov_name;
-    size_t n = strlen(name);
-    return strncasecmp(provider, name, n) == 0 && (!provider[n] || provider[n] == ';');
-}
-
 /* Lower is better: hardware in libfabric's own order, then software. Hardware under rxd counts as udp does,
  * since it then carries datagrams and nothing else. Among one provider's networks, those that leave the host
  * come first, and IPv4. */

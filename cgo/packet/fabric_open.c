@@ -1,4 +1,4 @@
-/* Opens and closes a libfabric endpoint, with the objects that only it uses. */
+/* Opens a libfabric endpoint, with the objects that only it uses. */
 #define _GNU_SOURCE
 #include "../signals/weft_signals.h"
 #include "fabric.h"
@@ -25,14 +25,6 @@ static size_t eager_limit(const char *provider)
     if (strcmp(provider, "tcp") == 0 || strcmp(provider, "sockets") == 0 || strcmp(provider, "psm3") == 0)
         return 65504;
     return strcmp(provider, "shm") == 0 ? 4064 : 8160;
-}
-
-uint64_t weft_fabric_random(Endpoint *e)
-{
-    uint64_t z = e->random += 0x9e3779b97f4a7c15u;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
-    z = (z ^ z >> 27) * 0x94d049bb133111ebu;
-    return z ^ z >> 31;
 }
 
 static int configure(Endpoint *e, const weft_fabric_query *q, char *why)
@@ -193,7 +185,7 @@ static int open_offer(const Library *lib, const struct fi_info *offer, const wef
     }
     weft_signals_restore(&signals);
     if (err)
-        weft_fabric_close(&e->driver);
+        weft_driver_close(&e->driver);
     else
         *driver = &e->driver;
     return err;
@@ -233,42 +225,4 @@ int weft_fabric_open(const weft_fabric_query *q, weft_driver **driver, weft_prov
     }
     lib->freeinfo(list);
     return *driver ? 0 : result;
-}
-
-/* An endpoint refuses to close while regions are bound to it. Other regions close after it, when no operation
- * can be using them. If anything stays open, so does all that it may refer to. */
-static int close_endpoint(Endpoint *e)
-{
-#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
-    if (e->mr_mode & FI_MR_ENDPOINT)
-        weft_fabric_withdraw_all(e);
-    int err = CLOSE(e->ep);
-    if (err || (err = weft_fabric_withdraw_all(e)))
-        return err;
-    CLOSE(e->cq);
-    CLOSE(e->av);
-    CLOSE(e->domain);
-    CLOSE(e->fabric);
-#undef CLOSE
-    if (e->shm_fd >= 0)
-        close(e->shm_fd);
-    e->library->freeinfo(e->info);
-    weft_pool_free(&e->pool);
-    free(e->contexts);
-    free(e);
-    return 0;
-}
-
-void weft_fabric_close(weft_driver *driver)
-{
-    close_endpoint((Endpoint *)driver);
-}
-
-/* The table's close has no result, and no other driver's can fail. */
-int weft_driver_close(weft_driver *driver)
-{
-    if (driver->calls == &weft_fabric_calls)
-        return close_endpoint((Endpoint *)driver);
-    driver->calls->close(driver);
-    return 0;
 }

@@ -139,6 +139,14 @@ struct Packet {
     _Alignas(64) char data[];
 };
 
+/* A piece of a remote access that is in flight. */
+typedef struct {
+    weft_op op;
+    Node node;
+    Peer *peer;
+    Transfer *transfer; /* null once the peer has failed */
+} Chunk;
+
 /* An ANSWER that waits for room in a packet. */
 typedef struct {
     Node node;
@@ -157,7 +165,6 @@ Peer *weft_link_find(Link *, uint64_t id);
 void weft_link_fail(Link *, Peer *, int error);
 void weft_link_finish(Link *, Peer *, Transfer *, int error);
 void weft_link_end_sends(Link *, Peer *, int error);
-void weft_link_drop_fetches(Link *, Peer *);
 uint32_t weft_link_window(const Link *);
 
 /* Has more credit sent to the peer if it is due, and returns whether it is enough to be worth a packet now.

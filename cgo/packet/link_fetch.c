@@ -5,13 +5,6 @@
 
 enum { CHUNK = 1 << 20, MAX_BYTES = 4 * CHUNK, MAX_CHUNKS = 32 };
 
-typedef struct {
-    weft_op op;
-    Node node;
-    Peer *peer;
-    Transfer *transfer; /* null once the peer has failed */
-} Chunk;
-
 void weft_link_decline(Link *link, Peer *peer, uint64_t id, int outcome)
 {
     Reply *reply = peer->error ? NULL : weft_pool_take(&link->pool, sizeof *reply);
@@ -132,12 +125,4 @@ void weft_link_chunk_done(Link *link, const weft_completion *c)
         owe(link, peer, NEWS);
     if (t->chunks == 0 && t->asked == t->length)
         conclude(link, peer, t, 0);
-}
-
-void weft_link_drop_fetches(Link *link, Peer *peer)
-{
-    EACH (node, &peer->chunks)
-        OWNER(node, Chunk, node)->transfer = NULL;
-    while (!list_empty(&peer->fetches))
-        weft_link_finish(link, peer, OWNER(peer->fetches.next, Transfer, node), peer->error);
 }

@@ -226,12 +226,3 @@ void weft_link_recall(Link *link, Peer *peer, Transfer *t)
     }
     wake(link, peer); /* the next in the queue may cost less */
 }
-
-void weft_link_end_sends(Link *link, Peer *peer, int error)
-{
-    Node *lists[] = {&peer->recalls, &peer->offers, &peer->sends};
-    for (int i = 0; i < 3; i++) {
-        while (!list_empty(lists[i]))
-            weft_link_finish(link, peer, OWNER(lists[i]->next, Transfer, node), error);
-    }
-}

@@ -78,6 +78,11 @@ int weft_net_drain(weft_net *);
 /* Moves a connection on towards its end, as far as it can go. It may be freed. */
 void weft_net_settle(weft_connection *);
 uint64_t weft_net_tag(const weft_connection *, uint32_t number);
+uint64_t weft_net_notice_tag(const weft_connection *, int to_sender);
+/* Sends a notice outside any connection. Returns 0, or -ENOMEM. */
+int weft_net_post(weft_net *, int32_t peer, uint64_t tag, const Notice *);
+/* Whether a notice that has been received has the length that it should. */
+int weft_net_whole(const Letter *);
 
 /* Returns 0, or -EPROTO. */
 int weft_net_heed(weft_connection *, const Notice *);

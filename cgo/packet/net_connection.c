@@ -4,8 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A tag is a connection's id, two bits of these, and a buffer's number. */
-enum { TO_SENDER = 1, TO_RECEIVER = 2, NUMBER_BITS = 30, MAX_BACKLOG = 1 << 16 };
+enum { MAX_BACKLOG = 1 << 16 };
 
 struct weft_listener {
     Node node, backlog;
@@ -13,38 +12,6 @@ struct weft_listener {
     uint64_t id;
     int waiting;
 };
-
-uint64_t weft_net_tag(const weft_connection *c, uint32_t number)
-{
-    return (uint64_t)c->id << 32 | (number & ((1 << NUMBER_BITS) - 1));
-}
-
-static uint64_t notice_tag(const weft_connection *c, int to_sender)
-{
-    return (uint64_t)c->id << 32 | (uint32_t)(to_sender ? TO_SENDER : TO_RECEIVER) << NUMBER_BITS;
-}
-
-static size_t size_of(const Notice *n)
-{
-    return offsetof(Notice, buffers) + n->count * sizeof *n->buffers;
-}
-
-void weft_net_started(weft_net *net, Job *job, int result)
-{
-    if (result != WEFT_PENDING)
-        list_insert(&net->ended, &job->node);
-}
-
-int weft_net_drain(weft_net *net)
-{
-    int n = 0;
-    for (; !list_empty(&net->ended); n++) {
-        Job *job = OWNER(net->ended.next, Job, node);
-        list_remove(&job->node);
-        job->ended(job);
-    }
-    return n;
-}
 
 int weft_net_poll(weft_net *net)
 {
@@ -55,37 +22,6 @@ int weft_net_poll(weft_net *net)
     return n < 0 ? n : weft_net_drain(net);
 }
 
-static void posted(Job *job)
-{
-    Letter *l = OWNER(job, Letter, job);
-    weft_pool_give(&l->net->pool, l, sizeof *l);
-}
-
-static int post(weft_net *net, int32_t peer, uint64_t tag, const Notice *notice)
-{
-    Letter *l = weft_pool_take(&net->pool, sizeof *l);
-    if (!l)
-        return -ENOMEM;
-    l->net = net;
-    l->notice = *notice;
-    l->job.ended = posted;
-    weft_request *r = &l->job.request;
-    r->buf = (char *)&l->notice;
-    r->length = size_of(notice);
-    r->tag = tag;
-    r->peer = peer;
-    r->registered = r->direct = 0;
-    weft_net_started(net, &l->job, weft_port_send(net->port, r, 0));
-    return 0;
-}
-
-void weft_net_tell(weft_connection *c, Notice notice)
-{
-    int err = c->said ? 0 : post(c->net, c->peer, notice_tag(c, !c->sending), &notice);
-    if (err)
-        weft_port_cancel(c->net->port, &c->inbox.job.request);
-}
-
 static void await_notice(weft_net *net, Letter *l, int32_t peer, uint64_t tag)
 {
     weft_request *r = &l->job.request;
@@ -94,39 +30,6 @@ static void await_notice(weft_net *net, Letter *l, int32_t peer, uint64_t tag)
     r->peer = peer;
     r->tag = tag;
     weft_net_started(net, &l->job, weft_port_recv(net->port, r));
-}
-
-static int whole(const Letter *l)
-{
-    const weft_request *r = &l->job.request;
-    return !r->error && r->length >= offsetof(Notice, buffers) &&
-           (unsigned)l->notice.count <= WEFT_MAX_GROUP && r->length == size_of(&l->notice);
-}
-
-/* Messages that were on their way to a receiver that closed would keep the peer's credit for ever. */
-static void discard_late(weft_connection *c)
-{
-    HOLD(weft_port_gate(c->net->port)); /* so that what the probe finds is still there for the receive */
-    for (; c->unread != c->numbered; c->unread++) {
-        weft_request r = {.peer = c->peer, .tag = weft_net_tag(c, c->unread)};
-        if (weft_port_probe(c->net->port, &r) == WEFT_DONE && !r.error) {
-            r.length = 0; /* so it is done at once */
-            weft_port_recv(c->net->port, &r);
-        }
-    }
-}
-
-void weft_net_settle(weft_connection *c)
-{
-    if (!c->error || (c->sending && !list_empty(&c->ops)))
-        return;
-    weft_net_tell(c, (Notice){.kind = CLOSE});
-    c->said = 1;
-    if (c->heard && c->closed && list_empty(&c->ops)) {
-        if (!c->sending)
-            discard_late(c);
-        weft_pool_give(&c->net->pool, c, sizeof *c);
-    }
 }
 
 static void end(weft_connection *c, int error)
@@ -143,7 +46,7 @@ static void noticed(Job *job)
     weft_connection *c = OWNER(job, weft_connection, inbox.job);
     const Notice *n = &c->inbox.notice;
     int error = job->request.error;
-    if (!error && !whole(&c->inbox))
+    if (!error && !weft_net_whole(&c->inbox))
         error = -EPROTO;
     else if (!error && n->kind == CLOSE)
         error = c->welcomed ? -EPIPE : -ECONNREFUSED;
@@ -157,7 +60,7 @@ static void noticed(Job *job)
         c->lost = !c->error && job->request.lost;
         end(c, error == -ECANCELED ? -ENOMEM : error == -EMSGSIZE ? -EPROTO : error);
     } else {
-        await_notice(c->net, &c->inbox, c->peer, notice_tag(c, c->sending));
+        await_notice(c->net, &c->inbox, c->peer, weft_net_notice_tag(c, c->sending));
     }
 }
 
@@ -175,7 +78,7 @@ static weft_connection *new_connection(weft_net *net, int32_t peer, uint32_t id,
     Node *lists[] = {&c->node, &c->ops, &c->waiting, &c->groups};
     for (int i = 0; i < 4; i++)
         list_init(lists[i]);
-    await_notice(net, &c->inbox, peer, notice_tag(c, sending));
+    await_notice(net, &c->inbox, peer, weft_net_notice_tag(c, sending));
     return c;
 }
 
@@ -192,13 +95,15 @@ static void admit(weft_net *net, int32_t peer, const Notice *n)
             return;
         }
     }
-    post(net, peer, notice_tag(&(weft_connection){.id = n->number}, 1), &(Notice){.kind = CLOSE});
+    weft_net_post(net, peer, weft_net_notice_tag(&(weft_connection){.id = n->number}, 1),
+                  &(Notice){.kind = CLOSE});
 }
 
 static void knocked(Job *job)
 {
     weft_net *net = OWNER(job, weft_net, door.job);
-    if (whole(&net->door) && net->door.notice.kind == CONNECT && net->door.notice.number < UINT32_MAX)
+    if (weft_net_whole(&net->door) && net->door.notice.kind == CONNECT &&
+        net->door.notice.number < UINT32_MAX)
         admit(net, job->request.peer, &net->door.notice);
     if (job->request.error != -ESHUTDOWN)
         await_notice(net, &net->door, WEFT_ANY_PEER, WEFT_PLAIN);
@@ -271,7 +176,7 @@ int weft_net_connect(weft_net *net, const weft_net_handle *handle, weft_connecti
     const Notice notice = {
         .kind = CONNECT, .number = net->connections++ % UINT32_MAX, .value = handle->listener};
     weft_connection *c = *made = new_connection(net, peer, notice.number, 1);
-    if (c && post(net, peer, WEFT_PLAIN, &notice))
+    if (c && weft_net_post(net, peer, WEFT_PLAIN, &notice))
         weft_port_cancel(net->port, &c->inbox.job.request);
     weft_net_drain(net);
     return c ? 0 : -ENOMEM;

@@ -8,8 +8,6 @@ typedef struct {
     Node triggers;
 } Counter;
 
-static Node due = {&due, &due};
-
 static void changed(Counter *c)
 {
     weft_portals.changed = 1;
@@ -17,7 +15,7 @@ static void changed(Counter *c)
            OWNER(c->triggers.next, Trigger, node)->threshold <= c->value.success + c->value.failure) {
         Node *first = c->triggers.next;
         list_remove(first);
-        list_insert(&due, first);
+        list_insert(&weft_triggers_due, first);
     }
 }
 
@@ -39,22 +37,6 @@ int weft_trigger_add(Trigger *t, ptl_handle_ct_t handle, ptl_size_t threshold)
     list_insert(before, &t->node);
     changed(c);
     return PTL_OK;
-}
-
-static int end_first(Node *list, int cancelled)
-{
-    if (list_empty(list))
-        return 0;
-    Trigger *t = OWNER(list->next, Trigger, node);
-    list_remove(&t->node);
-    t->ni->triggers--;
-    t->act(t, cancelled);
-    return 1;
-}
-
-int weft_trigger_run(void)
-{
-    return end_first(&due, 0);
 }
 
 static int update(ptl_handle_ct_t handle, ptl_ct_event_t value, int adding)
@@ -148,7 +130,7 @@ static int cancel(Counter *c, int freeing)
 {
     if (!c)
         return PTL_ARG_INVALID;
-    while (end_first(&c->triggers, 1))
+    while (weft_trigger_end_first(&c->triggers, 1))
         continue;
     if (freeing)
         weft_object_free(&c->object, sizeof *c);

@@ -118,35 +118,7 @@ int weft_object_fits(Interface *ni, ptl_handle_any_t handle, enum kind kind)
     return object ? object->ni == ni : handle == (kind == QUEUE ? PTL_EQ_NONE : PTL_CT_NONE);
 }
 
-static Object *find_any(ptl_handle_any_t handle)
+Object *weft_object_find_any(ptl_handle_any_t handle)
 {
     return weft_object_find(handle, handle >> KIND_SHIFT);
-}
-
-static int interface_of(ptl_handle_any_t handle, ptl_handle_ni_t *ni)
-{
-    Object *object = find_any(handle);
-    if (!object || !ni)
-        return PTL_ARG_INVALID;
-    *ni = object->ni->object.handle;
-    return PTL_OK;
-}
-
-int PtlNIHandle(ptl_handle_any_t handle, ptl_handle_ni_t *ni)
-{
-    return LOCKED(interface_of(handle, ni));
-}
-
-int PtlHandleIsEqual(ptl_handle_any_t a, ptl_handle_any_t b)
-{
-    return a == b;
-}
-
-ptl_size_t weft_portals_held(ptl_handle_any_t handle)
-{
-    weft_lock();
-    Queue *queue = weft_object_find(handle, QUEUE);
-    ptl_size_t held = queue ? queue->used : find_any(handle) != NULL;
-    weft_leave(0);
-    return held;
 }

@@ -279,3 +279,31 @@ int PtlEndBundle(ptl_handle_ni_t ni)
 {
     return LOCKED(bundle(weft_object_find(ni, INTERFACE), -1));
 }
+
+static int interface_of(ptl_handle_any_t handle, ptl_handle_ni_t *ni)
+{
+    Object *object = weft_object_find_any(handle);
+    if (!object || !ni)
+        return PTL_ARG_INVALID;
+    *ni = object->ni->object.handle;
+    return PTL_OK;
+}
+
+int PtlNIHandle(ptl_handle_any_t handle, ptl_handle_ni_t *ni)
+{
+    return LOCKED(interface_of(handle, ni));
+}
+
+int PtlHandleIsEqual(ptl_handle_any_t a, ptl_handle_any_t b)
+{
+    return a == b;
+}
+
+ptl_size_t weft_portals_held(ptl_handle_any_t handle)
+{
+    weft_lock();
+    Queue *queue = weft_object_find(handle, QUEUE);
+    ptl_size_t held = queue ? queue->used : weft_object_find_any(handle) != NULL;
+    weft_leave(0);
+    return held;
+}

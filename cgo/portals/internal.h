@@ -42,6 +42,7 @@ typedef struct {
 /* Returns a zeroed object, or null at the interface's limit or for want of memory. */
 void *weft_object_new(Interface *, enum kind, size_t size, int limit);
 void *weft_object_find(ptl_handle_any_t, enum kind);
+Object *weft_object_find_any(ptl_handle_any_t);
 void weft_object_free(Object *, size_t size);
 /* Leaves a result for a handle that is about to be freed, which lasts until its place is used again. Any
  * other handle's is PTL_ARG_INVALID. */
@@ -53,7 +54,7 @@ void weft_object_reset(void);
 /* Whether a handle is none, or that of an object of the interface. */
 int weft_object_fits(Interface *, ptl_handle_any_t, enum kind);
 
-/* Memory: memory.c */
+/* Memory: memory.c and descriptor.c */
 
 typedef struct {
     char *start;
@@ -86,7 +87,7 @@ typedef struct {
 
 void weft_descriptor_free(void *);
 
-/* Events: queue.c and counter.c */
+/* Events: queue.c, counter.c and trigger.c */
 
 typedef struct {
     Object object;
@@ -111,6 +112,9 @@ typedef struct Trigger {
 int weft_trigger_add(Trigger *, ptl_handle_ct_t, ptl_size_t threshold);
 /* Carries out one that is due, and returns whether there was any. */
 int weft_trigger_run(void);
+/* Carries out or cancels the first of a list, and returns whether there was any. */
+int weft_trigger_end_first(Node *list, int cancelled);
+extern Node weft_triggers_due;
 /* Counts an event, as the options of an entry or a descriptor say. */
 void weft_counter_count(const Reporter *, int failed, ptl_size_t bytes);
 void weft_counter_free(void *);
@@ -141,7 +145,10 @@ struct Interface {
 enum { MATCHING = 1, LOGICAL = 2, INTERFACES = 4 };
 
 /* Returns an allocated one, or null. */
-Portal *weft_portal_find(Interface *, ptl_pt_index_t);
+static inline Portal *weft_portal_find(Interface *ni, ptl_pt_index_t index)
+{
+    return ni && index < PORTALS && ni->portals[index].allocated ? &ni->portals[index] : NULL;
+}
 
 /* Messages: message.c */
 
@@ -177,6 +184,10 @@ struct Sink {
     void (*landed)(Sink *, int error);
 };
 
+/* The tags of transfers. */
+enum { HEAD, BODY, LANDING };
+
+/* dispatch.c */
 extern const LinkUser weft_message_user;
 
 /* Returns one with room for that many bytes of data, or null. */
@@ -189,6 +200,8 @@ void weft_message_send(Message *, Remote *);
 int weft_message_flush(void);
 /* Puts data into the sink, or if there is more than INLINE, the remote's next frame. */
 void weft_message_land(Remote *, Sink *, const char *data);
+void weft_message_copy_in(Sink *, const char *data);
+void weft_message_discard(Message *);
 Remote *weft_remote_of(Peer *);
 
 /* These take a frame that has been checked, and return 0 or an error that fails the peer. */
@@ -244,7 +257,12 @@ int weft_atomic_has_operand(int operation);
 void weft_atomic_apply(int operation, int datatype, char *target, const char *source, const char *operand,
                        size_t bytes);
 
-/* The network: network.c and directory.c */
+/* The network: network.c, address.c and directory.c */
+
+/* Gives this process its id, and puts that in its address. */
+int weft_network_name_self(weft_address *, ptl_pid_t);
+/* A pid that a program has chosen is a port from here on, below those that Linux hands out. */
+enum { FIRST_PORT = 20000 };
 
 int weft_network_open(ptl_pid_t);
 /* Fails if the provider refuses to close, and may therefore still use the memory of past transfers. */
@@ -257,7 +275,7 @@ int weft_directory_claim(const weft_address *, ptl_process_t *id);
 int weft_directory_look_up(ptl_process_t, weft_address *);
 void weft_directory_leave(void);
 
-/* Progress: progress.c */
+/* Progress: progress.c and state.c */
 
 extern struct weft_portals {
     int users, aborted, open; /* open: the link is */

@@ -19,8 +19,6 @@ enum {
     MAX_NAP = 2000000
 };
 
-struct weft_portals weft_portals;
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
 static int sleepers, armed_fd = -1;
@@ -31,13 +29,6 @@ static sem_t bell;
 static _Atomic int wanted;                      /* the lock, by those who have not got it yet */
 static _Atomic int running, hurried, relied_on; /* relied_on: a waiter has gone to sleep */
 static _Atomic uint64_t polls, nap;
-
-uint64_t weft_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * (uint64_t)1000000000 + now.tv_nsec;
-}
 
 static struct timespec moment(uint64_t time)
 {

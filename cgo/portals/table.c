@@ -1,11 +1,6 @@
 /* An interface's portal table. */
 #include "internal.h"
 
-Portal *weft_portal_find(Interface *ni, ptl_pt_index_t index)
-{
-    return ni && index < PORTALS && ni->portals[index].allocated ? &ni->portals[index] : NULL;
-}
-
 static int allocate(Interface *ni, unsigned options, ptl_handle_eq_t eq, ptl_pt_index_t index,
                     ptl_pt_index_t *got)
 {

@@ -5,6 +5,10 @@ foreach(name engine fuzz)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# The files of cgo/packet and cgo/portals must depend on each other in one direction only.
+add_test(NAME layers COMMAND_EXPAND_LISTS
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh $<TARGET_OBJECTS:weft_objects> $<TARGET_OBJECTS:portals>)
+
 add_executable(settings settings.c)
 target_link_libraries(settings weft_objects)
 add_test(NAME settings COMMAND settings)
