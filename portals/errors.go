@@ -38,6 +38,10 @@ func cause(result C.int, invalid string) error {
 	switch result {
 	case C.PTL_OK:
 		return nil
+	case C.PTL_FAIL:
+		var why [512]C.char
+		C.weft_portals_why(&why[0], C.uint(len(why)))
+		return errors.New(C.GoString(&why[0]))
 	case C.PTL_ARG_INVALID:
 		return fault.Invalid("%s", invalid)
 	case C.PTL_NO_INIT:

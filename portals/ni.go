@@ -123,13 +123,7 @@ func (ni *NI) init() error {
 		c.max_pt_index--
 	}
 	var h C.ptl_handle_ni_t
-	switch result := C.PtlNIInit(C.PTL_IFACE_DEFAULT, options, pid, &c, &c, &h); result {
-	case C.PTL_OK:
-	case C.PTL_FAIL:
-		var why [512]C.char
-		C.weft_portals_why(&why[0], C.uint(len(why)))
-		return errors.New(C.GoString(&why[0]))
-	default:
+	if result := C.PtlNIInit(C.PTL_IFACE_DEFAULT, options, pid, &c, &c, &h); result != C.PTL_OK {
 		return cause(result, "the PID must be from 0 to 1023, and that of any interface which is open")
 	}
 	for granted, field := range counts {

@@ -19,6 +19,9 @@ static inline int weft_is_refusal(int err)
     return err == -EFAULT || err == -EACCES || err == -EPERM;
 }
 
+/* What EPROTONOSUPPORT means. */
+#define WEFT_OTHER_FORMAT "the peer's build of Weft has another wire format; run the same version everywhere"
+
 /* Closes a driver. After an error the network may still use every buffer that it was given, for good. */
 int weft_driver_close(weft_driver *);
 

@@ -58,5 +58,7 @@ int weft_fabric_version(char *why)
 
 const char *weft_strerror(int error)
 {
+    if (error == -EPROTONOSUPPORT)
+        return WEFT_OTHER_FORMAT;
     return -error >= FI_ERRNO_OFFSET && loaded ? library.strerror(-error) : strerror(-error);
 }

@@ -88,7 +88,7 @@ int weft_link_pull(Link *link, Peer *peer)
     EACH (node, &peer->fetches) {
         Transfer *t = OWNER(node, Transfer, node);
         while (t->asked < t->length) {
-            if (!peer->heard || peer->chunk_count >= MAX_CHUNKS || peer->chunk_bytes >= MAX_BYTES)
+            if (!peer->packet_size || peer->chunk_count >= MAX_CHUNKS || peer->chunk_bytes >= MAX_BYTES)
                 return 0; /* until its HELLO comes, or a chunk completes */
             if (peer->chunk_bytes - before >= CHUNK)
                 return 1;

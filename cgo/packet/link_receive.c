@@ -50,7 +50,9 @@ static int take_hello(Link *link, Peer *peer, const char *body)
 {
     Hello hello;
     memcpy(&hello, body, sizeof hello);
-    if (hello.version != WIRE_VERSION || hello.packet_size < MIN_PACKET || hello.packet_size % 8)
+    if (hello.version != WIRE_VERSION)
+        return 0; /* weft_link_push fails the peer, once it has sent the HELLO that tells the peer the same */
+    if (hello.packet_size < MIN_PACKET || hello.packet_size % 8)
         return -EPROTO;
     peer->packet_size =
         hello.packet_size < link->driver->packet_size ? hello.packet_size : link->driver->packet_size;
@@ -66,7 +68,7 @@ static int take_frame(Link *link, Peer *peer, const Frame *frame, const char *bo
     const unsigned once = BIT(HELLO) | BIT(REFUSE) | BIT(BYE) | BIT(FAREWELL);
     uint32_t kind = frame->kind;
     if (kind < HELLO || kind > FAREWELL || (kind != DATA && frame->length != lengths[kind]) ||
-        peer->heard & once & BIT(kind) || (kind != HELLO && !(peer->heard & peer->said & BIT(HELLO))))
+        peer->heard & once & BIT(kind) || (kind != HELLO && !(peer->packet_size && peer->said & BIT(HELLO))))
         return -EPROTO;
     if (kind == DATA || kind == OFFER)
         return take_message(link, peer, frame, body);

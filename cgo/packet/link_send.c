@@ -197,8 +197,11 @@ int weft_link_push(Link *link, Peer *peer, int more)
         return 0;
     if (!(peer->said & BIT(HELLO)) && !greet(link, peer))
         return 1;
-    if (!(peer->heard & BIT(HELLO)))
+    if (!peer->packet_size) { /* its HELLO has not come, or is of another version */
+        if (peer->heard & BIT(HELLO))
+            weft_link_fail(link, peer, -EPROTONOSUPPORT);
         return 0;
+    }
     if (!pack_replies(link, peer) || !pack_sends(link, peer) || !pack_signals(link, peer))
         return 1;
     return peer->open && (more || !transmit(link, peer));

@@ -9,7 +9,8 @@
  *   EPIPE      the peer has closed
  *   ESHUTDOWN  this port is closing
  *   ETIMEDOUT  the peer has been silent for the timeout
- *   EPROTO     the peer sent a packet that makes no sense */
+ *   EPROTO     the peer sent a packet that makes no sense
+ *   EPROTONOSUPPORT  the peer's build of Weft has another wire format */
 #ifndef WEFT_PORT_H
 #define WEFT_PORT_H
 

@@ -36,6 +36,8 @@ typedef struct {
     uint64_t tag;
 } Frame;
 
+/* Raise the version with any change to this protocol, to the notices of connections, or to Portals' headers.
+ * Packet 0 must keep its layout in all versions, since it is how two builds find out that they differ. */
 enum { WIRE_VERSION = 0x57460001, MIN_PACKET = 256, MAX_PACKET = 1 << 20 };
 
 typedef struct {

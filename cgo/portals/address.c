@@ -58,3 +58,9 @@ Remote *weft_network_reach(ptl_process_t p)
         return NULL;
     return weft_remote_of(peer);
 }
+
+int weft_network_has_other_format(ptl_process_t p)
+{
+    const Peer *peer = weft_link_find(&weft_portals.link, id_of(p));
+    return peer && peer->error == -EPROTONOSUPPORT && !weft_network_reach(p);
+}

@@ -2,6 +2,7 @@
  * off the wire is checked here, or where it is used. */
 #include "internal.h"
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +108,11 @@ static void recalled(Link *link, Peer *peer, uint64_t tag, uint64_t id)
 static void ended(Link *link, Peer *peer, int error)
 {
     (void)link;
+    if (error == -EPROTONOSUPPORT) {
+        if (WEFT_SAYS_WHY && !weft_portals.met_other_format)
+            fputs("weft: Portals: " WEFT_OTHER_FORMAT "\n", stderr);
+        weft_portals.met_other_format = 1;
+    }
     Remote *remote = peer->index < weft_portals.remote_room ? weft_portals.remotes[peer->index] : NULL;
     if (!remote)
         return;

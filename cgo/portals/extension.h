@@ -15,7 +15,7 @@ ptl_size_t weft_portals_held(ptl_handle_any_t);
 /* Has 1 added to an eventfd when a queue or a counter next changes. */
 void weft_portals_arm(int fd);
 
-/* Copies why PtlNIInit last failed, in up to size bytes. */
+/* Copies why PtlNIInit or an operation last returned PTL_FAIL, in up to size bytes. */
 void weft_portals_why(char *why, unsigned size);
 
 #pragma GCC visibility pop

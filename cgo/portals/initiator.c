@@ -241,6 +241,13 @@ static int start(const Call *c)
         (ni->index & LOGICAL && c->target.rank >= ni->map_size))
         return PTL_ARG_INVALID;
 
+    ptl_process_t target = ni->index & LOGICAL ? ni->map[c->target.rank] : c->target;
+    const int32_t peers = weft_portals.link.count;
+    if (weft_portals.met_other_format && weft_network_has_other_format(target)) {
+        strcpy(weft_portals.why, WEFT_OTHER_FORMAT);
+        return PTL_FAIL;
+    }
+
     Request *r = weft_pool_take(&weft_portals.pool, sizeof *r);
     if (!r)
         return PTL_NO_SPACE;
@@ -252,7 +259,7 @@ static int start(const Call *c)
     r->wire.rank = ni->rank;
     r->out_offset = c->out_offset;
     r->in_offset = c->in_offset;
-    r->target = ni->index & LOGICAL ? ni->map[c->target.rank] : c->target;
+    r->target = target;
     r->remote = NULL;
     r->event.user_ptr = c->user_ptr;
     if (c->swaps && weft_atomic_has_operand(w->operation))
@@ -265,8 +272,6 @@ static int start(const Call *c)
         in->users++;
     if (c->triggered)
         return weft_trigger_add(&r->trigger, c->trigger, c->threshold);
-    ptl_process_t target = r->target;
-    const int32_t peers = weft_portals.link.count;
     issue(&r->trigger, 0);
     /* Programs count on a short put being on its way when the call returns, even the first to its target. */
     if (weft_portals.link.count != peers && !ni->bundles)

@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef WEFT_SAYS_WHY
-#define WEFT_SAYS_WHY 0
-#endif
-
 /* Held around the other lock while an interface opens or closes, since that lets go of the other. */
 static pthread_mutex_t transition = PTHREAD_MUTEX_INITIALIZER;
 

@@ -17,6 +17,11 @@
 
 #pragma GCC visibility push(hidden)
 
+/* libportals sets this, to write on standard error what the API has no way to report. */
+#ifndef WEFT_SAYS_WHY
+#define WEFT_SAYS_WHY 0
+#endif
+
 /* What goes with a header is copied at once, and takes effect in order. */
 enum { INLINE = 1024, PORTALS = 256 };
 
@@ -269,6 +274,8 @@ int weft_network_open(ptl_pid_t);
 int weft_network_close(void);
 /* Returns null if there is no such process. */
 Remote *weft_network_reach(ptl_process_t);
+/* Whether a process cannot be reached because its build has another wire format. */
+int weft_network_has_other_format(ptl_process_t);
 
 /* Gives the address a process id, unless *id has one, and publishes it. */
 int weft_directory_claim(const weft_address *, ptl_process_t *id);
@@ -289,7 +296,8 @@ extern struct weft_portals {
     int keeps_pool;   /* a provider that has refused to close may still use it */
     Remote **remotes; /* by the peer's index */
     int32_t remote_room;
-    Remote *starved; /* is to be failed, outside the link's callbacks */
+    Remote *starved;      /* is to be failed, outside the link's callbacks */
+    int met_other_format; /* some peer has had another wire format */
     char why[WEFT_WHY];
 } weft_portals;
 

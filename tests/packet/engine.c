@@ -1,5 +1,6 @@
 /* Runs the engine on the simulated network. SEEDS in the environment sets how many it tries. */
 #include "sim.h"
+#include "wire.h"
 
 enum { PACKET = 512, EAGER = PACKET - 32, CHUNK = 4096, LONG = 5 * CHUNK + 9, SEEDS = 16 };
 static const weft_port_config config = {.timeout_ms = 1600, .window = 4096};
@@ -243,6 +244,30 @@ static void a_dead_peer_fails_in_time_and_alone(void)
     EQUAL(sim_close(1), r[0].error);
 }
 
+/* Makes node 1 a build of another version than the others. */
+static void change_version(int from, int to, char *packet, size_t *length, size_t room)
+{
+    (void)length, (void)room;
+    Frame frame;
+    memcpy(&frame, packet + sizeof(Header), sizeof frame);
+    if ((from == 1 || to == 1) && frame.kind == HELLO)
+        packet[sizeof(Header) + sizeof frame] ^= 0x40;
+}
+
+static void both_sides_learn_of_another_wire_format(void)
+{
+    weft_request r[2];
+    sim.tamper = change_version;
+    sim_send(0, &r[0], 1, 0, out, 8);
+    sim_wait(r, 1);
+    sim_recv(1, &r[1], 0, 0, in, 8);
+    sim_wait(r, 2);
+    for (int i = 0; i < 2; i++)
+        CHECK(r[i].lost && r[i].error == -EPROTONOSUPPORT);
+    sim.tamper = NULL;
+    carry(0, 2, LONG, LONG);
+}
+
 static void failed_completions_end_every_request(void)
 {
     enum { N = 60 };
@@ -342,6 +367,7 @@ int main(void)
                  TEST(a_long_message_holds_up_no_other),
                  TEST(an_access_that_never_ends_fails_its_peer),
                  TEST(a_dead_peer_fails_in_time_and_alone),
+                 TEST(both_sides_learn_of_another_wire_format),
                  TEST(failed_completions_end_every_request),
                  TEST(closing_loses_nothing),
                  TEST(all_may_close_at_any_moment),

@@ -65,6 +65,15 @@ int main(void)
     weft_message_user.ended(&weft_portals.link, peer, -EPROTO);
     weft_leave(0);
 
+    /* An operation on a target that has another wire format is refused. */
+    ptl_handle_md_t md;
+    EQUAL(PtlMDBind(ni, &(ptl_md_t){memory, SIZE, 0, PTL_EQ_NONE, PTL_CT_NONE}, &md), PTL_OK);
+    CHECK(weft_enter());
+    weft_message_user.ended(&weft_portals.link, peer, peer->error = -EPROTONOSUPPORT);
+    weft_leave(0);
+    EQUAL(PtlPut(md, 0, 8, PTL_NO_ACK_REQ, self, 0, 0, 0, NULL, 0), PTL_FAIL);
+    CHECK(strstr(weft_portals.why, "another wire format"));
+
     static const char zeros[SIZE];
     CHECK(taken > 10000 && memcmp(memory + SIZE, zeros, SIZE) != 0);
     CHECK(memcmp(memory, zeros, SIZE) == 0 && memcmp(memory + 2 * SIZE, zeros, SIZE) == 0);
