@@ -31,18 +31,19 @@ typedef struct Job {
     weft_request request;
 } Job;
 
+/* A control message that is being sent or received. */
 typedef struct {
     Job job;
     Notice notice;
     weft_net *net;
-} Letter;
+} Control;
 
 struct weft_net {
     weft_port *port;
     weft_driver *driver;
     Pool pool;
     Node listeners, memories, ended; /* ended has jobs */
-    Letter door;                     /* receives CONNECT */
+    Control connect;                 /* receives CONNECT */
     uint32_t connections;
     uint64_t listener_ids;
     int32_t self;
@@ -57,7 +58,7 @@ struct weft_connection {
     int said, heard, closed; /* CLOSE, either way; by its user */
     Node ops, waiting,
         groups; /* a sender's ops that have matched, those that have not, and what it has been told of */
-    Letter inbox;
+    Control inbox;
 };
 
 struct weft_memory {
@@ -82,7 +83,7 @@ uint64_t weft_net_notice_tag(const weft_connection *, int to_sender);
 /* Sends a notice outside any connection. Returns 0, or -ENOMEM. */
 int weft_net_post(weft_net *, int32_t peer, uint64_t tag, const Notice *);
 /* Whether a notice that has been received has the length that it should. */
-int weft_net_whole(const Letter *);
+int weft_net_whole(const Control *);
 
 /* Returns 0, or -EPROTO. */
 int weft_net_heed(weft_connection *, const Notice *);

@@ -22,7 +22,7 @@ int weft_net_poll(weft_net *net)
     return n < 0 ? n : weft_net_drain(net);
 }
 
-static void await_notice(weft_net *net, Letter *l, int32_t peer, uint64_t tag)
+static void await_notice(weft_net *net, Control *l, int32_t peer, uint64_t tag)
 {
     weft_request *r = &l->job.request;
     r->buf = (char *)&l->notice;
@@ -99,14 +99,14 @@ static void admit(weft_net *net, int32_t peer, const Notice *n)
                   &(Notice){.kind = CLOSE});
 }
 
-static void knocked(Job *job)
+static void connect_arrived(Job *job)
 {
-    weft_net *net = OWNER(job, weft_net, door.job);
-    if (weft_net_whole(&net->door) && net->door.notice.kind == CONNECT &&
-        net->door.notice.number < UINT32_MAX)
-        admit(net, job->request.peer, &net->door.notice);
+    weft_net *net = OWNER(job, weft_net, connect.job);
+    if (weft_net_whole(&net->connect) && net->connect.notice.kind == CONNECT &&
+        net->connect.notice.number < UINT32_MAX)
+        admit(net, job->request.peer, &net->connect.notice);
     if (job->request.error != -ESHUTDOWN)
-        await_notice(net, &net->door, WEFT_ANY_PEER, WEFT_PLAIN);
+        await_notice(net, &net->connect, WEFT_ANY_PEER, WEFT_PLAIN);
 }
 
 weft_net *weft_net_open(weft_port *port, weft_driver *driver)
@@ -114,11 +114,11 @@ weft_net *weft_net_open(weft_port *port, weft_driver *driver)
     weft_net *net = malloc(sizeof *net);
     if (!net)
         return NULL;
-    *net = (weft_net){.port = port, .driver = driver, .door.job.ended = knocked, .self = -1};
+    *net = (weft_net){.port = port, .driver = driver, .connect.job.ended = connect_arrived, .self = -1};
     list_init(&net->listeners);
     list_init(&net->memories);
     list_init(&net->ended);
-    await_notice(net, &net->door, WEFT_ANY_PEER, WEFT_PLAIN);
+    await_notice(net, &net->connect, WEFT_ANY_PEER, WEFT_PLAIN);
     return net;
 }
 

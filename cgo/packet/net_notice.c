@@ -40,13 +40,13 @@ int weft_net_drain(weft_net *net)
 
 static void posted(Job *job)
 {
-    Letter *l = OWNER(job, Letter, job);
+    Control *l = OWNER(job, Control, job);
     weft_pool_give(&l->net->pool, l, sizeof *l);
 }
 
 int weft_net_post(weft_net *net, int32_t peer, uint64_t tag, const Notice *notice)
 {
-    Letter *l = weft_pool_take(&net->pool, sizeof *l);
+    Control *l = weft_pool_take(&net->pool, sizeof *l);
     if (!l)
         return -ENOMEM;
     l->net = net;
@@ -69,7 +69,7 @@ void weft_net_tell(weft_connection *c, Notice notice)
         weft_port_cancel(c->net->port, &c->inbox.job.request);
 }
 
-int weft_net_whole(const Letter *l)
+int weft_net_whole(const Control *l)
 {
     const weft_request *r = &l->job.request;
     return !r->error && r->length >= offsetof(Notice, buffers) &&

@@ -27,15 +27,15 @@ typedef struct {
     size_t length;
     int offered;
     _Alignas(8) char body[]; /* the message, or its Offer */
-} Stray;
-_Static_assert(sizeof(Stray) <= 128, "cost_of must cover it");
+} Unexpected;
+_Static_assert(sizeof(Unexpected) <= 128, "cost_of must cover it");
 
 struct weft_port {
     Gate gate;
     uint64_t polls;
     int failure; /* an error of the driver's that weft_port_stand_in has met */
     Link link;
-    Node posted[BUCKETS], strays[PATTERNS][BUCKETS / 2], all_posted, done;
+    Node posted[BUCKETS], unexpected[PATTERNS][BUCKETS / 2], all_posted, done;
     int posted_count[PATTERNS];
     uint64_t age;
 };
@@ -121,22 +121,23 @@ static weft_request *oldest_posted(weft_port *port, const Peer *peer, uint64_t t
     return oldest;
 }
 
-static Stray *oldest_stray(weft_port *port, const weft_request *r)
+static Unexpected *oldest_unexpected(weft_port *port, const weft_request *r)
 {
     int pattern = pattern_of(r);
-    EACH (node, &port->strays[pattern][hash(pattern, r->peer, r->tag) / 2]) {
-        Stray *stray = OWNER(node - pattern, Stray, nodes);
-        if (fits(r, stray->peer, stray->tag))
-            return stray;
+    EACH (node, &port->unexpected[pattern][hash(pattern, r->peer, r->tag) / 2]) {
+        Unexpected *message = OWNER(node - pattern, Unexpected, nodes);
+        if (fits(r, message->peer, message->tag))
+            return message;
     }
     return NULL;
 }
 
-static void drop(weft_port *port, Stray *stray)
+static void drop(weft_port *port, Unexpected *message)
 {
     for (int pattern = 0; pattern < PATTERNS; pattern++)
-        list_remove(&stray->nodes[pattern]);
-    weft_pool_give(&port->link.pool, stray, sizeof *stray + (stray->offered ? sizeof(Offer) : stray->length));
+        list_remove(&message->nodes[pattern]);
+    weft_pool_give(&port->link.pool, message,
+                   sizeof *message + (message->offered ? sizeof(Offer) : message->length));
 }
 
 /* Returns whether the link has something to do about it now. */
@@ -173,19 +174,19 @@ static int arrived(Link *link, Peer *peer, const Arrival *a)
         return 0;
     }
     size_t size = a->offer ? sizeof(Offer) : a->length;
-    Stray *stray = weft_pool_take(&link->pool, sizeof *stray + size);
-    if (!stray)
+    Unexpected *message = weft_pool_take(&link->pool, sizeof *message + size);
+    if (!message)
         return -ENOMEM;
-    stray->peer = peer;
-    stray->tag = a->tag;
-    stray->length = a->length;
-    stray->offered = a->offer != NULL;
-    memcpy(stray->body, a->offer ? (const void *)a->offer : a->data, size);
+    message->peer = peer;
+    message->tag = a->tag;
+    message->length = a->length;
+    message->offered = a->offer != NULL;
+    memcpy(message->body, a->offer ? (const void *)a->offer : a->data, size);
     for (int pattern = 0; pattern < PATTERNS; pattern++) {
-        list_init(&stray->nodes[pattern]);
+        list_init(&message->nodes[pattern]);
         if (pattern < 2 || a->tag != WEFT_PLAIN)
-            list_insert(&port->strays[pattern][hash(pattern, peer->index, a->tag) / 2],
-                        &stray->nodes[pattern]);
+            list_insert(&port->unexpected[pattern][hash(pattern, peer->index, a->tag) / 2],
+                        &message->nodes[pattern]);
     }
     return 0;
 }
@@ -193,10 +194,10 @@ static int arrived(Link *link, Peer *peer, const Arrival *a)
 static void recalled(Link *link, Peer *peer, uint64_t tag, uint64_t id)
 {
     weft_port *port = OWNER(link, weft_port, link);
-    EACH (node, &port->strays[0][hash(0, peer->index, tag) / 2]) {
-        Stray *stray = OWNER(node, Stray, nodes);
-        if (stray->peer == peer && stray->offered && ((Offer *)(void *)stray->body)->id == id) {
-            drop(port, stray);
+    EACH (node, &port->unexpected[0][hash(0, peer->index, tag) / 2]) {
+        Unexpected *message = OWNER(node, Unexpected, nodes);
+        if (message->peer == peer && message->offered && ((Offer *)(void *)message->body)->id == id) {
+            drop(port, message);
             weft_link_decline(link, peer, id, RECALLED);
             return;
         }
@@ -239,7 +240,7 @@ int weft_port_open(weft_driver *driver, const weft_port_config *config, weft_por
     for (int i = 0; i < BUCKETS; i++)
         list_init(&port->posted[i]);
     for (int i = 0; i < PATTERNS * BUCKETS / 2; i++)
-        list_init(&port->strays[i % PATTERNS][i / PATTERNS]);
+        list_init(&port->unexpected[i % PATTERNS][i / PATTERNS]);
     list_init(&port->all_posted);
     list_init(&port->done);
     int err = weft_link_open(&port->link, driver, config, &user);
@@ -311,12 +312,12 @@ int weft_port_recv(weft_port *port, weft_request *r)
     Peer *peer;
     if (!admit(port, r, 1, &peer))
         return WEFT_DONE;
-    Stray *stray = oldest_stray(port, r);
-    if (stray) {
-        Arrival a = {stray->tag, stray->length, stray->body,
-                     stray->offered ? (Offer *)(void *)stray->body : NULL};
-        int urgent = deliver(port, r, stray->peer, &a);
-        drop(port, stray);
+    Unexpected *message = oldest_unexpected(port, r);
+    if (message) {
+        Arrival a = {message->tag, message->length, message->body,
+                     message->offered ? (Offer *)(void *)message->body : NULL};
+        int urgent = deliver(port, r, message->peer, &a);
+        drop(port, message);
         if (urgent)
             weft_link_serve(&port->link);
         return started(r);
@@ -361,14 +362,14 @@ int weft_port_probe(weft_port *port, weft_request *r)
     r->length = 0;
     if (!admit(port, r, 1, &peer))
         return WEFT_DONE;
-    Stray *stray = oldest_stray(port, r);
-    if (!stray && peer)
+    Unexpected *message = oldest_unexpected(port, r);
+    if (!message && peer)
         peer->probed = 1;
-    if (!stray)
+    if (!message)
         return exhausted(r, peer) ? WEFT_DONE : WEFT_PENDING;
-    r->peer = stray->peer->index;
-    r->tag = stray->tag;
-    r->length = stray->length;
+    r->peer = message->peer->index;
+    r->tag = message->tag;
+    r->length = message->length;
     return WEFT_DONE;
 }
 

@@ -53,7 +53,7 @@ func (l *Link) Peer(rank int) *Peer {
 	return p
 }
 
-// Greet makes this rank known to the peer, so that it says when it has closed.
+// Greet makes this rank known to the peer, so that it says when it has closed. A ping does not do that.
 func (p *Peer) Greet() { p.say(0) }
 
 // Room returns how many bytes Reserve can give without starting another frame.

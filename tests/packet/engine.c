@@ -167,7 +167,7 @@ static void peers_share_a_budget_until_they_close(void)
     }
 }
 
-static void strays_leave_the_rest_of_the_window_usable(void)
+static void unexpected_messages_leave_the_rest_of_the_window_usable(void)
 {
     weft_request strays[18], r[2];
     for (int i = 0; i < 18; i++) /* nearly all of it */
@@ -362,7 +362,7 @@ int main(void)
                  TEST(a_cancelled_send_delivers_nothing),
                  TEST(a_flood_meets_back_pressure),
                  TEST(peers_share_a_budget_until_they_close),
-                 TEST(strays_leave_the_rest_of_the_window_usable),
+                 TEST(unexpected_messages_leave_the_rest_of_the_window_usable),
                  TEST(a_steady_stream_calls_no_malloc),
                  TEST(a_long_message_holds_up_no_other),
                  TEST(an_access_that_never_ends_fails_its_peer),
