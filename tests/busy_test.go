@@ -2,6 +2,7 @@ package tests
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/ofi"
@@ -19,9 +21,11 @@ import (
 
 const busyTimeout = 500 * time.Millisecond
 
+var busyEnv = []string{"WEFT_SHARED_MEMORY=off", "WEFT_PEER_TIMEOUT=" + busyTimeout.String()}
+
 func runBusy(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 	t.Helper()
-	mpitest.Run(t, 2, body, mpitest.Env("WEFT_SHARED_MEMORY=off", "WEFT_PEER_TIMEOUT="+busyTimeout.String()))
+	mpitest.Run(t, 2, body, mpitest.Env(busyEnv...))
 }
 
 // compute fills Go's one processor with goroutines for three timeouts, so that the poller gets no turn meanwhile.
@@ -139,4 +143,25 @@ func TestStandbyThreadIsNearlyIdleAndEndsWithItsLastUser(t *testing.T) {
 			check.Equal(t, "threads after Close", standbyThreads(), 0)
 		}
 	})
+}
+
+// In this program MPI_Finalize is called behind Weft's back, with a channel open, and much later on one rank.
+func init() {
+	programs["standby-at-finalize"] = func(ctx context.Context, world *mpi.Comm) error {
+		mesh, rank := check.Must(rma.NewMesh(world)), world.Rank()
+		check.Must(0, check.Must(rma.NewSender[int](mesh, 1-rank, 0)).Send(ctx, nil))
+		check.Must(check.Must(rma.NewReceiver[int](mesh, 1-rank, 0)).Recv(ctx, nil))
+		before := standbyThreads()
+		time.Sleep(time.Duration(rank) * 2 * busyTimeout)
+		check.Must(0, libmpi.Finalize())
+		fmt.Printf("rank %d had %d threads, and has %d\n", rank, before, standbyThreads())
+		os.Exit(0)
+		return nil
+	}
+}
+
+func TestStandbyThreadEndsWhenOtherCodeFinalizesMPI(t *testing.T) {
+	r := run(t, 2, busyEnv, program("standby-at-finalize")...)
+	r.succeeds(t, "rank 0 had 1 threads, and has 0", "rank 1 had 1 threads, and has 0")
+	check.Equal(t, "Weft has complained", strings.Contains(r.output, "weft: "), false)
 }

@@ -151,15 +151,12 @@ func OnFinalize(f func()) error {
 
 //export weft_go_finalizing
 func weft_go_finalizing() {
-	finalizing()
+	finalizing() // which closes meshes and windows, and so still needs pings to be answered
 	stopHeartbeats()
 }
 
 // Finalize ends MPI. It must run on the thread that ran Init.
-func Finalize() error {
-	stopHeartbeats()
-	return failure(C.weft_mpi_finalize())
-}
+func Finalize() error { return failure(C.weft_mpi_finalize()) }
 
 // Abort ends the job.
 func Abort(code int) error { return failure(C.weft_mpi_abort(C.int(code))) }
