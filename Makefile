@@ -21,6 +21,12 @@ APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
+# Every package but ./tests, which holds the whole jobs.
+SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
+# The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
+LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition)
+# What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
+SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank)
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
@@ -46,7 +52,7 @@ SOFTWARE_ONLY := ^Test(ProvidersAre|WhatAProvider|AddressesMarshal)
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
 SYSTEM_MPICH = $(shell ls /usr/lib/*/libuc[mpst].so.0 /usr/lib/*/libmpich.so.12 | paste -sd:)
 
-.PHONY: help demo test test-c test-checked test-conda test-adapters test-cluster test-arm64 soak prepare bench lint compatible setup clean build/weft
+.PHONY: help demo test test-long test-c test-checked test-conda test-adapters test-cluster test-arm64 soak prepare bench lint compatible setup clean build/weft
 .NOTPARALLEL:
 
 help: ## List the tasks
@@ -56,8 +62,14 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 	$(LOOPBACK) 120 mpirun.mpich -n 2 build/weft threadtest 1 2000000 8
 	$(LOOPBACK) 120 mpirun.openmpi -n 2 build/weft threadtest 1 2000000 8
 
-test: setup ## Run the tests under MPICH and Open MPI
-	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./...
+test: setup ## Run the short form of the tests under MPICH, and the main ones under Open MPI too
+	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(GO_TEST) -short $(SUITES)
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -skip '$(LONG_JOBS)'
+	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) -short ./mpi ./rma ./tests -run '$(SECOND_MPI)'
+
+test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, and two hosts
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) $(SUITES)
+	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
 	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
 
