@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,6 +82,9 @@ func TestAPIDocumentationNamesNoInternalPackage(t *testing.T) {
 		default:
 			public = append(public, path)
 		}
+	}
+	for _, path := range public { // a name such as mpi means the public package
+		internal = slices.DeleteFunc(internal, func(name string) bool { return name == filepath.Base(path) })
 	}
 	name := regexp.MustCompile(`\b(` + strings.Join(internal, "|") + `)\.[A-Z]\w*`)
 	// Comments are indented by four spaces, or start with two slashes. Their examples may have a variable called mesh.
