@@ -8,7 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/heap"
 	"github.com/weft-hpc/weft/internal/setting"
-	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 	"github.com/weft-hpc/weft/ofi"
 )
 

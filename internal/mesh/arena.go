@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 )
 
 // discardFrom is the size from which a freed ring's memory goes back to the system.

@@ -16,7 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/progress"
-	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 

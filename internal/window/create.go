@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
@@ -139,7 +139,7 @@ func (w *Window) joinWeft(s Spec) error {
 	} else if size > 0 && w.size > 1 {
 		padded += int(layout.Address(s.Memory) % baseAlign)
 	}
-	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.Host(), rand.Uint64() | 1, s.Software})
+	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.HostID(), rand.Uint64() | 1, s.Software})
 	if err != nil {
 		return err
 	}

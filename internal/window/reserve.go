@@ -9,7 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/shm"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 )
 
 // This file sees to it, before a window is made, that making it will not crash or hang.
