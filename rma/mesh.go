@@ -1,23 +1,23 @@
 package rma
 
 import (
+	"github.com/weft-hpc/weft/internal/channel"
+	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/engine"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Meshes go first: that waits for nobody, and other ranks may need their io.EOF before they close a window.
-func init() { engine.AtFinalize(mesh.CloseAll, window.CloseAll, transport.FinishAll) }
+func init() { engine.AtFinalize(window.CloseAll, transport.FinishAll) }
 
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
 // Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
 // Goroutines may share a Mesh.
-type Mesh struct{ inner mesh.Mesh }
+type Mesh struct{ inner channel.Mesh }
 
-func (m *Mesh) core() *mesh.Mesh { return opaque.Cast[mesh.Mesh](m) }
+func (m *Mesh) core() *channel.Mesh { return opaque.Cast[channel.Mesh](m) }
 
 // A Transport carries channels between hosts, and software windows. The default, for which nil stands, is MPI's
 // point-to-point messages. Package ofi has another. Programs cannot write their own.
@@ -53,7 +53,12 @@ func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 	if t == nil {
 		t = engine.Transport{}
 	}
-	m, err := mesh.New(opaque.Cast[engine.Comm](c), t)
+	var m *channel.Mesh
+	comm := opaque.Cast[engine.Comm](c)
+	err := comm.Collective("NewMesh", func() (err error) {
+		m, err = channel.NewMesh(comm.Group(), t, collective.NewService)
+		return err
+	})
 	return opaque.Cast[Mesh](m), err
 }
 

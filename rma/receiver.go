@@ -6,9 +6,9 @@ import (
 	"iter"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -16,15 +16,18 @@ import (
 // Receiver is the receiving end of a channel. Goroutines may share it, and each message goes to one of them.
 type Receiver[T any] struct {
 	_     [0]*T // forbids conversion to another element type
-	inner mesh.Receiver
+	inner channel.Receiver
 }
 
-func (r *Receiver[T]) core() *mesh.Receiver { return opaque.Cast[mesh.Receiver](r) }
+func (r *Receiver[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](r) }
 
 // NewReceiver opens the channel with the given id from rank peer, which may be this rank. It waits for no
 // other rank. If the sender has another T, both ends get [mpi.ErrType] when they are used.
+//
+// An id can be used again once its ends have closed. A rank's k-th sender with an id pairs with the k-th receiver or
+// inbox that is opened for it, even if that one has closed before the sender opens.
 func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
-	var r *mesh.Receiver
+	var r *channel.Receiver
 	l, err := layout.Of[T]()
 	if err == nil {
 		r, err = m.core().NewReceiver(l, peer, id)
@@ -35,7 +38,7 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 // Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
 // it. Once the sender has closed and its messages have been received, the error is io.EOF.
 //
-// The end of ctx loses nothing: Recv finishes a message that it has begun.
+// The end of ctx loses nothing. If part of a message has come by then, a later Recv returns all of it.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	if ctx.Err() == nil {
 		if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
@@ -77,10 +80,10 @@ func (r *Receiver[T]) Close() error {
 // turn, so a busy one cannot starve another. Goroutines may share it.
 type Inbox[T any] struct {
 	_     [0]*T // forbids conversion to another element type
-	inner mesh.Receiver
+	inner channel.Receiver
 }
 
-func (in *Inbox[T]) core() *mesh.Receiver { return opaque.Cast[mesh.Receiver](in) }
+func (in *Inbox[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](in) }
 
 // Message is what an [Inbox] yields.
 type Message[T any] struct {
@@ -88,10 +91,25 @@ type Message[T any] struct {
 	From int // the sender's rank
 }
 
-// NewInbox opens an inbox for the given number of senders. It waits for no other rank. Senders beyond that
+// NewInboxFrom opens an inbox for one sender from each of the given ranks. It waits for no other rank. If one of
+// them closes its mesh or is lost without having opened its sender, Recv returns that rank once, with [ErrPeerClosed] or
+// [ErrPeerLost], and goes on with the others.
+func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
+	var r *channel.Receiver
+	l, err := layout.Of[T]()
+	if err == nil {
+		r, err = m.core().NewInboxFrom(l, id, ranks)
+	}
+	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInboxFrom", fault.None, err)
+}
+
+// NewInbox opens an inbox for the given number of senders, of any ranks. It waits for no other rank. Senders beyond that
 // number are for the next inbox or receiver with this id.
+//
+// It cannot know which ranks are to come, so it waits on for one that has ended without opening a sender. While senders
+// are missing, Recv reports each rank that is lost, with [ErrPeerLost]. Prefer [NewInboxFrom] where the ranks are known.
 func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
-	var r *mesh.Receiver
+	var r *channel.Receiver
 	l, err := layout.Of[T]()
 	if err == nil {
 		r, err = m.core().NewInbox(l, id, senders)

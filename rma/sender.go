@@ -3,9 +3,9 @@ package rma
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -14,15 +14,15 @@ import (
 // Goroutines may share a Sender.
 type Sender[T any] struct {
 	_     [0]*T // forbids conversion to another element type
-	inner mesh.Sender
+	inner channel.Sender
 }
 
-func (s *Sender[T]) core() *mesh.Sender { return opaque.Cast[mesh.Sender](s) }
+func (s *Sender[T]) core() *channel.Sender { return opaque.Cast[channel.Sender](s) }
 
 // A ChanOption adjusts [NewSender].
 type ChanOption func(*chanSettings)
 
-type chanSettings mesh.Limits
+type chanSettings channel.Limits
 
 // Depth limits the messages that have been sent and not yet received. By default only [Buffer] limits them.
 // Without a Buffer, it also makes room for that many messages of 60 bytes or of one element, up to 16 MiB.
@@ -42,10 +42,10 @@ func Buffer(bytes int) ChanOption { return func(s *chanSettings) { s.Buffer = &b
 // An id is any int, and is apart for each pair of ranks and direction. It may be used again once closed: the
 // next sender is then for the next receiver.
 func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], error) {
-	var s *mesh.Sender
+	var s *channel.Sender
 	l, err := layout.Of[T]()
 	if err == nil {
-		s, err = m.core().NewSender(l, peer, id, mesh.Limits(settingsOf(opts)))
+		s, err = m.core().NewSender(l, peer, id, channel.Limits(settingsOf(opts)))
 	}
 	return opaque.Cast[Sender[T]](s), fault.Wrap("NewSender", peer, err)
 }

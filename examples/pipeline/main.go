@@ -23,7 +23,11 @@ func main() {
 			}
 			return err // Run closes the sender
 		}
-		in, err := rma.NewInbox[int](mesh, results, world.Size()-1)
+		var workers []int
+		for rank := 1; rank < world.Size(); rank++ {
+			workers = append(workers, rank)
+		}
+		in, err := rma.NewInboxFrom[int](mesh, results, workers)
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/mesh"
 )
 
 // Kind is which collective a call is.
@@ -51,11 +50,11 @@ type label struct {
 	rank   int32  // the sender's, in the mesh
 }
 
-func (l *label) raw() *mesh.Label { return (*mesh.Label)(unsafe.Pointer(l)) }
+func (l *label) raw() *Label { return (*Label)(unsafe.Pointer(l)) }
 
-func labelOf(raw *mesh.Label) label { return *(*label)(unsafe.Pointer(raw)) }
+func labelOf(raw *Label) label { return *(*label)(unsafe.Pointer(raw)) }
 
-var _ [unsafe.Sizeof(mesh.Label{})]byte = [unsafe.Sizeof(label{})]byte{}
+var _ [unsafe.Sizeof(Label{})]byte = [unsafe.Sizeof(label{})]byte{}
 
 func (l *label) matches(other label) bool {
 	other.rank = l.rank

@@ -6,19 +6,18 @@ import (
 
 	"github.com/weft-hpc/weft/internal/combine"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/scratch"
 )
 
 // maxActive bounds the operations that a poll looks at.
 const maxActive = 16
 
-// board is what a machine needs of a mesh.Board, where the methods are described.
+// board is what a machine needs of a Board, where the methods are described.
 type board interface {
-	Slot(slot int) *mesh.Slot
+	Slot(slot int) *Slot
 	Piece(slot, n int) []byte
 	Clear()
-	Put(member, slot int, stamp uint64, label *mesh.Label, piece []byte) error
+	Put(member, slot int, stamp uint64, label *Label, piece []byte) error
 	Signal(member int, value uint64)
 	Signalled(member int) uint64
 }
@@ -56,15 +55,15 @@ type machine struct {
 	buffer      []byte // for a piece
 }
 
-func newMachine(hosts []int, self, scratchBytes int) (machine, mesh.Geometry) {
+func newMachine(hosts []int, self, scratchBytes int) (machine, Geometry) {
 	var m machine
 	m.shapes[0] = newShape(hosts, self, false)
 	if m.shapes[1] = newShape(hosts, self, true); len(m.shapes[0].hosts) == len(m.shapes[1].hosts) {
 		m.shapes[1] = m.shapes[0]
 	}
 	slots := max(m.shapes[0].slots(), m.shapes[1].slots())
-	m.allocator, m.body = scratch.New(slots), max(scratchBytes/slots&^63, mesh.MinBody)
-	return m, mesh.Geometry{Slots: slots, Body: m.body}
+	m.allocator, m.body = scratch.New(slots), max(scratchBytes/slots&^63, MinBody)
+	return m, Geometry{Slots: slots, Body: m.body}
 }
 
 func (m *machine) enqueue(o *operation) {

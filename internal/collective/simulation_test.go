@@ -11,7 +11,6 @@ import (
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/scratch"
 )
 
@@ -31,7 +30,7 @@ type simulated struct {
 	*simulation
 	machine
 	rank     int
-	slots    []mesh.Slot
+	slots    []Slot
 	pieces   [][]byte
 	writers  []writing // the last to each slot
 	signals  map[int]uint64
@@ -58,7 +57,7 @@ func (r *simulated) rouse() {
 	}
 }
 
-func (r *simulated) Slot(slot int) *mesh.Slot    { return &r.slots[slot] }
+func (r *simulated) Slot(slot int) *Slot         { return &r.slots[slot] }
 func (r *simulated) Piece(slot, n int) []byte    { return r.pieces[slot][:n] }
 func (r *simulated) Signalled(member int) uint64 { return r.signals[member] }
 
@@ -93,8 +92,8 @@ func (r *simulated) Clear() {
 	clear(r.writers)
 }
 
-func (r *simulated) Put(member, slot int, stamp uint64, label *mesh.Label, piece []byte) error {
-	to, head, data := r.ranks[member], mesh.Slot{Stamp: stamp, Label: *label}, append(layout.Grow(nil, len(piece)), piece...)
+func (r *simulated) Put(member, slot int, stamp uint64, label *Label, piece []byte) error {
+	to, head, data := r.ranks[member], Slot{Stamp: stamp, Label: *label}, append(layout.Grow(nil, len(piece)), piece...)
 	if to.live(slot) || len(piece) > r.body {
 		r.t.Fatalf("rank %d writes %d bytes over rank %d's slot %d, which has %+v", r.rank, len(piece), member, slot, to.writers[slot])
 	}
@@ -123,7 +122,7 @@ func newSimulation(t *testing.T, random *rand.Rand, hosts []int) *simulation {
 		m, g := newMachine(hosts, rank, minScratch)
 		r := &simulated{
 			simulation: s, machine: m, rank: rank, signals: map[int]uint64{},
-			slots: make([]mesh.Slot, g.Slots), pieces: make([][]byte, g.Slots), writers: make([]writing, g.Slots),
+			slots: make([]Slot, g.Slots), pieces: make([][]byte, g.Slots), writers: make([]writing, g.Slots),
 		}
 		r.board, s.ranks = r, append(s.ranks, r)
 	}

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -24,7 +24,7 @@ const (
 	// The default leaves room for this many teams that move long data. Beyond the bound, more is no faster on one host.
 	busyTeams  = 256
 	maxDefault = 1 << 20
-	minScratch = minSlots * mesh.MinBody
+	minScratch = minSlots * MinBody
 	maxScratch = 256 << 20
 	// Ranks that disagree may have no edge in common. So one that has waited for this long tells the next what for.
 	probeAfter = 20 * time.Millisecond
@@ -36,7 +36,7 @@ var errClosed = fault.Closed("team")
 type Team struct {
 	id, rank   int // rank is in the mesh
 	self, size int
-	board      *mesh.Board
+	board      *Board
 	closed     atomic.Bool
 	closeOnce  sync.Once
 	news       atomic.Bool // incoming has grown
@@ -61,7 +61,7 @@ type Team struct {
 }
 
 // New opens this rank's part of a team, with the scratch space that has been chosen, if any.
-func New(m *mesh.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
+func New(m *channel.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
 	size, err := m.Size()
 	if err != nil {
 		return nil, err
@@ -88,12 +88,12 @@ func New(m *mesh.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
 	for i, rank := range ranks {
 		hosts[i] = m.Host(rank)
 	}
-	var geometry mesh.Geometry
+	var geometry Geometry
 	t.machine, geometry = newMachine(hosts, t.self, scratchBytes)
 	t.idle.L, t.finished = &t.mu, progress.NewSignal()
 	t.mu.Lock() // the mesh may close as soon as it has the board
 	defer t.mu.Unlock()
-	if t.board, err = m.NewBoard(id, ranks, geometry, t.Close); err != nil {
+	if t.board, err = newBoard(m, id, ranks, geometry, t.Close); err != nil {
 		return nil, err
 	}
 	t.machine.board = t.board

@@ -164,3 +164,9 @@ func Overlap(a, b []byte) bool {
 	return len(a) > 0 && len(b) > 0 &&
 		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
 }
+
+// Read returns the value whose bytes b starts with, and whether b is long enough.
+func Read[T any](b []byte) (v T, ok bool) {
+	raw := One(&v)
+	return v, copy(raw, b) == len(raw)
+}

@@ -3,9 +3,9 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/mesh"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
@@ -51,7 +51,7 @@ func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 			opt(&s)
 		}
 	}
-	t, err := collective.New(opaque.Cast[mesh.Mesh](m), id, ranks, s.scratch)
+	t, err := collective.New(opaque.Cast[channel.Mesh](m), id, ranks, s.scratch)
 	return opaque.Cast[Team](t), fault.Wrap("NewTeam", fault.None, err)
 }
 

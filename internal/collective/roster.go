@@ -1,11 +1,13 @@
-package mesh
+package collective
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 )
@@ -14,11 +16,34 @@ import (
 // when it first needs them, and answers any hello with its own. A failure spreads from contact to contact, even
 // through ranks that are busy elsewhere. A closed board keeps its segment until its contacts have all said bye.
 
-// rosters is a mesh's part in boards. Its mu guards it.
-type rosters struct {
+// registry is a mesh's boards, and its channel.Service. The mesh's lock guards it.
+type registry struct {
+	mesh        *channel.Mesh
 	boards      map[teamKey]*Board // with those that linger
 	teams       map[int]*Board     // the open ones, by id
-	generations map[teamName]uint64
+	generations generations
+	early       map[teamKey][]unexpected // for teams that this rank has yet to make
+}
+
+// NewService returns the state of a new mesh's teams.
+func NewService(m *channel.Mesh) channel.Service {
+	return &registry{m, map[teamKey]*Board{}, map[int]*Board{}, generations{}, map[teamKey][]unexpected{}}
+}
+
+// Departed implements channel.Service.
+func (r *registry) Departed(rank int, cause error) {
+	for _, b := range r.boards {
+		b.deserted(rank, cause)
+	}
+}
+
+// Close implements channel.Service.
+func (r *registry) Close() {
+	var open []*Board
+	r.mesh.Locked(func() { open = slices.Collect(maps.Values(r.teams)) })
+	for _, b := range open {
+		b.stop()
+	}
 }
 
 // Probe is what the member before this one last said that it was waiting in.
@@ -30,86 +55,65 @@ type Probe struct {
 
 const healthy = math.MaxUint64
 
-// Size returns the number of the mesh's ranks.
-func (m *Mesh) Size() (int, error) {
-	if m == nil || m.size == 0 {
-		return 0, errNilMesh
-	}
-	return m.size, nil
-}
-
-// Rank returns this process's.
-func (m *Mesh) Rank() int { return m.rank }
-
-// Room returns how much shared memory every rank can count on. It is the same on all.
-func (m *Mesh) Room() int { return m.room }
-
-// Host returns a number that ranks have in common if they share memory.
-func (m *Mesh) Host(rank int) int {
-	if m.hosts == nil {
-		return 0
-	}
-	return int(m.hosts[rank])
-}
-
 func mix(x uint64) uint64 {
 	x = (x ^ x>>32 + 1) * 0x9e3779b97f4a7c15
 	return (x ^ x>>29) * 0xbf58476d1ce4e5b9
 }
 
-// NewBoard opens this rank's board for a team, which it is in. stop must call Close, and is for when the mesh closes.
-func (m *Mesh) NewBoard(id int, members []int, g Geometry, stop func()) (*Board, error) {
-	if err := m.enter(); err != nil {
+// newBoard opens this rank's board for a team, which it is in. stop must call Close, and is for when the mesh closes.
+func newBoard(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (*Board, error) {
+	if err := m.Enter(); err != nil {
 		return nil, err
 	}
-	defer m.mu.Unlock()
-	if m.teams[id] != nil {
+	defer m.Leave()
+	all := m.Service().(*registry)
+	if all.teams[id] != nil {
 		return nil, fault.New(fault.ErrInUse, "a team with id %d is open", id)
 	}
-	m.listen()
+	m.Listen()
 	b := &Board{
-		mesh: m, Geometry: g, members: members, self: slices.Index(members, m.rank), waiter: newWaiter(fault.None, "team", id), stop: stop,
-		known: make([]*contact, len(members)), contacts: map[int]*contact{}, told: healthy,
-		terms: Label{0, uint64(g.Slots), uint64(g.Body)},
+		mesh: m, all: all, Geometry: g, members: members, self: slices.Index(members, m.Rank()), stop: stop,
+		Waiter: channel.NewWaiter(fault.None, "team", id), known: make([]*contact, len(members)), contacts: map[int]*contact{},
+		told: healthy, terms: Label{0, uint64(g.Slots), uint64(g.Body)},
 	}
 	b.failsFrom.Store(healthy)
 	b.key.id = int64(id)
 	for i, rank := range members {
 		b.key.members, b.terms[0] = b.key.members+mix(uint64(rank)), mix(b.terms[0]+uint64(rank))
-		if !m.far(rank) {
+		if !m.Remote(rank) {
 			b.locals = append(b.locals, i)
 		}
 	}
 	if b.place = b.local(b.self); len(b.locals) > 1 {
 		var err error
-		if b.offset, err = m.arena.alloc(b.size(), b.headSize()); err != nil {
+		if b.offset, err = m.Memory().Alloc(b.size(), b.headSize()); err != nil {
 			return nil, err
 		}
-		clear(m.file.Mem[b.offset:][:b.headSize()])
+		head, _ := m.Memory().Bytes(b.offset, b.headSize()) // Alloc has mapped it
+		clear(head)
 	}
-	b.segment = b.viewOf(b.offset)
-	b.key.generation = m.generations[b.key.teamName]
-	m.generations[b.key.teamName]++
-	m.boards[b.key], m.teams[id] = b, b
+	b.segment, _ = b.viewOf(b.offset) // likewise
+	b.key.generation = all.generations.next(b.key.teamName)
+	all.boards[b.key], all.teams[id] = b, b
 
 	if n := len(members); n > 1 {
 		b.contact((b.self + 1) % n)
 		b.contact((b.self + n - 1) % n)
 	}
-	for key, letters := range m.early {
-		for i := range letters {
-			if l := &letters[i]; key == b.key {
-				b.receive(&l.envelope, l.enclosed[:l.length])
+	for key, messages := range all.early {
+		for i := range messages {
+			if l := &messages[i]; key == b.key {
+				b.receive(&l.envelope, l.enclosed)
 			} else if key.id == b.key.id && l.kind == hello {
 				b.suspect(&l.envelope)
 			}
 		}
 	}
-	delete(m.early, b.key)
+	delete(all.early, b.key)
 	return b, nil
 }
 
-// contact returns that for a member, and greets a new one. The mesh's mu is held, here and in the unexported
+// contact returns that for a member, and greets a new one. The mesh's lock is held, here and in the unexported
 // methods below.
 func (b *Board) contact(member int) *contact {
 	m, rank := b.mesh, b.members[member]
@@ -118,31 +122,31 @@ func (b *Board) contact(member int) *contact {
 		return c
 	}
 	c = &contact{rank: rank}
-	if b.contacts[rank] = c; m.far(rank) {
-		c.remote, c.signal = m.remote(rank), new(uint64)
+	if b.contacts[rank] = c; m.Remote(rank) {
+		c.remote, c.signal = true, new(uint64)
 	} else {
 		c.signal = &b.signals[b.local(member)]
-		c.farewell, _ = m.blankLetter() // if there is none, the hello fails
+		c.farewell, _ = m.Memory().NewMessage() // if there is none, the hello fails
 	}
-	b.mail(c, envelope{kind: hello, value: b.offset, label: b.terms}, nil)
+	b.send(c, envelope{kind: hello, value: b.offset, label: b.terms}, nil)
 	if b.told != healthy {
 		b.tell(c)
 	}
-	if cause := m.gone[rank]; cause != nil {
+	if cause := m.Gone(rank); cause != nil {
 		b.deserted(rank, cause)
 	}
 	return c
 }
 
-func (b *Board) mail(c *contact, e envelope, enclosed []byte) {
-	var spare **letter
+func (b *Board) send(c *contact, e envelope, enclosed []byte) {
+	var spare *uint64
 	if e.key = b.key; e.kind == failure || e.kind == bye {
 		spare = &c.farewell
 	}
 	if c.left && e.kind != bye {
 		return
 	}
-	if err := b.mesh.post(c.rank, e, enclosed, spare); err != nil && spare == nil {
+	if err := b.all.send(c.rank, e, enclosed, spare); err != nil && spare == nil {
 		b.fail(0, err)
 	}
 }
@@ -160,21 +164,24 @@ func (b *Board) receive(e *envelope, enclosed []byte) {
 	switch c.greeted = true; {
 	case e.kind == bye:
 		c.left = true
-		b.doom(e.value, fmt.Errorf("%w: rank %d has closed the team", fault.ErrPeerClosed, rank))
+		b.markFailed(e.value, fmt.Errorf("%w: rank %d has closed the team", fault.ErrPeerClosed, rank))
 		b.retire()
 	case b.closed:
 	case e.kind == hello && e.label != b.terms:
 		b.fail(0, fault.New(fault.ErrMismatch, "ranks %d and %d list the members in another order, or ask for different Scratch",
-			rank, b.mesh.rank))
-	case e.kind == hello && c.remote == nil:
-		view := b.viewOf(e.value)
-		c.view.Store(&view)
+			rank, b.mesh.Rank()))
+	case e.kind == hello && !c.remote:
+		if view, err := b.viewOf(e.value); err != nil {
+			b.fail(0, err)
+		} else {
+			c.view.Store(&view)
+		}
 	case e.kind == probe:
 		b.probe = Probe{e.value, e.label, true}
 	case e.kind == failure:
-		packed, _ := read[fault.Packed](enclosed)
+		packed, _ := layout.Read[fault.Packed](enclosed)
 		b.fail(e.value, relayed{packed.Unpack(int(e.at)), packed, e.at})
-	case e.kind == signal && c.remote != nil:
+	case e.kind == signal && c.remote:
 		atomic.StoreUint64(c.signal, e.value)
 	case e.kind == fragment:
 		if err := b.store(e, enclosed); err != nil {
@@ -189,10 +196,10 @@ func (b *Board) receive(e *envelope, enclosed []byte) {
 func (b *Board) suspect(e *envelope) {
 	n, rank := len(b.members), int(e.rank)
 	if neighbour := rank == b.members[(b.self+1)%n] || rank == b.members[(b.self+n-1)%n]; neighbour && !b.contacts[rank].left && !b.contacts[rank].greeted {
-		cause := fault.New(fault.ErrMismatch, "ranks %d and %d list different members for team %d", rank, b.mesh.rank, b.key.id)
+		cause := fault.New(fault.ErrMismatch, "ranks %d and %d list different members for team %d", rank, b.mesh.Rank(), b.key.id)
 		b.fail(0, cause)
 		packed := fault.Pack(cause)
-		_ = b.mesh.post(rank, envelope{key: e.key, kind: failure, at: uint32(b.mesh.rank)}, layout.One(&packed), &b.contacts[rank].farewell)
+		_ = b.all.send(rank, envelope{key: e.key, kind: failure, at: uint32(b.mesh.Rank())}, layout.One(&packed), &b.contacts[rank].farewell)
 	}
 }
 
@@ -205,8 +212,8 @@ type relayed struct {
 
 func (r relayed) Unwrap() error { return r.error }
 
-// doom notes that the operations from one on cannot succeed.
-func (b *Board) doom(from uint64, cause error) {
+// markFailed notes that the operations from one on cannot succeed.
+func (b *Board) markFailed(from uint64, cause error) {
 	if from < b.failsFrom.Load() {
 		b.cause = cause
 		b.failsFrom.Store(from)
@@ -214,9 +221,9 @@ func (b *Board) doom(from uint64, cause error) {
 	}
 }
 
-// fail is doom that also tells the other members.
+// fail is markFailed that also tells the other members.
 func (b *Board) fail(from uint64, cause error) {
-	if b.doom(from, cause); b.failsFrom.Load() >= b.told || b.closed {
+	if b.markFailed(from, cause); b.failsFrom.Load() >= b.told || b.closed {
 		return
 	}
 	b.told = b.failsFrom.Load()
@@ -228,9 +235,9 @@ func (b *Board) fail(from uint64, cause error) {
 func (b *Board) tell(c *contact) {
 	r, ok := b.cause.(relayed) //nolint:errorlint // never wrapped
 	if !ok {
-		r.packed, r.rank = fault.Pack(b.cause), uint32(b.mesh.rank)
+		r.packed, r.rank = fault.Pack(b.cause), uint32(b.mesh.Rank())
 	}
-	b.mail(c, envelope{kind: failure, value: b.failsFrom.Load(), at: r.rank}, layout.One(&r.packed))
+	b.send(c, envelope{kind: failure, value: b.failsFrom.Load(), at: r.rank}, layout.One(&r.packed))
 }
 
 // deserted says that a rank has closed its mesh, or has been lost.
@@ -244,11 +251,12 @@ func (b *Board) deserted(rank int, cause error) {
 
 // Fail makes the operations from one on fail, on every member, and returns the cause of the earliest failure. Any
 // goroutine may call it.
-func (b *Board) Fail(from uint64, cause error) error {
-	b.mesh.mu.Lock()
-	defer b.mesh.mu.Unlock()
-	b.fail(from, cause)
-	return b.cause
+func (b *Board) Fail(from uint64, cause error) (first error) {
+	b.mesh.Locked(func() {
+		b.fail(from, cause)
+		first = b.cause
+	})
+	return first
 }
 
 // FailsFrom returns the first operation that cannot succeed.
@@ -256,42 +264,43 @@ func (b *Board) FailsFrom() uint64 { return b.failsFrom.Load() }
 
 // Probe tells the next member what this one is waiting in.
 func (b *Board) Probe(operation uint64, label *Label) {
-	b.mesh.locked(func() {
-		b.mail(b.contact((b.self+1)%len(b.members)), envelope{kind: probe, value: operation, label: *label}, nil)
+	b.mesh.Locked(func() {
+		b.send(b.contact((b.self+1)%len(b.members)), envelope{kind: probe, value: operation, label: *label}, nil)
 	})
 }
 
 // Probed returns what the member before this one has said.
 func (b *Board) Probed() (p Probe) {
-	b.mesh.locked(func() { p = b.probe })
+	b.mesh.Locked(func() { p = b.probe })
 	return p
 }
 
 // Close says that this rank has finished the operations before one, and will take part in no other.
 func (b *Board) Close(from uint64) {
-	b.mesh.mu.Lock()
-	defer b.mesh.mu.Unlock()
-	b.closed = true
-	delete(b.mesh.teams, int(b.key.id))
-	for _, c := range b.contacts {
-		if b.mail(c, envelope{kind: bye, value: from}, nil); c.farewell != nil {
-			b.mesh.blank, c.farewell = append(b.mesh.blank, c.farewell), nil
+	b.mesh.Locked(func() {
+		b.closed = true
+		delete(b.all.teams, int(b.key.id))
+		for _, c := range b.contacts {
+			if b.send(c, envelope{kind: bye, value: from}, nil); c.farewell != 0 {
+				b.mesh.Memory().DropMessage(c.farewell)
+				c.farewell = 0
+			}
 		}
-	}
-	b.retire()
+		b.retire()
+	})
 }
 
 // retire frees a closed board once no member can touch its segment.
 func (b *Board) retire() {
-	if !b.closed || b.mesh.boards[b.key] != b {
+	if !b.closed || b.all.boards[b.key] != b {
 		return
 	}
 	for _, c := range b.contacts {
-		if c.remote == nil && !c.left {
+		if !c.remote && !c.left {
 			return
 		}
 	}
-	if delete(b.mesh.boards, b.key); b.offset != 0 {
-		b.mesh.arena.release(b.offset, b.size())
+	if delete(b.all.boards, b.key); b.offset != 0 {
+		b.mesh.Memory().Free(b.offset, b.size())
 	}
 }

@@ -1,17 +1,18 @@
-package mesh
+package collective
 
 import (
 	"context"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/copier"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
 // A board is one rank's scratch segment for a team, and its way to those of the other members. Members on this
-// host write straight into it. For the others, the mesh does, as their notes come. This file moves the pieces, and
+// host write straight into it. For the others, the mesh does, as their control messages come. This file moves the pieces, and
 // roster.go has how boards find each other and end.
 //
 //	parked | a signal for each member on this host | the slots | their bodies
@@ -44,7 +45,7 @@ type segment struct {
 	signals   []uint64
 	slots     []Slot
 	bodies    []byte // on the heap, nil until one is used
-	start     int    // where those lie in the mesh's file, or 0
+	start     uint64 // where those lie in shared memory, or 0
 	committed []bool // by slot
 }
 
@@ -52,7 +53,8 @@ type segment struct {
 type Board struct {
 	segment
 	Geometry
-	mesh    *Mesh
+	mesh    *channel.Mesh
+	all     *registry
 	key     teamKey
 	terms   Label // what the members must agree on
 	members []int // their ranks in the mesh
@@ -60,15 +62,14 @@ type Board struct {
 	locals  []int  // the members on this host
 	place   int    // this one's among them
 	offset  uint64 // of the segment, or 0 on the heap
-	waiter
+	channel.Waiter
 	dirty []*contact // have had a piece or a signal since the last Flush
-	far   bool       // some contact is
 	known []*contact // by member, those that the board's user has asked for
 	stop  func()     // closes that user
 
 	failsFrom atomic.Uint64 // the first operation that cannot succeed
 
-	// Guarded by the mesh's mu:
+	// Guarded by the mesh's lock:
 	contacts map[int]*contact // by rank
 	cause    error
 	told     uint64 // what the contacts have been told of that
@@ -79,15 +80,15 @@ type Board struct {
 // contact is another member that this one deals with.
 type contact struct {
 	rank   int
-	remote *remote                 // if it is reached through the link
+	remote bool                    // it is on another host
 	view   atomic.Pointer[segment] // if not, once its hello has come
 	signal *uint64                 // where this rank's for it go, or for a remote one where its own do
 	dirty  bool
 	copier copier.Copier
-	// Guarded by the mesh's mu:
-	farewell *letter // kept in hand, so that a failure can be told when memory has run out
-	greeted  bool    // its hello has come
-	left     bool    // and its bye
+	// Guarded by the mesh's lock:
+	farewell uint64 // a slot for a message, kept in hand, so that a failure can be told when memory has run out
+	greeted  bool   // its hello has come
+	left     bool   // and its bye
 }
 
 func (b *Board) headSize() int {
@@ -99,21 +100,23 @@ func (b *Board) slotsAt() int { return (2*slotSize + 8*len(b.locals) - 1) &^ (sl
 
 func (b *Board) size() int { return b.headSize() + b.Slots*b.Body }
 
-// viewOf returns the segment at an offset in the mesh's file, or for 0 a new one on the heap.
-func (b *Board) viewOf(offset uint64) segment {
-	var s segment
+// viewOf returns the segment at an offset in shared memory, or for 0 a new one on the heap.
+func (b *Board) viewOf(offset uint64) (s segment, err error) {
 	var mem []byte
 	if offset == 0 {
 		mem = make([]byte, b.headSize())
+	} else if mem, err = b.mesh.Memory().Bytes(offset, b.size()); err != nil {
+		return s, err
 	} else {
-		mem = b.mesh.file.Mem[offset:][:b.size()]
-		s.bodies, s.start, s.committed = mem[b.headSize():], int(offset)+b.headSize(), make([]bool, b.Slots)
+		s.bodies, s.start, s.committed = mem[b.headSize():], offset+uint64(b.headSize()), make([]bool, b.Slots)
 	}
 	s.parked = at[atomic.Uint32](mem, 0)
 	s.signals = unsafe.Slice(at[uint64](mem, uint64(slotSize)), len(b.locals))
 	s.slots = unsafe.Slice(at[Slot](mem, uint64(b.slotsAt())), b.Slots)
-	return s
+	return s, nil
 }
+
+func at[T any](mem []byte, offset uint64) *T { return (*T)(unsafe.Pointer(&mem[offset])) }
 
 // room returns where a piece of n bytes goes.
 func (b *Board) room(s *segment, slot, n int) ([]byte, error) {
@@ -123,7 +126,7 @@ func (b *Board) room(s *segment, slot, n int) ([]byte, error) {
 	case s.bodies == nil:
 		s.bodies = make([]byte, b.Slots*b.Body)
 	case s.start != 0 && !s.committed[slot]:
-		if err := b.mesh.file.Commit(s.start+slot*b.Body, b.Body); err != nil {
+		if err := b.mesh.Memory().Commit(s.start+uint64(slot*b.Body), b.Body); err != nil {
 			return nil, err
 		}
 		s.committed[slot] = true
@@ -154,8 +157,8 @@ func (b *Board) Clear() {
 // Put writes a piece into the slot of a member whose signal has made room for it.
 func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) error {
 	c := b.known[member]
-	if c.remote != nil {
-		b.putFar(c, slot, stamp, label, piece)
+	if c.remote {
+		b.putRemote(c, slot, stamp, label, piece)
 		return nil
 	}
 	s := c.view.Load()
@@ -180,11 +183,11 @@ func (b *Board) touch(c *contact) {
 func (b *Board) Signal(member int, value uint64) {
 	c := b.known[member]
 	if c == nil {
-		b.mesh.locked(func() { c = b.contact(member) })
-		b.known[member], b.far = c, b.far || c.remote != nil
+		b.mesh.Locked(func() { c = b.contact(member) })
+		b.known[member], b.Remote = c, b.Remote || c.remote
 	}
-	if b.touch(c); c.remote != nil {
-		b.mesh.locked(func() { b.mail(c, envelope{kind: signal, value: value}, nil) })
+	if b.touch(c); c.remote {
+		b.mesh.Locked(func() { b.send(c, envelope{kind: signal, value: value}, nil) })
 	} else {
 		progress.StoreRelease(c.signal, value)
 	}
@@ -193,7 +196,7 @@ func (b *Board) Signal(member int, value uint64) {
 // Signalled returns the last signal from a member, or 0.
 func (b *Board) Signalled(member int) uint64 {
 	c := b.known[member]
-	if c.remote != nil {
+	if c.remote {
 		return atomic.LoadUint64(c.signal)
 	}
 	if s := c.view.Load(); s != nil {
@@ -210,10 +213,10 @@ func (b *Board) Flush() {
 	progress.Fence()
 	for _, c := range b.dirty {
 		c.dirty = false
-		if c.remote != nil {
-			b.mesh.locked(c.remote.Flush)
+		if c.remote {
+			b.mesh.Locked(func() { b.mesh.Flush(c.rank) })
 		} else if s := c.view.Load(); s == nil || s.parked.Load() == 1 && s.parked.Swap(0) == 1 {
-			b.mesh.locked(func() { b.mail(c, envelope{kind: knock}, nil) })
+			b.mesh.Locked(func() { b.send(c, envelope{kind: wake}, nil) })
 		}
 	}
 	b.dirty = b.dirty[:0]
@@ -222,7 +225,7 @@ func (b *Board) Flush() {
 // Await waits until ready returns true or ctx ends. size is that of the operation. parking is called before
 // each sleep.
 func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking func()) error {
-	return b.mesh.await(ctx, &b.waiter, b.far, size, ready, func(parked bool) {
+	return b.mesh.Await(ctx, &b.Waiter, size, ready, func(parked bool) {
 		if parked {
 			parking()
 			b.parked.Store(1)
@@ -233,28 +236,25 @@ func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking 
 }
 
 // Wake has Await call ready. Any goroutine may call it.
-func (b *Board) Wake() { b.wake.Wake() }
+func (b *Board) Wake() { b.Waiter.Signal.Wake() }
 
-// putFar sends a piece as letters, each with as much as its frame takes. The last has the stamp.
-func (b *Board) putFar(c *contact, slot int, stamp uint64, label *Label, piece []byte) {
-	b.mesh.mu.Lock()
-	defer b.mesh.mu.Unlock()
+// putRemote sends a piece as control messages, each with as much as its frame takes. The last has the stamp.
+func (b *Board) putRemote(c *contact, slot int, stamp uint64, label *Label, piece []byte) {
 	b.touch(c)
-	e := envelope{kind: fragment, label: *label, slot: uint32(slot), size: uint32(len(piece))}
-	for e.value == 0 {
-		if c.remote.Room() < noteSize+envelopeSize+min(len(piece), MinBody) {
-			c.remote.Seal()
+	b.mesh.Locked(func() {
+		e := envelope{kind: fragment, label: *label, slot: uint32(slot), size: uint32(len(piece))}
+		for e.value == 0 {
+			n := min(len(piece), b.mesh.FrameRoom(c.rank, envelopeSize+min(len(piece), MinBody))-envelopeSize)
+			if n == len(piece) {
+				e.value = stamp
+			}
+			b.send(c, e, piece[:n])
+			piece, e.at = piece[n:], e.at+uint32(n)
 		}
-		n := min(len(piece), c.remote.Room()-noteSize-envelopeSize)
-		if n == len(piece) {
-			e.value = stamp
-		}
-		b.mail(c, e, piece[:n])
-		piece, e.at = piece[n:], e.at+uint32(n)
-	}
+	})
 }
 
-// store puts a fragment in its slot. The mesh's mu is held.
+// store puts a fragment in its slot. The mesh's lock is held.
 func (b *Board) store(e *envelope, data []byte) error {
 	if int(e.slot) >= b.Slots || int(e.size) > b.Body || int(e.at)+len(data) > int(e.size) {
 		return transport.ErrGarbled
