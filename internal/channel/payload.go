@@ -52,20 +52,20 @@ func charge(n int) uint32 { return uint32(max(n, shm.ChunkSize)) }
 
 func class(n int) int { return bits.Len32(charge(n) - 1) }
 
-func (r *networkRoute) newPayload(of *proxy) (b *payload) {
+func (r *networkRoute) newPayload(of *proxy) *payload {
 	if last := len(r.spares) - 1; last >= 0 {
-		b, r.spares = r.spares[last], r.spares[:last]
-	} else {
-		b = new(payload)
-		b.op.Ended = func() {
-			if b.ended.Store(true); b.dropped {
-				r.recycle(b)
-			} else {
-				b.of.signal(1 - b.of.plays)
-			}
+		b := r.spares[last]
+		r.spares, b.of = r.spares[:last], of
+		return b
+	}
+	b := &payload{of: of}
+	b.op.Ended = func() {
+		if b.ended.Store(true); b.dropped {
+			r.recycle(b)
+		} else {
+			b.of.signal(1 - b.of.plays)
 		}
 	}
-	b.of = of
 	return b
 }
 
