@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/ofi"
@@ -113,6 +115,33 @@ func TestBusyRankIsNotLostToAConnection(t *testing.T) {
 			check.Equal(t, "the message", got, []byte{42})
 		}
 		check.OK(t, net.Close())
+	})
+}
+
+// The sender starts a message with MPI's own call, and then nothing in Go polls it.
+func TestHostsStandbyThreadFinishesALongSendOfMPIs(t *testing.T) {
+	acrossHosts(t)
+	runBusy(t, func(t *testing.T, world *mpi.Comm) {
+		buf := make([]byte, 16<<20)
+		heartbeat := check.Must(libmpi.StartHeartbeat(libmpi.World, transport.PingTag, transport.Pong, time.Hour))
+		defer heartbeat.Stop()
+		check.OK(t, world.Barrier())
+		if world.Rank() == 0 {
+			start := time.Now()
+			check.Must(mpi.Recv(t.Context(), world, buf, 1, 0))
+			if took := time.Since(start); took > 3*busyTimeout {
+				t.Errorf("the message has waited %v for its sender", took)
+			}
+			return
+		}
+		var pin runtime.Pinner
+		defer pin.Unpin()
+		send := check.Must(libmpi.Isend(libmpi.World, libmpi.BufferOf(buf, layout.Opaque), 0, 0, false, &pin, 1))
+		heartbeat.Polled(1)
+		time.Sleep(4 * busyTimeout)
+		for done := send == 0; !done; {
+			_, done = libmpi.Test(send, false, 1)
+		}
 	})
 }
 
