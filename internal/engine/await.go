@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -67,14 +65,14 @@ func (a *awaited) Watch() watch.Subject {
 		(*Request)(a).enlist()
 	}
 	if a.latch.Watch() {
-		if watched++; a.receive {
+		if pace.Watched++; a.receive {
 			traffic.received.Stall()
 		} else if a.comm != nil && a.plan == nil {
 			traffic.sent.Stall()
 		}
 	}
-	if !a.aloof {
-		poller.hurry()
+	if !a.background {
+		pace.Hurry()
 	}
 	if a.comm == nil || a.plan != nil {
 		return watch.Subject{Peer: a.peer}
@@ -84,31 +82,16 @@ func (a *awaited) Watch() watch.Subject {
 
 func (a *awaited) Withdraw(cause error) {
 	(*Request)(a).cancel(cause)
-	poller.hurry()
+	pace.Hurry()
 }
 
-// Park does the poller's work, if there is none.
+// Park does the poller's work below MPI_THREAD_MULTIPLE, where there is no poller.
 func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Subject) error {
 	if watch.On() {
 		defer watch.Begin(subject).End()
 	}
-	for nap := progress.MinNap; !Threaded(); nap = min(2*nap, progress.MaxNap) {
-		mu.Lock()
-		moved, err := poll()
-		mu.Unlock()
-		if errors.Is(err, fault.ErrThread) {
-			return err
-		}
-		if moved {
-			nap = progress.MinNap
-		}
-		select {
-		case <-c:
-			return nil
-		case <-ctx.Done():
-			return fault.Ended(ctx)
-		case <-time.After(nap):
-		}
+	if !Threaded() {
+		return standIn(ctx, c, func() bool { return false })
 	}
 	return progress.Park(ctx, c)
 }

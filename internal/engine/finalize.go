@@ -59,7 +59,7 @@ func hostFinalizing() {
 		return
 	}
 	// MPICH has switched its locks off by now, so from here on one call is made at a time.
-	poller.stop()
+	stopPoller()
 	if err := errors.Join(adoptLevel(libmpi.Serialized), stop(false)); err != nil {
 		Warn("the host program called MPI_Finalize: %v", err)
 	}
@@ -172,7 +172,7 @@ func gather(world *Comm) (bool, error) {
 
 // settle stops the poller, and ends every request. together says that all ranks have closed their communicators.
 func settle(world *Comm, together bool) error {
-	poller.stop()
+	stopPoller()
 	mu.Lock()
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
@@ -180,11 +180,8 @@ func settle(world *Comm, together bool) error {
 		awaitRetiring(grace)
 	}
 	err := stopServing()
-	for start := time.Now(); err == nil && holding+pending() > 0 && time.Since(start) < patience(); {
-		_, err = poll()
-		mu.Unlock()
-		time.Sleep(100 * time.Microsecond)
-		mu.Lock()
+	if start := time.Now(); err == nil {
+		err = pollUntil(func() bool { return holding+pending() == 0 || time.Since(start) >= patience() })
 	}
 	for _, r := range active.Values() {
 		r.abandon()

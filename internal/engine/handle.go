@@ -30,7 +30,7 @@ func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]b
 func Driven(op string, peer int, drive func()) (r *Request, finish func(cause error)) {
 	r = newRequest(op, peer)
 	r.stage, r.drive, r.buf.Size = driven, drive, progress.Network
-	if r.aloof = drive == nil; r.aloof {
+	if r.background = drive == nil; r.background {
 		r.drive = runtime.Gosched
 	}
 	return r, func(cause error) {
@@ -79,7 +79,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	}
 	mu.Lock()
 	size, peer := r.buf.Size, r.peer
-	if mu.Unlock(); r.aloof {
+	if mu.Unlock(); r.background {
 		size = -1
 	}
 	if err := r.latch.Wait(ctx, mu, (*awaited)(r), r.op, size); err != nil {
@@ -128,7 +128,7 @@ func WaitSome(ctx context.Context, op string, requests []*Request, most int) (in
 func TestSome(op string, requests []*Request, most int) ([]int, error) {
 	mu.Lock()
 	defer mu.Unlock()
-	_, err := poll()
+	err := poll()
 	return finishedAmong(requests, most), fault.Wrap(op, fault.None, err)
 }
 

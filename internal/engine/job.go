@@ -212,7 +212,7 @@ func open() (world *Comm, err error) {
 	worldSize = world.size
 	fault.SetRank(world.rank)
 	if Threaded() {
-		poller.start()
+		startPoller()
 	}
 	return world, nil
 }

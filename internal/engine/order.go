@@ -53,6 +53,7 @@ func (c *Comm) enter(op string, bytes int) error {
 	}
 	if err == nil {
 		c.ref.Acquire()
+		collectives++
 	}
 	mu.Unlock()
 	return fault.Wrap(op, fault.None, err)
@@ -61,6 +62,7 @@ func (c *Comm) enter(op string, bytes int) error {
 func (c *Comm) leave(op string, err error) error {
 	mu.Lock()
 	err = c.order.Leave(err)
+	collectives--
 	c.release()
 	mu.Unlock()
 	return fault.Wrap(op, fault.None, err)

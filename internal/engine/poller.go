@@ -1,135 +1,154 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
-// linger is how long the poller goes on napping with nothing to poll. Waking it costs a system call.
+// MPI has no wake-up, so a poller polls it for parked waiters, for requests that nobody waits for, and while a window is
+// open. The poller is not progress.Networks, because a turn may run one of the program's reductions, and the networks'
+// peers would take that delay for silence.
+
+// linger is how long the poller goes on with nothing to poll before it turns dormant. Waking it costs a system call.
 const linger = 100 * time.Millisecond
 
-// fallback paces the polling of MPI when no waiter does it. It has a goroutine of its own, since a turn may run a
-// reduction of the program's, and the networks' peers would take that for silence.
-type fallback struct {
-	goroutine progress.Poller
-	// Guarded by mu:
-	running bool
-	dormant bool
-	event   time.Duration // when a waiter last parked, or the poller last achieved something
-	nap     time.Duration
-	meter   meter
-	earned  time.Duration // the time until which it does not nap
-}
+// Guarded by mu:
+var (
+	poller  progress.Poller
+	pace    = progress.Pace{Own: &poller}
+	polling bool // the poller is running
 
-var poller fallback
-
-// start, rouse and hurry are called with mu held.
-
-func (p *fallback) start() {
-	p.running = true
-	p.goroutine.Add(p)
-}
-
-// rouse tells the poller that there is something to poll.
-func (p *fallback) rouse() {
-	if p.dormant {
-		p.dormant = false
-		p.event = progress.Now()
-		p.goroutine.Rouse()
+	// serving is what keeps MPI answering for windows.
+	serving struct {
+		windows       int
+		comm, request libmpi.Handle
 	}
+)
+
+// library is MPI as the poller sees it.
+type library struct{}
+
+// startPoller is called with mu held.
+func startPoller() {
+	polling = true
+	poller.Add(library{})
 }
 
-// hurry tells the poller that a waiter depends on it.
-func (p *fallback) hurry() {
-	p.event = progress.Now()
-	if p.dormant || p.nap > progress.MinNap {
-		p.dormant, p.nap = false, 0
-		p.goroutine.Rouse()
-	}
-}
-
-func (p *fallback) stop() {
+func stopPoller() {
 	mu.Lock()
 	defer mu.Unlock()
-	p.running = false
-	p.goroutine.Remove(p)
+	polling = false
+	poller.Remove(library{})
 }
 
-func (p *fallback) Turn() (nap time.Duration, woke bool) {
+// Turn implements progress.Polled.
+func (library) Turn() (nap time.Duration, woke bool) {
 	mu.Lock()
 	defer mu.Unlock()
-	if !p.running {
+	if !polling {
 		return progress.Dormant, false
 	}
-	if woke = p.turn(); p.dormant {
-		return progress.Dormant, woke
-	}
-	return p.nap, woke
-}
-
-// turn polls, reports whether a request ended, and chooses the nap that follows.
-func (p *fallback) turn() bool {
 	sweepIfDue()
-	start := progress.Now()
-	moved, work := p.poll()
-	now := progress.Now()
-	p.earned = min(max(p.earned, now)+credit*work, now+progress.MaxNap)
-	if moved {
-		p.event = now
-	}
-	idle := now - p.event
-	switch {
-	case pending() == 0 && serving.windows == 0:
-		if p.nap, p.dormant = progress.MaxNap, idle > linger && !agreeing(); p.dormant {
-			trimSpares()
-		}
-	case p.earned > now, watched > 0 && idle < progress.Eager && !progress.Leading():
-		p.nap = 0
-	case watched == 0 && serving.windows == 0:
-		p.nap = min(max(2*p.nap, progress.MinNap), progress.MaxNap)
-	default:
-		p.nap = min(max(min(2*p.nap, idle/8), progress.MinNap), progress.MaxNap)
-		if !moved && pending() >= manyPending {
-			p.nap = max(p.nap, 32*(now-start)) // keeps an idle process near 3% of a core
-		}
-	}
-	return moved
-}
-
-// poll polls, and returns how long the library seems to have spent on work of its own.
-func (p *fallback) poll() (moved bool, work time.Duration) {
-	if pending() >= manyPending {
-		return pollOnce(), 0
-	}
-	long := slices.ContainsFunc(active.Values(), (*Request).long)
-	if !long && serving.windows == 0 {
-		return pollOnce(), 0
-	}
-	var took [burst]time.Duration
-	last := progress.Now()
-	for i := range took {
-		if moved = pollOnce(); moved || mu.Wanted() {
-			return moved, 0
-		}
-		now := progress.Now()
-		took[i], last = now-last, now
-	}
-	return false, p.meter.work(took[:], p.nap > 0, long)
-}
-
-func pollOnce() bool {
-	moved, err := poll()
+	nap, woke, err := turn()
 	if err != nil { // no request is at fault, and none can be trusted to end
 		Warn("polling MPI: %v", err)
 		Abort(1)
 	}
-	if len(active.Values()) == 0 {
-		serve()
+	switch {
+	case pending() > 0 || serving.windows > 0:
+		return nap, woke
+	case pace.Idle() < linger || agreeing():
+		return pace.Rest(progress.MaxNap), woke
 	}
-	return moved
+	trimSpares()
+	return pace.Rest(progress.Dormant), woke
+}
+
+// turn drives the library and polls the requests. It returns the nap that may follow, and whether anything completed.
+// Driving comes first, because Open MPI's tests look at their requests before they make progress. mu is held.
+func turn() (nap time.Duration, moved bool, err error) {
+	before, idle := completions, pace.Idle()
+	step := func() (stop bool) {
+		err = drive()
+		return err != nil || completions != before || mu.Wanted()
+	}
+	requests := active.Values()
+	switch {
+	case pending() == 0 && serving.windows == 0:
+	case slices.ContainsFunc(requests[max(len(requests)-progress.LongScan, 0):], (*Request).long):
+		pace.Measure(progress.Transfer, step)
+	case serving.windows > 0:
+		pace.Measure(progress.Accesses, step)
+	case idle < progress.Eager: // the poller is not backing off yet
+	case collectives > 0 || progress.Leading(): // waiting for another thread that is in the library would look like work
+		step()
+	default:
+		pace.Measure(progress.Backlog, step)
+	}
+	if err == nil {
+		err = pollAfter(idle)
+	}
+	moved = completions != before
+	return pace.After(moved), moved, err
 }
 
 // long reports whether the library may move r's message in pieces.
 func (r *Request) long() bool { return r.buf.Size > 16<<10 }
+
+// drive lets the library make progress once, in a time that does not depend on how many requests there are. mu is held.
+func drive() error {
+	switch n := len(active.Values()); {
+	case n > 0: // the newest request is the least likely to be complete, which would spare the library its progress
+		return active.TestFrom(n-1, (*Request).ended)
+	case serving.windows > 0:
+		o, _ := libmpi.Test(serving.request, false, 1)
+		return o.Err
+	}
+	o, _ := libmpi.Iprobe(libmpi.Self, 0, maxTag)
+	return o.Err
+}
+
+// Serve keeps MPI making progress for a window, until StopServing is called. The window's target may have to answer
+// while the program is busy elsewhere.
+func Serve() error {
+	mu.Lock()
+	defer mu.Unlock()
+	if serving.comm == 0 {
+		// Testing a receive that nothing can match is the one call that drives every library's windows.
+		comm, err := libmpi.CommDup(libmpi.Self)
+		if err != nil {
+			return err
+		}
+		request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
+		if o.Err != nil {
+			return errors.Join(o.Err, libmpi.CommFree(comm))
+		}
+		serving.comm, serving.request = comm, request
+	}
+	serving.windows++
+	pace.Resume()
+	return nil
+}
+
+// StopServing undoes one Serve.
+func StopServing() {
+	mu.Lock()
+	defer mu.Unlock()
+	serving.windows--
+}
+
+// stopServing releases what Serve made. mu is held.
+func stopServing() error {
+	if serving.comm == 0 {
+		return nil
+	}
+	err := libmpi.Cancel(serving.request)
+	o, _ := libmpi.Test(serving.request, false, LoneTries)
+	err = errors.Join(err, o.Err, libmpi.CommFree(serving.comm))
+	serving.comm, serving.windows = 0, 0
+	return err
+}

@@ -24,7 +24,7 @@ func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
 	defer mu.Unlock()
 	status, found, err := c.peek(pattern(source, tag), l.Size)
 	if !found && err == nil && !Threaded() {
-		_, err = poll()
+		err = poll()
 	}
 	return status, found, fault.Wrap("Iprobe", source, err)
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -12,8 +14,6 @@ const (
 	// LoneTries is how many times a waiter that has the process to itself tests its request in one cgo call,
 	// which takes a few microseconds. A long message gets up to eight times as many.
 	LoneTries = 64
-	// manyPending is the number of requests from which a poll is too slow to repeat back to back.
-	manyPending = 128
 )
 
 var mu = &libmpi.Mutex
@@ -23,9 +23,9 @@ var (
 	active      libmpi.Set[*Request]
 	probes      []*Request
 	holding     int    // requests in the held stage
-	watched     int    // unfinished requests on which somebody may be parked
+	collectives int    // blocking collectives in progress
 	completions uint64 // counts everything that polling achieves
-	nextPoll    time.Duration
+	scans       struct{ matching, active, probes progress.Scan }
 )
 
 func pending() int { return len(active.Values()) + len(probes) + len(matching) }
@@ -39,32 +39,36 @@ func tries(held, size int) int {
 	return 1
 }
 
-// poll advances every listed request once, and reports whether anything came of it. mu is held.
-func poll() (bool, error) {
-	n := pending()
-	if n == 0 {
-		return false, nil
+// poll advances the requests that nobody tests one by one. mu is held.
+func poll() error {
+	if pending() == 0 {
+		return nil
 	}
-	if n >= manyPending {
-		start := progress.Now()
-		if start < nextPoll {
-			return false, nil
-		}
-		defer func() { nextPoll = 2*progress.Now() - start }()
+	return pollAfter(0)
+}
+
+// pollAfter is poll when nothing has happened for some time. A long list is not scanned in every call. The library is
+// driven in between, since one call moves only a few messages of a backlog, however many requests it tests.
+func pollAfter(idle time.Duration) (err error) {
+	if len(matching) > 0 {
+		scans.matching.Run(len(matching), idle, func() {
+			for c := range matching {
+				if err = c.pull(); err != nil {
+					return
+				}
+			}
+		})
 	}
-	before := completions
-	for c := range matching {
-		if err := c.pull(); err != nil {
-			return false, err
-		}
+	if err == nil && !scans.active.Run(len(active.Values()), idle, func() { err = active.Test((*Request).ended) }) && idle < progress.Eager {
+		err = drive()
 	}
-	if err := active.Test((*Request).ended); err != nil {
-		return false, err
+	if err != nil || len(probes) == 0 {
+		return err
 	}
-	if len(probes) > 0 {
-		if err := checkThread(); err != nil {
-			return false, err
-		}
+	if err := checkThread(); err != nil {
+		return err
+	}
+	scans.probes.Run(len(probes), idle, func() {
 		probes = slices.DeleteFunc(probes, func(r *Request) bool {
 			done, err := r.probe(1)
 			if done || err != nil {
@@ -72,6 +76,29 @@ func poll() (bool, error) {
 			}
 			return done || err != nil
 		})
-	}
-	return completions != before, nil
+	})
+	return nil
+}
+
+// pollUntil does the poller's work until done returns true. mu is held, and is released between the turns.
+func pollUntil(done func() bool) error {
+	mu.Unlock()
+	defer mu.Lock()
+	return standIn(context.Background(), nil, done)
+}
+
+// standIn does the poller's work until c is ready, ctx ends, or done, which runs with mu held, returns true.
+func standIn(ctx context.Context, c <-chan struct{}, done func() bool) error {
+	var failure error
+	err := progress.Poll(ctx, c, func() (_, busy bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if done() {
+			return true, false
+		}
+		nap, moved, err := turn()
+		failure = err
+		return err != nil, moved || nap == 0
+	})
+	return cmp.Or(failure, err)
 }

@@ -38,15 +38,15 @@ type Request struct {
 
 type state struct {
 	// Fixed before it starts:
-	op       string
-	tag      int
-	elemSize int
-	receive  bool
-	plan     *plan            // of a collective
-	grown    func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
-	probe    func(tries int) (bool, error)
-	drive    func() // advances a driven request, without mu
-	aloof    bool   // it needs no waiter, and no poller
+	op         string
+	tag        int
+	elemSize   int
+	receive    bool
+	plan       *plan            // of a collective
+	grown      func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
+	probe      func(tries int) (bool, error)
+	drive      func() // advances a driven request, without mu
+	background bool   // it needs no waiter, and no poller
 
 	// Guarded by mu:
 	stage  stage
@@ -92,7 +92,7 @@ func (r *Request) enlist() {
 		r.stage = probing
 		probes = append(probes, r)
 	}
-	poller.rouse()
+	pace.Resume()
 }
 
 // detach returns r to a caller that will not wait at once.
@@ -181,7 +181,7 @@ func (r *Request) finish(cause error) {
 	}
 	completions++
 	if r.latch.Open() {
-		watched--
+		pace.Watched--
 	}
 }
 
@@ -202,6 +202,6 @@ func (r *Request) test() (bool, error) {
 	if r.stage == finished {
 		return true, nil
 	}
-	_, err := poll()
+	err := poll()
 	return r.stage == finished, err
 }

@@ -63,7 +63,7 @@ func (c *Comm) retire() {
 	} else if len(retiring) > maxRetiring {
 		free(0)
 	}
-	poller.rouse()
+	pace.Resume()
 }
 
 // agreeing reports whether other ranks may be waiting for this one to sweep.
@@ -152,21 +152,20 @@ func awaitRetiring(patience time.Duration) {
 	for !allWeft && len(retiring) > 0 {
 		free(0)
 	}
-	for last := progress.Now(); len(retiring) > 0 && progress.Now()-last < patience; {
-		before := len(retiring)
-		sweep()
-		if _, err := poll(); err != nil {
-			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))
-			return
+	last := progress.Now()
+	err := pollUntil(func() bool {
+		for before := len(retiring) + 1; len(retiring) < before; {
+			before = len(retiring)
+			for range (before + sweepSize - 1) / sweepSize {
+				sweep()
+			}
+			if len(retiring) < before {
+				last = progress.Now()
+			}
 		}
-		if len(retiring) < before {
-			last = progress.Now()
-			continue
-		}
-		mu.Unlock()
-		time.Sleep(progress.MinNap)
-		mu.Lock()
-	}
+		return len(retiring) == 0 || progress.Now()-last >= patience
+	})
+	late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))
 }
 
 // discard drops the messages that have come for a communicator that has closed. Their senders would wait for

@@ -37,8 +37,15 @@ var Mutex progress.Mutex
 
 func interrupt() *C.int32_t { return (*C.int32_t)(Mutex.Waiters()) }
 
-// keep has pin hold b if its request is pending. Pinning and unpinning cost twice what the cgo call does, and a
-// message is mostly through before that returns. cgo has pinned b until then, and nothing can move or free it since.
+// keep has pin hold b if its request is still pending.
+//
+// So MPI has had b's address for a moment in which nothing pinned it. Pinning first would close that gap, but pinning and
+// unpinning cost twice what the cgo call does, and most messages are through before that call returns. The gap is safe:
+//   - b is not on a stack, which could move. A pointer that is passed to C escapes to the heap, as does one that is pinned.
+//   - Go's collector does not move objects on the heap.
+//   - b cannot be freed, because this function still refers to it.
+//
+// TestLocalBufferStaysPutWhileItsStackMoves and TestTransfersSurviveCollectionAndProfiling in package mpi test that.
 func (b Buffer) keep(request C.weft_handle, pin *runtime.Pinner) Handle {
 	if request != 0 && b.Size > 0 {
 		pin.Pin(b.data)
@@ -112,23 +119,27 @@ func (s *Set[V]) Add(request Handle, receive bool, v V) {
 }
 
 // Test removes the requests that have ended, and calls ended for each. That function must not touch the set.
-func (s *Set[V]) Test(ended func(V, Outcome)) error {
-	n := len(s.handles)
+func (s *Set[V]) Test(ended func(V, Outcome)) error { return s.TestFrom(0, ended) }
+
+// TestFrom is Test for the requests from an index of Values on. It takes no time for those before.
+func (s *Set[V]) TestFrom(first int, ended func(V, Outcome)) error {
+	n := len(s.handles) - first
 	if n == 0 {
 		return nil
 	}
 	s.results = slices.Grow(s.results, n)
-	r := C.weft_mpi_testsome(&s.handles[0], &s.receive[0], C.int(n), unsafe.SliceData(s.results))
+	r := C.weft_mpi_testsome(&s.handles[first], &s.receive[first], C.int(n), unsafe.SliceData(s.results))
 	if r.value == 0 {
 		return check(r.err)
 	}
 	for _, result := range s.results[:r.value] {
-		s.handles[result.handle] = 0
-		ended(s.values[result.handle], outcome(&result))
+		i := first + int(result.handle)
+		s.handles[i] = 0
+		ended(s.values[i], outcome(&result))
 	}
-	kept := 0
-	for i, h := range s.handles {
-		if h != 0 {
+	kept := first
+	for i := first; i < len(s.handles); i++ {
+		if h := s.handles[i]; h != 0 {
 			s.handles[kept], s.receive[kept], s.values[kept] = h, s.receive[i], s.values[i]
 			kept++
 		}

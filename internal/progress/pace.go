@@ -2,40 +2,53 @@ package progress
 
 import "time"
 
-// The pace of a poller, which does the polling for a library that has no wake-up when no waiter does.
+// A poller polls a library that has no wake-up, whenever no waiter does. Between two turns it backs off, by sleeping
+// for a time that is called a nap.
 const (
-	// Eager is how long it goes without a nap after a waiter parks or something happens.
+	// Eager is how long the poller goes without a nap after a waiter parks or an operation completes.
 	Eager = 100 * time.Microsecond
-	// MinNap is its shortest nap. A nap lasts an eighth of the time since then.
+	// MinNap is the shortest nap.
 	MinNap = 20 * time.Microsecond
-	// MaxNap is its longest, and so the most that polling adds to a wait. It is documented.
+	// MaxNap is the longest nap, and so the most that polling adds to a wait. The documentation promises it.
 	MaxNap = 2 * time.Millisecond
+	// HoldNap is the nap while packets are being held back to be sent with later messages. It is also the shortest nap
+	// while a spinning waiter polls for everybody.
+	HoldNap = 200 * time.Microsecond
 )
 
-// HoldNap is the nap while a stream's packets are being held for more messages, and the shortest while a waiter
-// is polling for everybody.
-const HoldNap = 200 * time.Microsecond
-
-// Network is added to the size of what is waited for, as the bytes that take as long as a round trip over TCP. A
+// Network is added to the size that is given to Spin, as the bytes that take as long as a round trip over TCP. A
 // waiter that entered the scheduler within that time would wake a thread for each message.
 const Network = 128 << 10
 
-// Pace is how Networks treats one Polled, whose lock guards it.
-type Pace struct {
-	Polls   uint64        // by others than the poller
-	Watched int           // waiters that may be parked
-	Held    bool          // a call has left something to be sent
-	Aloof   time.Duration // if set, how far naps may grow while the program is polling by itself
-
-	event time.Duration // when a waiter last parked, or the poller last achieved something
-	nap   time.Duration // that the poller may be taking
-	seen  uint64        // Polls, at the last turn
+// backOff returns the nap that follows one of length last, when nothing has happened for idle. Naps double, but stay
+// within an eighth of the idle time, so that they add little to a wait of any length.
+func backOff(last, idle, least, most time.Duration) time.Duration {
+	return min(max(min(2*last, idle/8), least), most)
 }
 
-// After records the poller's turn, and returns the nap that it allows, which is longer while the program is
-// polling by itself.
-func (p *Pace) After(moved bool) time.Duration {
-	now, attended, held := Now(), p.Polls != p.seen, p.Held
+// Pace chooses the poller's naps for one Polled, whose lock guards it.
+type Pace struct {
+	Polls   uint64        // counts the polls that the program makes itself
+	Watched int           // how many waiters may be parked
+	Held    bool          // a call has left something to be sent
+	Aloof   time.Duration // if it is longer than MaxNap, the longest nap while the program is polling and nobody is parked
+
+	// Own is set for a library that has a poller of its own, and not Networks. No peer waits for such a poller's
+	// answers, so it spins only for a waiter that is parked, or while Measure finds work.
+	Own *Poller
+
+	event  time.Duration // when a waiter last parked, or the poller last achieved something
+	nap    time.Duration // the nap that the poller may be taking
+	seen   uint64        // Polls, at the last turn
+	meter  meter
+	earned time.Duration // the time until which measured work forbids a nap
+}
+
+// After records the poller's turn, and returns the nap that may follow. moved says that the turn achieved something.
+func (p *Pace) After(moved bool) time.Duration { return p.after(Now(), moved) }
+
+func (p *Pace) after(now time.Duration, moved bool) time.Duration {
+	attended, held := p.Polls != p.seen, p.Held
 	p.seen, p.Held = p.Polls, false
 	if held || moved && (!attended || p.Watched > 0) {
 		p.event = now
@@ -43,21 +56,58 @@ func (p *Pace) After(moved bool) time.Duration {
 	switch idle := now - p.event; {
 	case held:
 		p.nap = HoldNap
+	case p.earned > now:
+		p.nap = 0
 	case attended && p.Watched == 0:
-		p.nap = min(max(idle/8, HoldNap), max(p.Aloof, MaxNap))
+		p.nap = backOff(Dormant, idle, HoldNap, max(p.Aloof, MaxNap))
 	case attended && Leading():
-		p.nap = min(max(idle/8, HoldNap), MaxNap)
+		p.nap = backOff(Dormant, idle, HoldNap, MaxNap)
+	case p.Own != nil && p.Watched == 0:
+		p.nap = backOff(p.nap, Dormant, MinNap, p.meter.longestNap())
 	case idle < Eager && !Leading():
 		p.nap = 0
 	default:
-		p.nap = min(max(idle/8, MinNap), MaxNap)
+		p.nap = backOff(p.nap, idle, MinNap, p.meter.longestNap())
 	}
 	return p.nap
 }
 
+// Measure times a burst of calls of poll, unless one returns true. If they show that the library has work, the poller
+// goes without a nap for a while.
+func (p *Pace) Measure(load Load, poll func() (stop bool)) {
+	var room [burst]time.Duration
+	took, last := room[:p.meter.polls(load)], Now()
+	for i := range took {
+		if poll() {
+			return
+		}
+		now := Now()
+		took[i], last = now-last, now
+	}
+	p.earned = min(max(p.earned, last)+credit*p.meter.work(took, p.nap > 0, load), last+MaxNap)
+}
+
+// Idle returns the time since a waiter last parked, or the poller last achieved something.
+func (p *Pace) Idle() time.Duration { return Now() - p.event }
+
+// Rest overrides the nap that After has chosen, for a library with nothing to poll, and returns nap. If that is
+// Dormant, the poller sleeps until Resume or Hurry.
+func (p *Pace) Rest(nap time.Duration) time.Duration {
+	p.nap = nap
+	return nap
+}
+
+// Resume tells a dormant poller that there is something to poll. It costs one comparison if the poller is not dormant.
+func (p *Pace) Resume() {
+	if p.nap == Dormant {
+		p.event, p.nap = Now(), MaxNap
+		p.poller().Rouse()
+	}
+}
+
 // Hurry tells the poller that a waiter depends on it.
 func (p *Pace) Hurry() {
-	if p.event = Now(); Leading() {
+	if p.event = Now(); Leading() && p.Own == nil {
 		p.comeWithin(HoldNap)
 	} else {
 		p.comeWithin(MinNap)
@@ -72,9 +122,40 @@ func (p *Pace) Hold() {
 	}
 }
 
+// comeWithin wakes the poller if its nap may be longer than d.
 func (p *Pace) comeWithin(d time.Duration) {
 	if p.nap > d {
 		p.nap = 0
-		Networks.Rouse()
+		p.poller().Rouse()
 	}
+}
+
+func (p *Pace) poller() *Poller {
+	if p.Own != nil {
+		return p.Own
+	}
+	return &Networks
+}
+
+// Scan limits how often a list of operations is polled, where that takes time in line with the list's length.
+type Scan struct{ ended, took time.Duration }
+
+// LongScan is the length from which a list is too slow to poll back to back.
+const LongScan = 128
+
+// Run calls scan, unless the list is long and has been scanned too recently, and reports whether it has. A long list
+// gets at most half of the time. As idle grows that falls to a thirty-second, which keeps a long wait near 3% of a core.
+func (s *Scan) Run(length int, idle time.Duration, scan func()) bool {
+	if length < LongScan {
+		scan()
+		return true
+	}
+	start := Now()
+	if start-s.ended < backOff(Dormant, idle, s.took, 32*s.took) {
+		return false
+	}
+	scan()
+	s.ended = Now()
+	s.took = s.ended - start
+	return true
 }

@@ -2,13 +2,13 @@ package window
 
 import (
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/transport/shm"
 )
 
@@ -49,21 +49,26 @@ func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
 	}
 	guard := first == w.rank && neighbours > 1
 
-	for end := time.Now().Add(lockPatience); w.size > 1; time.Sleep(rand.N(2 * time.Millisecond)) {
-		if unlock = nil; guard {
+	end := time.Now().Add(lockPatience)
+	progress.Until(func() bool {
+		if w.size == 1 {
+			return true
+		}
+		if guard {
 			unlock = shm.TryLock()
 		}
-		// All hosts or none, since holding one lock while waiting for another could deadlock.
-		waiting, err := engine.Allgather(w.comm, guard && unlock == nil && time.Now().Before(end))
-		if err == nil && !slices.Contains(waiting, true) {
-			break
-		}
-		if unlock != nil {
+		// The window takes the locks of all hosts or of none, since holding one while waiting for another could deadlock.
+		var waiting []bool
+		waiting, err = engine.Allgather(w.comm, guard && unlock == nil && time.Now().Before(end))
+		retry := slices.Contains(waiting, true)
+		if unlock != nil && (retry || err != nil) {
 			unlock()
+			unlock = nil
 		}
-		if err != nil {
-			return nil, err
-		}
+		return !retry || err != nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if unlock == nil {
 		unlock = func() {}
@@ -82,10 +87,14 @@ func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
 
 // reserveForeign is reserve for ranks that cannot agree on anything. Only the lock is left, which rank 0 takes.
 func (w *Window) reserveForeign() (unlock func()) {
-	for end := time.Now().Add(lockPatience); w.rank == 0 && time.Now().Before(end); time.Sleep(time.Millisecond) {
-		if unlock := shm.TryLock(); unlock != nil {
-			return unlock
-		}
+	if end := time.Now().Add(lockPatience); w.rank == 0 {
+		progress.Until(func() bool {
+			unlock = shm.TryLock()
+			return unlock != nil || time.Now().After(end)
+		})
 	}
-	return func() {}
+	if unlock == nil {
+		return func() {}
+	}
+	return unlock
 }
