@@ -28,15 +28,13 @@ func (w *Window) Access(op string, a libmpi.Access, offset int) error {
 		if w.epoch == fenced {
 			w.epoch = fenceBusy
 		}
-		if w.software == nil {
+		if w.traits.library {
 			w.hold(t, a.Src, a.Dst, a.Compare)
-			_, err = w.driver.access(a, false)
+		}
+		if err = w.driver.access(a, false); err == nil || !errors.Is(err, errWouldWait) {
 			return err
 		}
-		if done, err := w.software.quick(&a); done {
-			return err
-		}
-		return w.unlocked(t, func() error { return w.software.start(&a, nil) })
+		return w.unlocked(t, func() error { return w.driver.access(a, true) })
 	})
 }
 
@@ -106,17 +104,18 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*engine.Reques
 }
 
 // track starts an access that has a request.
-func (w *Window) track(op string, t *target, a libmpi.Access) (*engine.Request, error) {
-	if d := w.software; d != nil && t != nil {
-		r, finish := engine.Driven(op, a.Target, d.link.Step)
-		return r, fault.Wrap(op, a.Target, w.unlocked(t, func() error { return d.start(&a, finish) }))
+func (w *Window) track(op string, t *target, a libmpi.Access) (r *engine.Request, err error) {
+	switch {
+	case t == nil: // ProcNull, for which the access is empty
+		return trackWith(op, &a, nil)
+	case !w.traits.waits:
+		return w.driver.track(op, a)
 	}
-	return engine.Track(op, a.Target, func() (libmpi.Handle, error) {
-		if a.Len() == 0 {
-			return 0, nil
-		}
-		return w.driver.access(a, true)
-	}, a.Src, a.Dst)
+	err = w.unlocked(t, func() (err error) {
+		r, err = w.driver.track(op, a)
+		return err
+	})
+	return r, err
 }
 
 // hold pins buffers until the accesses to t are complete.
@@ -162,7 +161,7 @@ func (w *Window) prepare(a *libmpi.Access, offset int) (err error) {
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
 	case a.Op == libmpi.MinLoc || a.Op == libmpi.MaxLoc:
 		return fault.Invalid("MinLoc and MaxLoc are for collectives")
-	case (a.Op == libmpi.Min || a.Op == libmpi.Max) && w.library != nil && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
+	case (a.Op == libmpi.Min || a.Op == libmpi.Max) && w.traits.library && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
 		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, libmpi.Version())
 	case a.Verb == libmpi.Accumulate && a.Op == libmpi.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")

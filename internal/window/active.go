@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
@@ -219,13 +218,5 @@ func (w *Window) Wait(ctx context.Context) error {
 	if err := w.needExposure("Window.Wait"); err != nil {
 		return err
 	}
-	return w.awaitExposure(ctx, w.exposure.probe)
-}
-
-func (w *Window) awaitExposure(ctx context.Context, probe func(tries int) (bool, error)) error {
-	const op = "Window.Wait"
-	if w.software != nil {
-		return fault.Wrap(op, fault.None, w.software.awaitExposure(ctx, probe))
-	}
-	return engine.Await(ctx, op, probe)
+	return w.driver.awaitExposure(ctx, "Window.Wait", w.exposure.probe)
 }

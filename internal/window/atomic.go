@@ -105,7 +105,7 @@ func (w *Window) atomically(t *target, a libmpi.Access) error {
 			}
 			end = libmpi.Unlock
 		}
-		_, err := w.driver.access(a, false)
+		err := w.driver.access(a, true)
 		return errors.Join(err, w.driver.sync(end, t.rank, nil, 0))
 	})
 	if err == nil {

@@ -52,19 +52,14 @@ func (ch *Channel) Send(msg []byte) error {
 	if ch == nil || !ch.sends {
 		return fault.Wrap(op, fault.None, fault.Invalid("this rank is not the channel's sender"))
 	}
-	w, d := ch.window, ch.window.library
+	w := ch.window
 	if len(msg) != ch.size {
 		return fault.Wrap(op, ch.peer[0], fault.Invalid("the message has %d elements, not %d", len(msg)/w.layout.Size, ch.size/w.layout.Size))
 	}
 	_ = ch.lock.Acquire(context.Background()) // fails only when the context ends
 	defer ch.lock.Release()
 	return w.do(op, ch.peer[0], func() error {
-		if err := d.started.set(d.everyone, ch.peer[:]); err != nil {
-			return err
-		}
-		return w.unlocked(nil, func() error {
-			return libmpi.WinDeliver(d.win, d.started.handle, libmpi.BufferOf(msg, w.layout.Kind), ch.peer[0])
-		})
+		return w.unlocked(nil, func() error { return w.driver.putEpoch(ch.peer[0], libmpi.BufferOf(msg, w.layout.Kind)) })
 	})
 }
 
@@ -84,7 +79,7 @@ func (ch *Channel) Recv(ctx context.Context, keep func(msg []byte)) error {
 		return fault.Wrap(op, ch.peer[0], err)
 	}
 	if !ended {
-		if err := engine.Await(ctx, op, ch.window.exposure.probe); err != nil {
+		if err := ch.window.driver.awaitExposure(ctx, op, ch.window.exposure.probe); err != nil {
 			return err
 		}
 	}
@@ -99,7 +94,7 @@ func (ch *Channel) expose() (ended bool, err error) {
 	if e.closed {
 		err = errClosed
 	} else if !e.open { // or else the last Recv was cancelled
-		err = w.library.sync(libmpi.Post, 0, ch.peer[:], 0)
+		err = w.driver.sync(libmpi.Post, 0, ch.peer[:], 0)
 		e.open = err == nil
 	}
 	if err == nil && progress.Alone() {

@@ -42,9 +42,8 @@ func (w *Window) markClosed() bool {
 	w.changed.Broadcast()
 	w.exposure.mu.Lock()
 	defer w.exposure.mu.Unlock()
-	if w.exposure.closed = true; w.software != nil {
-		w.software.poke()
-	}
+	w.exposure.closed = true
+	w.driver.wake()
 	return true
 }
 
@@ -139,7 +138,7 @@ func (w *Window) answerPosts() error {
 			return err
 		}
 	}
-	return w.awaitExposure(context.Background(), w.exposureEnded)
+	return w.driver.awaitExposure(context.Background(), "Window.Wait", w.exposureEnded)
 }
 
 // free frees a window, unless quiesce failed on it with the given error.

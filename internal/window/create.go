@@ -11,8 +11,8 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/transport/shm"
 	"github.com/weft-hpc/weft/internal/transport"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 )
 
 const (
@@ -75,16 +75,22 @@ func New(op string, c *engine.Comm, s Spec) (*Window, error) {
 	return w, nil
 }
 
+// newWindow returns a window that has no driver yet.
+func newWindow(s Spec, rank, size int) *Window {
+	w := &Window{
+		layout: s.Layout, flavor: s.Flavor, rank: rank, size: size, unit: 1,
+		extents: make([]extent, size), targets: make([]*target, size), freed: make(chan struct{}),
+	}
+	w.changed.L = &w.mu
+	w.exposure.probe = w.testExposure
+	return w
+}
+
 func build(c *engine.Comm, s Spec) (w *Window, err error) {
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
-	w = &Window{
-		layout: s.Layout, flavor: s.Flavor, rank: c.Rank(), size: c.Size(), unit: 1,
-		extents: make([]extent, c.Size()), targets: make([]*target, c.Size()), freed: make(chan struct{}),
-	}
-	w.changed.L = &w.mu
-	w.exposure.probe = w.testExposure
+	w = newWindow(s, c.Rank(), c.Size())
 	if s.Foreign != nil && w.size > 1 {
 		return w, w.joinForeign(c, s)
 	}
@@ -113,7 +119,7 @@ func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
 	if err := w.open(c, s, s.Len*s.Layout.Size); err != nil {
 		return fmt.Errorf("%w (no software window can stand in for one that other languages may share)", err)
 	}
-	if err := w.library.checkModel(); err != nil {
+	if err := w.traits.checkModel(); err != nil {
 		return w.undo(err)
 	}
 	return w.zero(s)
@@ -195,13 +201,10 @@ func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, e
 	// If only some ranks have the window, they cannot free it.
 	if err := engine.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
 		w.forget()
-		w.library = nil
 		return 0, true, err
 	}
-	if err := engine.Agree(w.comm, w.library.checkModel()); err != nil {
-		err = w.undo(err)
-		w.library = nil
-		return 0, true, err
+	if err := engine.Agree(w.comm, w.traits.checkModel()); err != nil {
+		return 0, true, w.undo(err)
 	}
 	if start = padded - size; s.allocates() && size > 0 {
 		start = int(-layout.Address(w.memory) % cacheLine)
@@ -211,14 +214,15 @@ func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, e
 }
 
 // openSoftware makes a software window. refusal is why MPI has not made one, if it was asked to.
-func (w *Window) openSoftware(s Spec, refusal error) (err error) {
-	if w.software, err = newSoft(w.comm, s); err != nil {
+func (w *Window) openSoftware(s Spec, refusal error) error {
+	d, err := newSoft(w.comm, s)
+	if err != nil {
 		if refusal != nil {
 			return fmt.Errorf("%w; and for a software window instead: %w", refusal, err)
 		}
 		return err
 	}
-	w.driver, w.memory = w.software, w.software.memory
+	w.use(d, d.memory)
 	return nil
 }
 
@@ -249,15 +253,16 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 	if w.size == 1 {
 		d := new(soloDriver)
 		err := d.use(s.Memory, size)
-		w.driver, w.memory = d, d.memory
+		w.use(d, d.memory)
 		return err
 	}
-	if w.library, w.memory, err = newMPIDriver(c.Handle(), s, size, w.unit); err != nil {
+	d, memory, err := newMPIDriver(c.Handle(), s, size, w.unit)
+	if err != nil {
 		return err
 	}
-	w.driver = w.library
+	w.use(d, memory)
 	if s.Flavor != libmpi.Shared && libmpi.Has(libmpi.SwapCrashes) {
-		fix := swapFix{mpiDriver: w.library, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
+		fix := swapFix{mpiDriver: d, rank: w.rank, unit: w.unit, lead: size - len(s.Memory)}
 		if !s.allocates() {
 			fix.own = &local{memory: s.Memory}
 		}
@@ -265,6 +270,8 @@ func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
 	}
 	return nil
 }
+
+func (w *Window) use(d driver, memory []byte) { w.driver, w.traits, w.memory = d, d.traits(), memory }
 
 func (w *Window) zero(s Spec) error {
 	if !s.allocates() || w.size == 1 { // a fresh mapping is zero
@@ -279,8 +286,8 @@ func (w *Window) zero(s Spec) error {
 
 // forget undoes open, apart from freeing the driver's window.
 func (w *Window) forget() {
-	if w.library != nil {
-		engine.StopServing()
+	if w.driver != nil {
+		w.driver.stop()
 	}
 	w.pin.Unpin()
 }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,18 +11,52 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// driver carries out calls that the Window has checked. The calls for access epochs come one at a time for
-// each target, and those for exposure epochs (Post and test) one at a time beside them.
+// driver carries out calls that the Window has checked, and is the Window's only way to other ranks' memory. The calls
+// for access epochs come one at a time for each target, and those for exposure epochs one at a time beside them.
 type driver interface {
+	traits() traits
 	sync(kind libmpi.Sync, target int, group []int, asserts libmpi.Assert) error
+
+	// access starts an access. Unless wait is set, it returns errWouldWait instead of waiting for another rank.
+	access(a libmpi.Access, wait bool) error
+	// track starts an access that has a request.
+	track(op string, a libmpi.Access) (*engine.Request, error)
+	// putEpoch is Start, a put to the beginning of the target's memory, and Complete, in one call.
+	putEpoch(target int, b libmpi.Buffer) error
+
+	// test reports whether the exposure epoch has ended.
 	test(tries int) (ended bool, err error)
-	// access returns a null request if none was asked for, or if the access is complete.
-	access(a libmpi.Access, request bool) (libmpi.Handle, error)
+	// awaitExposure waits until probe, which calls test, returns true or fails.
+	awaitExposure(ctx context.Context, op string, probe func(tries int) (bool, error)) error
+	// wake makes awaitExposure call its probe again.
+	wake()
+
 	shared(rank, size int) ([]byte, error)
 	attach(mem []byte) error
 	detach(mem []byte) error
 	setName(name string) error
+
+	// free frees the window together with the other ranks.
 	free() error
+	// stop ends the driver's background work. It is the last call, and may come without free.
+	stop()
+}
+
+// traits is what a Window has to know about its driver.
+type traits struct {
+	library  bool // MPI makes the accesses, so their buffers must be pinned, and its faults apply
+	waits    bool // track may wait for another rank
+	separate bool // the memory model is MPI_WIN_SEPARATE
+}
+
+var errWouldWait = errors.New("the access would wait")
+
+// trackWith returns the request of an access that start begins, unless the access is empty.
+func trackWith(op string, a *libmpi.Access, start func() (libmpi.Handle, error)) (*engine.Request, error) {
+	if a.Len() == 0 {
+		start = func() (libmpi.Handle, error) { return 0, nil }
+	}
+	return engine.Track(op, a.Target, start, a.Src, a.Dst)
 }
 
 // mpiDriver is a window of the MPI library.
@@ -53,8 +88,8 @@ func newMPIDriver(comm libmpi.Handle, s Spec, size, unit int) (*mpiDriver, []byt
 
 // checkModel fails if other ranks access another copy of the memory than this rank does. Weft writes to a window's
 // memory, and lets the program read it, at times when only the unified model allows that.
-func (d *mpiDriver) checkModel() error {
-	if d != nil && !d.unified {
+func (t traits) checkModel() error {
+	if t.separate {
 		return fmt.Errorf("%w: %s gives the window the memory model MPI_WIN_SEPARATE", errors.ErrUnsupported, libmpi.Version())
 	}
 	return nil
@@ -74,7 +109,7 @@ func (g *group) set(everyone libmpi.Handle, ranks []int) (err error) {
 		return err
 	}
 	g.ranks = append(g.ranks[:0], ranks...)
-	g.handle, err = libmpi.GroupInclude(everyone, ranks)
+	g.handle, err = libmpi.GroupInclude(everyone, g.ranks)
 	return err
 }
 
@@ -103,9 +138,29 @@ func (d *mpiDriver) sync(kind libmpi.Sync, target int, ranks []int, asserts libm
 
 func (d *mpiDriver) test(tries int) (bool, error) { return libmpi.WinTest(d.win, tries) }
 
-func (d *mpiDriver) access(a libmpi.Access, request bool) (libmpi.Handle, error) {
-	return libmpi.WinAccess(d.win, a, request)
+func (d *mpiDriver) access(a libmpi.Access, _ bool) error {
+	_, err := libmpi.WinAccess(d.win, a, false)
+	return err
 }
+
+func (d *mpiDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
+	return trackWith(op, &a, func() (libmpi.Handle, error) { return libmpi.WinAccess(d.win, a, true) })
+}
+
+func (d *mpiDriver) putEpoch(target int, b libmpi.Buffer) error {
+	if err := d.started.set(d.everyone, []int{target}); err != nil {
+		return err
+	}
+	return libmpi.WinDeliver(d.win, d.started.handle, b, target)
+}
+
+func (d *mpiDriver) awaitExposure(ctx context.Context, op string, probe func(int) (bool, error)) error {
+	return engine.Await(ctx, op, probe)
+}
+
+func (d *mpiDriver) traits() traits { return traits{library: true, separate: !d.unified} }
+func (d *mpiDriver) wake()          {} // the poller calls the probe in every turn
+func (d *mpiDriver) stop()          { engine.StopServing() }
 
 func (d *mpiDriver) shared(rank, size int) ([]byte, error) {
 	return libmpi.WinShared(d.win, rank, size)

@@ -3,6 +3,7 @@ package window
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -127,11 +128,14 @@ func swapWord(word *uint64, a *libmpi.Access) {
 	}
 }
 
-func (l *local) access(a libmpi.Access, _ bool) (libmpi.Handle, error) {
+func (l *local) access(a libmpi.Access, _ bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return 0, l.carryOut(&a)
+	return l.carryOut(&a)
 }
+
+func (l *local) putEpoch(int, libmpi.Buffer) error { return errors.ErrUnsupported } // a Channel's window is MPI's
+func (l *local) stop()                             {}
 
 func (l *local) shared(int, int) ([]byte, error) { return l.memory, nil } //nolint:unparam // for the interface
 func (l *local) setName(string) error            { return nil }

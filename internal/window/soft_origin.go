@@ -3,6 +3,8 @@ package window
 import (
 	"cmp"
 
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/transport"
 )
@@ -144,9 +146,22 @@ func (d *softDriver) quick(a *libmpi.Access) (done bool, err error) {
 	return done, err
 }
 
-func (d *softDriver) access(a libmpi.Access, _ bool) (libmpi.Handle, error) {
-	return 0, d.start(&a, nil)
+func (d *softDriver) access(a libmpi.Access, wait bool) error {
+	if wait {
+		return d.start(&a, nil)
+	}
+	if done, err := d.quick(&a); done {
+		return err
+	}
+	return errWouldWait
 }
+
+func (d *softDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
+	r, finish := engine.Driven(op, a.Target, d.link.Step)
+	return r, fault.Wrap(op, a.Target, d.start(&a, finish))
+}
+
+func (d *softDriver) traits() traits { return traits{waits: true} }
 
 // start makes any access. If done is not nil, it is called once the access is complete here, unless that fails to start.
 func (d *softDriver) start(a *libmpi.Access, done func(cause error)) (err error) {

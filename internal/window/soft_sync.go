@@ -3,6 +3,7 @@ package window
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -145,28 +146,26 @@ func (d *softDriver) test(int) (bool, error) {
 	return d.posted == 0 && d.failure == nil, d.failure
 }
 
-// awaitExposure is engine.Await for a probe that calls test.
-func (d *softDriver) awaitExposure(ctx context.Context, probe func(tries int) (bool, error)) error {
+func (d *softDriver) awaitExposure(ctx context.Context, op string, probe func(tries int) (bool, error)) error {
 	for {
 		d.mu.Lock()
-		pokes := d.pokes
+		wakes := d.wakes
 		d.mu.Unlock()
 		if ended, err := probe(1); ended || err != nil {
-			return err
+			return fault.Wrap(op, fault.None, err)
 		}
 		d.mu.Lock()
-		err := d.link.Await(ctx, func() bool { return d.posted == 0 || d.failure != nil || d.pokes != pokes })
+		err := d.link.Await(ctx, func() bool { return d.posted == 0 || d.failure != nil || d.wakes != wakes })
 		d.mu.Unlock()
 		if err != nil {
-			return err
+			return fault.Wrap(op, fault.None, err)
 		}
 	}
 }
 
-// poke has awaitExposure ask its probe again.
-func (d *softDriver) poke() {
+func (d *softDriver) wake() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.pokes++
+	d.wakes++
 	d.link.Wake()
 }

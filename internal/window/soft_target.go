@@ -18,7 +18,7 @@ type service struct {
 	early   []*partner // those that wait for a fence to finish
 	queue   []*partner // for the lock
 	sharers int        // of the lock, or -1 while one has it alone
-	pokes   int
+	wakes   int
 }
 
 // incoming is an origin's dealings with this rank.

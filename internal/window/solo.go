@@ -1,6 +1,11 @@
 package window
 
-import "github.com/weft-hpc/weft/internal/libmpi"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
 
 // soloDriver is a window of one rank, which Open MPI may refuse to make. Every access completes at once.
 type soloDriver struct {
@@ -27,3 +32,14 @@ func (d *soloDriver) test(int) (bool, error) {
 	defer d.mu.Unlock()
 	return !d.exposed, nil
 }
+
+func (d *soloDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
+	return trackWith(op, &a, func() (libmpi.Handle, error) { return 0, d.access(a, true) })
+}
+
+func (d *soloDriver) awaitExposure(ctx context.Context, op string, probe func(int) (bool, error)) error {
+	return engine.Await(ctx, op, probe)
+}
+
+func (d *soloDriver) traits() traits { return traits{} }
+func (d *soloDriver) wake()          {}

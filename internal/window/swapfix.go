@@ -17,16 +17,16 @@ type swapFix struct {
 	rank, unit, lead int
 }
 
-func (d swapFix) access(a libmpi.Access, request bool) (libmpi.Handle, error) {
+func (d swapFix) access(a libmpi.Access, wait bool) error {
 	switch {
 	case a.Verb != libmpi.CompareAndSwap || a.Len() != 8:
 	case d.own == nil:
-		return 0, fmt.Errorf("%w: this crashes Open MPI before 4.1.5; make the window with Create", errors.ErrUnsupported)
+		return fmt.Errorf("%w: this crashes Open MPI before 4.1.5; make the window with Create", errors.ErrUnsupported)
 	case a.Target == d.rank:
 		a.Disp = a.Disp*d.unit - d.lead
 		return d.own.access(a, false)
 	}
-	return d.mpiDriver.access(a, request)
+	return d.mpiDriver.access(a, wait)
 }
 
 func (d swapFix) attach(mem []byte) error {

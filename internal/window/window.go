@@ -47,8 +47,7 @@ type Window struct {
 	comm       *engine.Comm // for agreeing with the other ranks; nil if they are not Weft's
 	order      uint64       // the same on all ranks; Finalize frees windows in this order
 	driver     driver
-	library    *mpiDriver  // what the driver rests on, if the window is MPI's
-	software   *softDriver // the driver, if it is a software window
+	traits     traits // of the driver
 	memory     []byte
 	pin        runtime.Pinner // of memory, if it is the program's
 	regions    *regions       // of a dynamic window
