@@ -221,10 +221,12 @@ func (r *Receiver) remove() {
 	r.turnTo(r.next)
 }
 
-// scan gives each active reader its turn, and returns the first message or error. from is fault.None if there is none.
-func (r *Receiver) scan(ctx context.Context, buf []byte) (msg []byte, from int, err error) {
+// scan gives each active reader its turn, and returns the first message or error, and its rank, or else fault.None.
+func (r *Receiver) scan(ctx context.Context, buf []byte) ([]byte, int, error) {
 	r.streaming = false
 	for turns := len(r.active); turns > 0 && r.current != nil; turns-- {
+		var msg []byte
+		var err error
 		rd, done := r.current, false
 		switch kind, n := rd.ring.Peek(); {
 		case kind == ring.Whole:

@@ -52,11 +52,29 @@ func Alltoall[T any](c *Comm, mine []T) ([]T, error) {
 	return theirs, c.polled("Alltoall", libmpi.Alltoall, layout.Bytes(theirs), src, len(src)/c.size)
 }
 
+// format is the version of all that ranks exchange in Go: the records of channels, teams and windows, and the layout of
+// shared memory. Raise it with any change to those. The first release has 0.
+const format = 1
+
+// vote must keep its layout in all versions, and be the first thing that the ranks of a new mesh or window exchange, since
+// it is how two builds find out that they differ.
+type vote struct {
+	failed bool
+	build  uint8 // twice the format, plus 1 in a guest
+}
+
 // Agree returns nil if no rank has a cause. Otherwise each gets its own, or that of the first that has one.
 func Agree(c *Comm, cause error) error {
-	type vote struct{ failed, guest bool }
-	votes, err := Allgather(c, vote{cause != nil, job.guest})
-	if err == nil && c.size == worldSize && !slices.ContainsFunc(votes, func(v vote) bool { return v.guest }) {
+	own := vote{cause != nil, 2 * format}
+	if job.guest {
+		own.build++
+	}
+	votes, err := Allgather(c, own)
+	if other := slices.IndexFunc(votes, func(v vote) bool { return v.build/2 != format }); err == nil && other >= 0 {
+		return fault.New(fault.ErrMismatch, "a peer's build of Weft has format %d, and this one has %d; run the same version on every rank",
+			votes[other].build/2, format)
+	}
+	if err == nil && c.size == worldSize && !slices.ContainsFunc(votes, func(v vote) bool { return v.build&1 != 0 }) {
 		mu.Lock()
 		met = true
 		mu.Unlock()
