@@ -98,6 +98,7 @@ func (c *Comm) SetInfo(hints map[string]string) error { return c.core().SetInfo(
 // matched end with [ErrClosed], messages that nothing has received are dropped, and other operations
 // complete. The world and [Self] are closed only by [Finalize].
 //
-// Messages that come later are dropped too. In a mixed job (see [Init]) that holds only until this rank has closed 32
-// more communicators, and not for one that it has handed to C.
+// Messages that come later are dropped too. That does not hold for a communicator that has been handed to C. In a
+// mixed job (see [Init]) it holds until this rank has closed 32 more, and below MPI_THREAD_MULTIPLE their senders may
+// have to wait until this rank waits for a request.
 func (c *Comm) Close() error { return c.core().Close() }

@@ -160,7 +160,7 @@ func TestAnyNameThatTheSystemTakesWorks(t *testing.T) {
 		for range c.Rank() * 5 { // so that the ranks' descriptors have different numbers
 			defer check.Must(os.Open(".")).Close() //nolint:errcheck // it is not used
 		}
-		for _, name := range []string{"a", "step:1.dat", "run:1/x", "x:", "a b", "é", long[:216], long, deep + "x", deep + long} {
+		for _, name := range []string{"a", "step:1.dat", "run:1/x", "x:", ":", "a b", "é", long[:216], long, deep + "x", deep + long} {
 			for _, flags := range []int{os.O_CREATE | os.O_EXCL | os.O_WRONLY, os.O_RDWR} {
 				f, err := mpi.OpenFile(c, name, flags, nil)
 				check.OK(t, err)

@@ -40,6 +40,16 @@ func init() {
 		}
 		return world.Barrier()
 	}
+	programs["closes early"] = func(ctx context.Context, world *mpi.Comm) error {
+		c := check.Must(world.Dup())
+		if world.Rank() == 0 {
+			return errors.Join(c.Close(), world.Barrier())
+		}
+		r := check.Must(mpi.Iallreduce(c, make([]int64, 2), []int64{5, 5}, mpi.Sum))
+		ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+		defer cancel()
+		return check.Err(r.Wait(ctx))
+	}
 	for _, status := range []int{0, 3} {
 		programs[fmt.Sprint("exit ", status)] = failing(false, func() error { os.Exit(status); return nil })
 	}
@@ -56,7 +66,9 @@ func TestVerdictOnWhetherAllRunWeftIsTheSameOnEveryRank(t *testing.T) {
 	check.Equal(t, "with C first", verdicts(1, slices.Concat([]string{c, ":", "-n", "3"}, goRanks)...), []int{0, 3})
 	acrossHosts(t)
 	check.Equal(t, "across hosts", verdicts(4, goRanks...), []int{4, 0})
-	check.Equal(t, "across hosts, with C last", verdicts(3, slices.Concat(goRanks, []string{":", "-n", "1", c})...), []int{0, 3})
+	// MPICH 4.0 may hang in the MPI_Finalize of such a job, which the timeout then ends.
+	r := run(t, 3, []string{"WEFT_FINALIZE_TIMEOUT=2s"}, slices.Concat(goRanks, []string{":", "-n", "1", c})...)
+	check.Equal(t, "across hosts, with C last", strings.Count(r.output, "Weft: false"), 3)
 }
 
 func TestChildOfARankIsAJobOfItsOwn(t *testing.T) {
@@ -67,6 +79,10 @@ func TestExitWithoutFinalizingFailsTheJob(t *testing.T) {
 	r := run(t, 2, nil, program("exit 0")...)
 	r.fails(t, "without", "rank 1")
 	check.Is(t, run(t, 2, nil, program("exit 3")...).err, nil, "exit status 3")
+}
+
+func TestCloseDoesNotCompleteAnotherRanksCollective(t *testing.T) {
+	run(t, 2, nil, program("closes early")...).fails(t, "rank 1: Iallreduce: context deadline exceeded")
 }
 
 // everyWriteFails writes 4 MiB from each rank in every form, and wants the cause from each.

@@ -95,6 +95,9 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 	for nap := wait.MinNap; !Threaded(); nap = min(2*nap, wait.MaxNap) {
 		mu.Lock()
 		moved, err := poll()
+		if err == nil {
+			sweepIfDue()
+		}
 		mu.Unlock()
 		if errors.Is(err, fault.ErrThread) {
 			return err

@@ -31,7 +31,7 @@ type Comm struct {
 	members  [2][]int
 	topology *Topology
 	codec    any
-	tally    *tally // while it retires
+	tally    *tally // if its ranks agree on when it can be freed
 
 	unreceived int64 // the messages that this rank has sent on it, less those that it has received
 	matcher

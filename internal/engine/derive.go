@@ -20,8 +20,10 @@ func (c *Comm) derive(op string, create func() (native.Handle, error)) (*Comm, e
 			return err
 		}
 		makeRoom()
-		made, err = c.child(create())
-		return err
+		if made, err = c.child(create()); err != nil {
+			return err
+		}
+		return made.newTally()
 	})
 	if err != nil {
 		return nil, errors.Join(err, made.Close())
@@ -86,8 +88,10 @@ func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
 			return errInter
 		}
 		makeRoom()
-		made, err = c.child(c.create(worldRanks, tag))
-		return err
+		if made, err = c.child(c.create(worldRanks, tag)); err != nil {
+			return err
+		}
+		return made.newTally()
 	})
 	return made, fault.Wrap("Comm.CreateGroup", fault.None, err)
 }

@@ -194,7 +194,10 @@ func settle(world *Comm, together bool) error {
 	if err, late = errors.Join(err, late), nil; err != nil {
 		return err
 	}
-	return native.FreeKept()
+	if tallies.comm != 0 && !agreeing() {
+		err = native.CommFree(tallies.comm)
+	}
+	return errors.Join(err, native.FreeKept())
 }
 
 // patience returns how long the requests that are left get to complete. mu is held.

@@ -134,6 +134,9 @@ func start() (world *Comm, err error) {
 	if allWeft {
 		replaceComparisons()
 		native.RaiseAttachLimit()
+		if job.failed = startTallies(); job.failed != nil {
+			return nil, job.failed
+		}
 	}
 	job.guard = launcher.StartGuard(true)
 	if Level() < native.Serialized {

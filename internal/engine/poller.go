@@ -63,7 +63,9 @@ func (p *fallback) Turn() (nap time.Duration, woke bool) {
 	if !p.running {
 		return wait.Dormant, false
 	}
-	if woke = p.turn(); p.dormant {
+	if woke = p.turn(); p.dormant && len(retiring) > 0 {
+		return lookEvery, woke
+	} else if p.dormant {
 		return wait.Dormant, woke
 	}
 	return p.nap, woke

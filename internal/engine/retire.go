@@ -2,13 +2,10 @@ package engine
 
 import (
 	"errors"
-	"reflect"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/native"
 	"github.com/weft-hpc/weft/internal/wait"
 )
@@ -16,8 +13,8 @@ import (
 // This file works around native.ReusesContexts. A communicator that has closed is not freed at once. It retires, and
 // drops whatever comes for it, until nothing more can come.
 //
-// If every rank runs Weft, the ranks add up the messages that they have sent and not received, in rounds of a
-// non-blocking all-reduce, until the sum is 0. Otherwise a rank cannot know, and keeps the last few that it has closed.
+// If every rank runs Weft, the ranks add up the messages that they have sent and not received, as tally.go has it,
+// until the sum is 0. Otherwise a rank cannot know, and keeps the last few that it has closed.
 
 const (
 	// maxRetiring is how many communicators are kept where the ranks cannot agree.
@@ -26,8 +23,8 @@ const (
 	sweepSize = 16
 	// crowded is the number of communicators from which MPICH may run out of contexts, since a window takes two.
 	crowded = 900
-	// uncounted outweighs every count, on a rank that does not see all messages or cannot drop them.
-	uncounted = -1 << 40
+	// lookEvery is how often a poller that has nothing else to do drops messages, where the ranks cannot agree.
+	lookEvery = 100 * time.Millisecond
 )
 
 // Guarded by mu:
@@ -35,40 +32,34 @@ var (
 	retiring  []*Comm // each keeps itself in use
 	nextSweep time.Duration
 	sweptTo   int
+	stuck     int // how many were left when makeRoom last waited for them
 )
-
-// tally is a round of the all-reduce. On an inter-communicator, that gives each group the other's sum. So there the
-// first rank hands it back in the next round, and both groups go by the sums of the round before.
-type tally struct {
-	request      native.Handle
-	pin          runtime.Pinner
-	rounds       int
-	mine, theirs *[2]int64 // the count, and the sum that is handed back
-	before       int64     // the other group's sum in the round before
-}
 
 // retire begins the retirement of a communicator that has just closed, if it needs one. mu is held.
 func (c *Comm) retire() {
-	// A window or a mesh has its own closing handshake. Beside foreign ranks, C code expects its attributes to be deleted now.
-	if c.borrowed || c.private || c.size == 1 && !c.inter || c.lent > 0 && !allWeft {
+	switch {
+	case c.lent > 0: // C code expects its attributes to be deleted now, and its messages are not counted
+		c.tally.add(uncounted)
+		return
+	case c.borrowed || c.private || c.size == 1 && !c.inter: // a window or a mesh has its own closing handshake
 		return
 	}
 	c.users++
-	c.tally = &tally{mine: new([2]int64), theirs: new([2]int64)}
 	retiring = append(retiring, c)
-	if allWeft {
+	if c.tally != nil {
 		visit(len(retiring) - 1)
-	} else if len(retiring) > maxRetiring {
+	} else if len(retiring) > maxRetiring && retiring[0].tally == nil {
 		free(0)
 	}
 	poller.rouse()
 }
 
 // agreeing reports whether other ranks may be waiting for this one to sweep.
-func agreeing() bool { return allWeft && len(retiring) > 0 }
+func agreeing() bool { return tallies.open > 0 || allWeft && len(retiring) > 0 }
 
 // sweep gives the next few retiring communicators a turn. mu is held.
 func sweep() {
+	receiveTallies()
 	for range min(len(retiring), sweepSize) {
 		if sweptTo %= len(retiring); !visit(sweptTo) {
 			sweptTo++
@@ -78,7 +69,7 @@ func sweep() {
 
 // sweepIfDue is sweep for the poller, which has more urgent work.
 func sweepIfDue() {
-	if len(retiring) > 0 && wait.Now() >= nextSweep {
+	if len(retiring)+tallies.open > 0 && wait.Now() >= nextSweep {
 		sweep()
 		nextSweep = wait.Now() + time.Millisecond
 	}
@@ -87,10 +78,13 @@ func sweepIfDue() {
 // visit gives a retiring communicator a turn, and reports whether it has been freed.
 func visit(i int) bool {
 	c := retiring[i]
-	if c.lent == 0 || c.users == 1 { // or else a Comm that FromC has made of its handle may still be receiving
-		c.discard()
+	if c.discard(); c.tally == nil || c.users > 1 {
+		return false
 	}
-	if !allWeft || c.users > 1 || !c.count() {
+	if c.tame() { // it cannot drop what comes
+		c.unreceived = uncounted
+	}
+	if c.tally.add(c.unreceived); !c.tally.done {
 		return false
 	}
 	free(i)
@@ -104,60 +98,36 @@ func free(i int) {
 	c.release()
 }
 
-// count starts a round or tests it, and reports whether the last has ended.
-func (c *Comm) count() (done bool) {
-	t, o := c.tally, native.Outcome{}
-	if t.request == 0 {
-		if t.mine[0] = c.unreceived; c.lent > 0 || c.tame() {
-			t.mine[0] = uncounted
-		}
-		if c.rank == 0 {
-			t.mine[1] = t.before
-		}
-		k := native.Collective{Kind: native.Allreduce, Op: native.Sum.Handle()}
-		k.Dst, k.Src.Mem = native.Side{Mem: layout.One(t.theirs), Count: 2, Type: native.TypeOf(reflect.Int64)}, layout.One(t.mine)
-		k.Dst.Pin(&t.pin)
-		k.Src.Pin(&t.pin)
-		t.request, o.Err = k.Call(c.handle, true)
-	}
-	if t.request != 0 {
-		if o, done = native.Test(t.request, false, 1); !done {
-			return false
-		}
-	}
-	t.pin.Unpin()
-	t.request = 0
-	t.rounds++
-	if done = t.theirs[0] <= 0; c.inter {
-		done, t.before = t.rounds > 1 && t.before+t.theirs[1] <= 0, t.theirs[0]
-	}
-	return done || o.Err != nil // an error means that the program's own collectives did not match
-}
-
 // makeRoom comes before a communicator is made. If contexts may be short, it waits a while for those that retire.
 func makeRoom() {
 	mu.Lock()
 	defer mu.Unlock()
-	if len(retiring) > 0 && checkThread() == nil {
-		if sweep(); len(comms)+len(retiring) >= crowded {
-			awaitRetiring(grace)
-		}
+	if len(retiring)+tallies.open == 0 || checkThread() != nil {
+		return
+	}
+	sweep()
+	stuck = min(stuck, len(retiring))
+	if len(comms)+len(retiring) >= crowded && len(retiring) > 2*stuck && native.Has(native.ContextsCrashWindows) {
+		awaitRetiring(grace)
+		stuck = len(retiring)
 	}
 }
 
 // awaitRetiring frees the retiring communicators, and gives up once none has been ready for some time. mu is held.
 func awaitRetiring(patience time.Duration) {
-	for !allWeft && len(retiring) > 0 {
-		free(0)
+	for i := len(retiring) - 1; i >= 0; i-- {
+		if retiring[i].tally == nil {
+			free(i)
+		}
 	}
-	for last := wait.Now(); len(retiring) > 0 && wait.Now()-last < patience; {
-		before := len(retiring)
+	for last := wait.Now(); agreeing() && wait.Now()-last < patience; {
+		before := len(retiring) + tallies.open
 		sweep()
 		if _, err := poll(); err != nil {
 			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))
 			return
 		}
-		if len(retiring) < before {
+		if len(retiring)+tallies.open < before {
 			last = wait.Now()
 			continue
 		}

@@ -85,8 +85,7 @@ func (d *disk) makeRoom(v *view, start, n int) error {
 		_, err := syscall.Pwrite(d.fd(), nil, 0)
 		return losesData(err)
 	}
-	end := v.locate(start+n-1) + 1
-	if err := checkSizeLimit(end); err != nil || d.hasRoom(end-v.locate(start)) {
+	if err := checkSizeLimit(v.locate(start+n-1) + 1); err != nil || d.hasRoom(n) {
 		return err
 	}
 	return d.allocate(v, start, n)
@@ -106,11 +105,7 @@ func (d *disk) hasRoom(n int) bool {
 
 // allocate allocates the space for n bytes of the view, where the file system can.
 func (d *disk) allocate(v *view, start, n int) error {
-	gap := 16 << 20 // ROMIO reads and writes back the gaps that fit in its buffer
-	if native.IsOpenMPI() {
-		gap = os.Getpagesize()
-	}
-	for from, to := range v.extents(start, n, gap) {
+	for from, to := range v.extents(start, n, os.Getpagesize()) {
 		err := error(syscall.EINTR)
 		for errors.Is(err, syscall.EINTR) {
 			err = syscall.Fallocate(d.fd(), keepSize, int64(from), int64(to-from))

@@ -62,10 +62,10 @@ func shorten(name, path string) (_ string, dir *os.File, err error) {
 		}
 		path = throughDescriptor(dir) + "/" + base
 	}
-	switch {
-	case len(path) == 1:
+	if len(path) == 1 {
 		path = "./" + path
-	case prefix == "" && strings.Contains(path, ":") && native.Has(native.ColonMeansDriver):
+	}
+	if prefix == "" && strings.Contains(path, ":") && native.Has(native.ColonMeansDriver) {
 		prefix = "ufs:"
 	}
 	return prefix + path, dir, nil

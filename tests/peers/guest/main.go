@@ -100,10 +100,11 @@ func main() {
 
 	closed := check.Must(world.Dup())
 	if world.Rank() == 1 {
-		time.Sleep(20 * time.Millisecond)
-		check.Must(0, mpi.Send(closed, []int{111}, peer, 0))
+		time.Sleep(200 * time.Millisecond)
+		check.Must(0, errors.Join(mpi.Send(closed, []int{111}, peer, 0), mpi.Ssend(closed, []int{112}, peer, 0)))
 	}
-	check.Must(0, errors.Join(closed.Close(), world.Barrier()))
+	check.Must(0, closed.Close())
+	check.Must(check.Must(world.Ibarrier()).Wait(ctx))
 	check.Must(mpi.Sendrecv(ctx, check.Must(world.Dup()), []int{222 + world.Rank()}, peer, 0, sum, peer, 0))
 	fmt.Println("after a close:", sum)
 

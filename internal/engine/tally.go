@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/native"
+)
+
+// This file adds up a number over the ranks of a communicator that they have closed, in rounds, until the sum is 0 or
+// less. The numbers go up a binary tree, and each round's verdict comes down. They travel on a communicator of Weft's
+// own. A collective on the closed one could be matched with a call of a rank that is still using it.
+
+// uncounted outweighs every count. It is for a rank that does not see all messages, or cannot drop them.
+const uncounted = -1 << 40
+
+// tallies is guarded by mu.
+var tallies struct {
+	comm native.Handle    // a copy of the world, if all ranks run Weft
+	byID map[int64]*tally // those for which a message has come, or that are open
+	open int              // those that this rank has added to, and that are not done
+	made int64            // counts communicators
+}
+
+// tally is one rank's state for one communicator.
+type tally struct {
+	id       int64 // the same on all ranks, and on no other communicator
+	parent   int   // a rank of the world, or -1
+	children []int
+
+	open, added, done bool // added: to this round
+	sum               int64
+	heard             int // from this many children, in this round
+}
+
+type tallyMessage struct {
+	id, sum int64
+	verdict bool // it comes from the parent, with the sum of all
+}
+
+// startTallies is collective over the world.
+func startTallies() (err error) {
+	mu.Lock()
+	defer mu.Unlock()
+	tallies.byID = map[int64]*tally{}
+	tallies.comm, err = native.CommDup(native.World)
+	return err
+}
+
+// newTally gives a new communicator its tally, if it can have one. It is collective over c.
+func (c *Comm) newTally() error {
+	if c == nil || !allWeft || c.size == 1 && !c.inter {
+		return nil
+	}
+	mu.Lock()
+	tallies.made++
+	ids := []int64{tallies.made*int64(worldSize) + int64(fault.Rank()), 0, 0}
+	ours, errOurs := c.group(false)
+	theirs, errTheirs := c.group(c.inter)
+	mu.Unlock()
+	if cmp.Or(errOurs, errTheirs) != nil {
+		return nil //nolint:nilerr // there are ranks from outside this job's world, which may not run Weft
+	}
+	// On an inter-communicator, the first call gives the other group's greatest, and the second this group's.
+	for i := 0; i == 0 || i == 1 && c.inter; i++ {
+		dst, src := layout.Bytes(ids[i+1:i+2]), layout.Bytes(ids[i:i+1])
+		if err := native.Plain(native.Allreduce, c.handle, dst, src, len(src), reflect.Int64, native.Max, 0); err != nil {
+			return err
+		}
+	}
+	if c.inter {
+		ours = slices.Sorted(slices.Values(slices.Concat(ours, theirs)))
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	t, place := tallyOf(max(ids[1], ids[2])), slices.Index(ours, fault.Rank())
+	t.children = slices.Clone(ours[min(2*place+1, len(ours)):min(2*place+3, len(ours))])
+	if c.tally, t.parent = t, -1; place > 0 {
+		t.parent = ours[(place-1)/2]
+	}
+	return nil
+}
+
+func tallyOf(id int64) *tally {
+	if tallies.byID[id] == nil {
+		tallies.byID[id] = &tally{id: id}
+	}
+	return tallies.byID[id]
+}
+
+// add gives this rank's number for the round, unless it has done so. mu is held, here and below.
+func (t *tally) add(n int64) {
+	if t == nil || t.added || t.done {
+		return
+	}
+	if !t.open {
+		t.open = true
+		tallies.open++
+		poller.rouse()
+	}
+	t.added, t.sum = true, t.sum+n
+	t.passUp()
+}
+
+func (t *tally) passUp() {
+	switch {
+	case !t.added || t.heard < len(t.children):
+	case t.parent < 0:
+		t.passDown(t.sum)
+	default:
+		sendTally(t.parent, tallyMessage{id: t.id, sum: t.sum})
+	}
+}
+
+func (t *tally) passDown(sum int64) {
+	for _, child := range t.children {
+		sendTally(child, tallyMessage{t.id, sum, true})
+	}
+	if t.added, t.sum, t.heard, t.done = false, 0, 0, sum <= 0; t.done {
+		delete(tallies.byID, t.id)
+		tallies.open--
+	}
+}
+
+func sendTally(to int, m tallyMessage) {
+	r := newRequest("Comm.Close", to)
+	if r.started(native.Isend(tallies.comm, receiveBuffer(layout.One(&m)), to, 0, false, &r.pin, 1)); r.stage == held {
+		r.enlist()
+	}
+	late = errors.Join(late, r.err)
+}
+
+// receiveTallies acts on the messages that have come. They are short, so each is there once it has been probed.
+func receiveTallies() {
+	for tallies.open > 0 {
+		message, _ := native.Improbe(tallies.comm, native.Any, 0, 2)
+		if message == 0 {
+			return
+		}
+		m := new(tallyMessage)
+		h, o := native.Imrecv(message, receiveBuffer(layout.One(m)), &firstPin, 1)
+		for done := h == 0; !done && o.Err == nil; {
+			o, done = native.Test(h, false, 1)
+		}
+		firstPin.Unpin()
+		switch t := tallyOf(m.id); {
+		case o.Err != nil:
+			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, o.Err))
+		case m.verdict:
+			t.passDown(m.sum)
+		default:
+			t.sum, t.heard = t.sum+m.sum, t.heard+1
+			t.passUp()
+		}
+	}
+}
