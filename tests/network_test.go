@@ -232,7 +232,6 @@ func TestMeshMemoryGrowsWithChannelsAndNotWithRanks(t *testing.T) {
 	for _, ranks := range sizes {
 		mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 			for i, over := range transports {
-				check.Must(rma.NewMesh(world, over)) // for what the process sets up once
 				before := check.Heap()
 				mesh := check.Must(rma.NewMesh(world, over))
 				idle := check.Heap() - before

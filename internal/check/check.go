@@ -133,6 +133,7 @@ func Seeds(usual int) int {
 func Heap() int {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool keeps its values through one
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }
