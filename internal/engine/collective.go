@@ -87,31 +87,37 @@ func (c *Comm) run(k *Call) (panicked any, err error) {
 
 // Begin starts a collective.
 func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
-	err = c.Collective(op, func() error {
-		p := new(plan)
-		k.started = true
-		if err := p.make(c, k, new([2][]int32)); err != nil {
-			p.release()
-			return err
-		}
-		p.open = 1 + len(p.rest)
-		r = c.beginPart(op, p, &p.first)
-		for i := range p.rest {
-			c.beginPart(op, p, &p.rest[i])
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		if len(p.rest) > 0 {
-			r = newRequest(op, fault.None)
-			r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
-			r.enlist()
-		}
-		return p.failure()
+	err = c.Collective(op, func() (err error) {
+		r, err = c.beginParts(op, k)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// beginParts is Begin within the collective.
+func (c *Comm) beginParts(op string, k *Call) (*Request, error) {
+	p := new(plan)
+	k.started = true
+	if err := p.make(c, k, new([2][]int32)); err != nil {
+		p.release()
+		return nil, err
+	}
+	p.open = 1 + len(p.rest)
+	r := c.beginPart(op, p, &p.first)
+	for i := range p.rest {
+		c.beginPart(op, p, &p.rest[i])
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if len(p.rest) > 0 {
+		r = newRequest(op, fault.None)
+		r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
+		r.enlist()
+	}
+	return r, p.failure()
 }
 
 func (c *Comm) beginPart(op string, p *plan, k *native.Collective) *Request {

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -67,8 +67,7 @@ func (c *Comm) newTally() error {
 	}
 	// On an inter-communicator, the first call gives the other group's greatest, and the second this group's.
 	for i := 0; i == 0 || i == 1 && c.inter; i++ {
-		dst, src := layout.Bytes(ids[i+1:i+2]), layout.Bytes(ids[i:i+1])
-		if err := native.Plain(native.Allreduce, c.handle, dst, src, len(src), reflect.Int64, native.Max, 0); err != nil {
+		if err := c.greatest(ids[i+1:i+2], ids[i:i+1]); err != nil {
 			return err
 		}
 	}
@@ -83,6 +82,20 @@ func (c *Comm) newTally() error {
 		t.parent = ours[(place-1)/2]
 	}
 	return nil
+}
+
+// greatest is an Allreduce within a collective. It takes the non-blocking form, since Intel MPI gives a communicator shared
+// memory at its first blocking collective, and aborts after some 1,000 of those.
+func (c *Comm) greatest(dst, src []int64) error {
+	l, err := layout.Of[int64]()
+	if err != nil {
+		return err
+	}
+	r, err := c.beginParts("Comm.Dup", &Call{Kind: native.Allreduce, Layout: l, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Reducer: Reducer{op: native.Max}})
+	if err == nil {
+		_, err = r.Wait(context.Background())
+	}
+	return err
 }
 
 func tallyOf(id int64) *tally {
