@@ -193,7 +193,10 @@ func settle(world *Comm, together bool) error {
 	if err, late = errors.Join(err, late), nil; err != nil {
 		return err
 	}
-	return libmpi.FreeKept()
+	if tallies.comm != 0 && !agreeing() {
+		err = libmpi.CommFree(tallies.comm)
+	}
+	return errors.Join(err, libmpi.FreeKept())
 }
 
 // patience returns how long the requests that are left get to complete. mu is held.

@@ -65,7 +65,10 @@ func (library) Turn() (nap time.Duration, woke bool) {
 		return pace.Rest(progress.MaxNap), woke
 	}
 	trimSpares()
-	return pace.Rest(progress.Dormant), woke
+	if nap = pace.Rest(progress.Dormant); len(retiring) > 0 {
+		nap = lookEvery
+	}
+	return nap, woke
 }
 
 // turn drives the library and polls the requests. It returns the nap that may follow, and whether anything completed.

@@ -97,7 +97,9 @@ func standIn(ctx context.Context, c <-chan struct{}, done func() bool) error {
 			return true, false
 		}
 		nap, moved, err := turn()
-		failure = err
+		if failure = err; err == nil {
+			sweepIfDue()
+		}
 		return err != nil, moved || nap == 0
 	})
 	return cmp.Or(failure, err)
