@@ -1,10 +1,11 @@
 package mpi
 
 import (
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Level says which threads may call MPI.
@@ -30,13 +31,13 @@ type Environment struct {
 
 // About describes the MPI that Weft is running on.
 func About() (Environment, error) {
-	world, _ := engine.Predefined()
+	world, _ := p2p.Predefined()
 	if world == nil {
-		return Environment{}, fault.Wrap("About", fault.None, engine.ErrNotRunning)
+		return Environment{}, fault.Wrap("About", fault.None, p2p.ErrNotRunning)
 	}
-	return engine.Local(world, "About", func(libmpi.Handle) (e Environment, err error) {
+	return p2p.Local(world, "About", func(libmpi.Handle) (e Environment, err error) {
 		lib := libmpi.Library()
-		e = Environment{Library: lib.Name, Path: libmpi.Path(), Version: lib.Major, Subversion: lib.Minor, ThreadLevel: Level(engine.Level())}
+		e = Environment{Library: lib.Name, Path: libmpi.Path(), Version: lib.Major, Subversion: lib.Minor, ThreadLevel: Level(job.Level())}
 		if e.ProcessorName, err = libmpi.ProcessorName(); err == nil {
 			e.MaxTag, err = libmpi.MaxTag()
 		}
@@ -48,7 +49,7 @@ func About() (Environment, error) {
 // them. It asks no other rank, and works before [Init]. If the launcher does not say, the error is
 // [errors.ErrUnsupported], and [Comm.SplitShared] gives the answer.
 func Host() (rank, size int, err error) {
-	world, _ := engine.Predefined()
+	world, _ := p2p.Predefined()
 	rank, size, err = launch.Host(world.Size())
 	return rank, size, fault.Wrap("Host", fault.None, err)
 }
@@ -63,6 +64,6 @@ type Stats struct {
 // Traffic returns the counts of this process's point-to-point messages, on all communicators. A message counts as sent once it has
 // been started. A strided one counts with its gaps.
 func Traffic() (sent, received Stats) {
-	out, in := engine.Traffic()
+	out, in := p2p.Traffic()
 	return Stats(out), Stats(in)
 }

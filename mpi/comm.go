@@ -3,25 +3,25 @@ package mpi
 import (
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Comm is a communicator: a numbered set of ranks, whose messages are apart from those of all others.
 //
 // Goroutines may share a Comm. Collectives are the exception, since ranks match them by order: if two are
 // called at once, both fail with [ErrConcurrent], as does every later one. Give each goroutine a [Comm.Dup].
-type Comm struct{ inner engine.Comm }
+type Comm struct{ inner p2p.Comm }
 
 // Undefined is the color that leaves a rank out of [Comm.Split], and the rank of a process that is not in
 // a communicator or group.
 const Undefined = -1
 
-func (c *Comm) core() *engine.Comm { return opaque.Cast[engine.Comm](c) }
+func (c *Comm) core() *p2p.Comm { return opaque.Cast[p2p.Comm](c) }
 
-func comm(c *engine.Comm, err error) (*Comm, error) { return opaque.Cast[Comm](c), err }
+func comm(c *p2p.Comm, err error) (*Comm, error) { return opaque.Cast[Comm](c), err }
 
 // Rank returns this process's rank, from 0 to Size()-1. It is [Undefined] if c is nil.
 func (c *Comm) Rank() int { return c.core().Rank() }
@@ -74,11 +74,11 @@ func (c *Comm) Compare(other *Comm) (Likeness, error) {
 }
 
 // Name returns c's name on this rank, which is empty unless it has been given one.
-func (c *Comm) Name() (string, error) { return engine.Local(c.core(), "Comm.Name", libmpi.CommName) }
+func (c *Comm) Name() (string, error) { return p2p.Local(c.core(), "Comm.Name", libmpi.CommName) }
 
 // SetName names c on this rank, for debuggers and messages. Every library keeps a name of up to 63 bytes.
 func (c *Comm) SetName(name string) error {
-	_, err := engine.Local(c.core(), "Comm.SetName", func(h libmpi.Handle) (any, error) {
+	_, err := p2p.Local(c.core(), "Comm.SetName", func(h libmpi.Handle) (any, error) {
 		if len(name) > 63 || strings.ContainsRune(name, 0) {
 			return nil, fault.Invalid("the name %.80q is longer than 63 bytes, or holds NUL", name)
 		}
@@ -89,7 +89,7 @@ func (c *Comm) SetName(name string) error {
 
 // Info returns the hints that the library goes by on c.
 func (c *Comm) Info() (map[string]string, error) {
-	return engine.Local(c.core(), "Comm.Info", libmpi.CommInfo)
+	return p2p.Local(c.core(), "Comm.Info", libmpi.CommInfo)
 }
 
 // SetInfo gives the library hints, such as "mpi_assert_no_any_tag": "true". It may ignore any. It is collective.

@@ -3,8 +3,8 @@ package mpi
 import (
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // FromC returns a Comm for a communicator of C code in this process. h is a C.MPI_Comm. It returns nil for
@@ -21,12 +21,12 @@ func FromC[H any](h H) (*Comm, error) {
 	case 8:
 		value = *(*uintptr)(unsafe.Pointer(&h))
 	}
-	return comm(engine.Import("FromC", value, int(unsafe.Sizeof(h)), false))
+	return comm(p2p.Import("FromC", value, int(unsafe.Sizeof(h)), false))
 }
 
 // FromFortran is [FromC] for Fortran's handle: the integer, or the MPI_VAL of a type(MPI_Comm).
 func FromFortran(h int32) (*Comm, error) {
-	return comm(engine.Import("FromFortran", uintptr(h), 0, true))
+	return comm(p2p.Import("FromFortran", uintptr(h), 0, true))
 }
 
 // ToC returns c's raw handle, for C code in this process: ToC[C.MPI_Comm](c). It is valid until c is closed,
@@ -34,8 +34,8 @@ func FromFortran(h int32) (*Comm, error) {
 //
 // From then on, Weft leaves all matching on c to MPI, which is slow if thousands of receives wait at once.
 func ToC[H any](c *Comm) (H, error) {
-	return engine.Export(c.core(), "ToC", func(value libmpi.Handle) (h H, err error) {
-		switch err = engine.CheckHandleSize(int(unsafe.Sizeof(h))); {
+	return p2p.Export(c.core(), "ToC", func(value libmpi.Handle) (h H, err error) {
+		switch err = p2p.CheckHandleSize(int(unsafe.Sizeof(h))); {
 		case err != nil:
 		case unsafe.Sizeof(h) == 4:
 			*(*int32)(unsafe.Pointer(&h)) = int32(value)
@@ -48,5 +48,5 @@ func ToC[H any](c *Comm) (H, error) {
 
 // ToFortran is [ToC] for Fortran's handle.
 func ToFortran(c *Comm) (int32, error) {
-	return engine.Export(c.core(), "ToFortran", libmpi.CommFortran)
+	return p2p.Export(c.core(), "ToFortran", libmpi.CommFortran)
 }

@@ -8,9 +8,10 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // An Option adjusts [Init] or [Run].
@@ -31,7 +32,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	world, err := Init(opts...)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		engine.Abort(1)
+		p2p.Abort(1)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -41,11 +42,11 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 			return
 		}
 		if p := recover(); p != nil {
-			engine.Warn("panic: %v\n\n%s", p, debug.Stack())
+			job.Warn("panic: %v\n\n%s", p, debug.Stack())
 		} else {
-			engine.Warn("main called runtime.Goexit\n\n%s", debug.Stack())
+			job.Warn("main called runtime.Goexit\n\n%s", debug.Stack())
 		}
-		engine.Abort(2)
+		p2p.Abort(2)
 	}()
 
 	if err = main(ctx, world); err == nil {
@@ -61,9 +62,9 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if _, named := err.(*Error); named { //nolint:errorlint // only then does the text start with the rank
 		fmt.Fprintln(os.Stderr, err)
 	} else {
-		engine.Warn("%v", err)
+		job.Warn("%v", err)
 	}
-	engine.Abort(1)
+	p2p.Abort(1)
 }
 
 // Init starts MPI with MPI_THREAD_MULTIPLE and returns the communicator of all ranks. Most programs call
@@ -92,7 +93,7 @@ func Init(opts ...Option) (*Comm, error) {
 		}
 		shareOnce.Do(func() { runtime.GOMAXPROCS(launch.CoreShare(rank, size)) })
 	}
-	return comm(engine.Init())
+	return comm(p2p.Init())
 }
 
 // shareOnce keeps a program that joins MPI again from taking a share of its share.
@@ -100,7 +101,7 @@ var shareOnce sync.Once
 
 // Self returns the communicator of this process alone, or nil if Weft is not running.
 func Self() *Comm {
-	_, self := engine.Predefined()
+	_, self := p2p.Predefined()
 	return opaque.Cast[Comm](self)
 }
 
@@ -115,7 +116,7 @@ func Abort(code int) {
 	if code < 1 || code > 255 {
 		code = 1
 	}
-	engine.Abort(code)
+	p2p.Abort(code)
 }
 
 // Finalize closes every communicator, file, window and mesh, and ends MPI if [Init] started it. Any goroutine may
@@ -123,4 +124,4 @@ func Abort(code int) {
 //
 // A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.
 // So should one that gets an error from Finalize.
-func Finalize() error { return engine.Finalize() }
+func Finalize() error { return p2p.Finalize() }

@@ -3,10 +3,10 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 const (
@@ -52,44 +52,44 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status
 }
 
 // message describes a send or a receive.
-func message[T any](mode engine.Mode, buf []T, v View, peer, tag int) *engine.Message {
-	m := &engine.Message{Mode: mode, Buf: layout.Bytes(buf), View: v.core(), Peer: peer, Tag: tag}
+func message[T any](mode p2p.Mode, buf []T, v View, peer, tag int) *p2p.Message {
+	m := &p2p.Message{Mode: mode, Buf: layout.Bytes(buf), View: v.core(), Peer: peer, Tag: tag}
 	m.Layout, m.Err = layout.Of[T]()
 	return m
 }
 
-func status(s engine.Status, err error) (Status, error) { return Status(s), err }
+func status(s p2p.Status, err error) (Status, error) { return Status(s), err }
 
-func request(r *engine.Request, err error) (*Request, error) { return opaque.Cast[Request](r), err }
+func request(r *p2p.Request, err error) (*Request, error) { return opaque.Cast[Request](r), err }
 
-func (c *Comm) send(op string, m *engine.Message) error {
+func (c *Comm) send(op string, m *p2p.Message) error {
 	_, err := c.core().Transfer(context.Background(), op, m)
 	return err
 }
 
 // Isend starts a [Send]. buf must not be written until the request has completed.
 func Isend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
-	return request(c.core().Start("Isend", message(engine.Standard, buf, View{}, dest, tag)))
+	return request(c.core().Start("Isend", message(p2p.Standard, buf, View{}, dest, tag)))
 }
 
 // Irecv starts a [Recv]. buf must not be used until the request has completed.
 func Irecv[T any](c *Comm, buf []T, source, tag int) (*Request, error) {
-	return request(c.core().Start("Irecv", message(engine.Receive, buf, View{}, source, tag)))
+	return request(c.core().Start("Irecv", message(p2p.Receive, buf, View{}, source, tag)))
 }
 
 // Ssend is [Send] that returns only once dest has started to receive, however short the message.
 func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
-	return c.send("Ssend", message(engine.Synchronous, buf, View{}, dest, tag))
+	return c.send("Ssend", message(p2p.Synchronous, buf, View{}, dest, tag))
 }
 
 // Issend starts an [Ssend].
 func Issend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
-	return request(c.core().Start("Issend", message(engine.Synchronous, buf, View{}, dest, tag)))
+	return request(c.core().Start("Issend", message(p2p.Synchronous, buf, View{}, dest, tag)))
 }
 
 // Sendrecv sends out and receives into in, side by side, so that ranks in a ring do not wait for each other.
 // The buffers must not overlap. Once it has begun, ctx ends only the receive.
 func Sendrecv[T any](ctx context.Context, c *Comm, out []T, dest, sendTag int, in []T, source, recvTag int) (Status, error) {
 	return status(c.core().Sendrecv(ctx, "Sendrecv",
-		message(engine.Standard, out, View{}, dest, sendTag), message(engine.Receive, in, View{}, source, recvTag)))
+		message(p2p.Standard, out, View{}, dest, sendTag), message(p2p.Receive, in, View{}, source, recvTag)))
 }

@@ -3,22 +3,22 @@ package mpi
 import (
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Persistent is a send or a receive whose arguments are checked once, and which is started many times.
 // Goroutines may share it. Between its requests it holds nothing of MPI's, so it needs no closing.
 type Persistent struct {
-	comm    *engine.Comm
+	comm    *p2p.Comm
 	op      string
-	message *engine.Message
+	message *p2p.Message
 
 	mu   sync.Mutex // guards last
-	last *engine.Request
+	last *p2p.Request
 }
 
-func (c *Comm) persistent(op string, m *engine.Message) (*Persistent, error) {
+func (c *Comm) persistent(op string, m *p2p.Message) (*Persistent, error) {
 	if err := c.core().Check(op, m); err != nil {
 		return nil, err
 	}
@@ -27,17 +27,17 @@ func (c *Comm) persistent(op string, m *engine.Message) (*Persistent, error) {
 
 // SendInit prepares an [IsendView]. The zero [View] sends all of buf.
 func SendInit[T any](c *Comm, buf []T, v View, dest, tag int) (*Persistent, error) {
-	return c.persistent("SendInit", message(engine.Standard, buf, v, dest, tag))
+	return c.persistent("SendInit", message(p2p.Standard, buf, v, dest, tag))
 }
 
 // SsendInit is [SendInit] for a synchronous send.
 func SsendInit[T any](c *Comm, buf []T, v View, dest, tag int) (*Persistent, error) {
-	return c.persistent("SsendInit", message(engine.Synchronous, buf, v, dest, tag))
+	return c.persistent("SsendInit", message(p2p.Synchronous, buf, v, dest, tag))
 }
 
 // RecvInit prepares an [IrecvView]. The zero [View] receives into all of buf.
 func RecvInit[T any](c *Comm, buf []T, v View, source, tag int) (*Persistent, error) {
-	return c.persistent("RecvInit", message(engine.Receive, buf, v, source, tag))
+	return c.persistent("RecvInit", message(p2p.Receive, buf, v, source, tag))
 }
 
 // Start starts the operation with what the buffer holds now. It fails if the last request has not completed.

@@ -3,9 +3,9 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // RecvAppend is [Recv] for a message of any length. It appends the message to buf and returns the result, or
@@ -26,8 +26,8 @@ func IrecvAppend[T any](c *Comm, buf *[]T, source, tag int) (*Request, error) {
 
 var errNilPointer = fault.Invalid("the pointer is nil")
 
-func appending[T any](buf *[]T, source, tag int) *engine.Message {
-	m := message(engine.Append, *buf, View{}, source, tag)
+func appending[T any](buf *[]T, source, tag int) *p2p.Message {
+	m := message(p2p.Append, *buf, View{}, source, tag)
 	m.Grown = func(whole []byte) { *buf = layout.Elements[T](whole) }
 	return m
 }

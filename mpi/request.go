@@ -3,15 +3,15 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its
 // buffer alive, so it may be dropped. Goroutines may share it, and all get the same result.
-type Request struct{ inner engine.Request }
+type Request struct{ inner p2p.Request }
 
-func (r *Request) core() *engine.Request { return opaque.Cast[engine.Request](r) }
+func (r *Request) core() *p2p.Request { return opaque.Cast[p2p.Request](r) }
 
 // Wait returns the result of the operation. If ctx ends first, Wait returns that error, and the request
 // lives on and still owns its buffer.

@@ -3,14 +3,14 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-func encoded[T any](c *Comm, v T, dest, tag int) *engine.Message {
+func encoded[T any](c *Comm, v T, dest, tag int) *p2p.Message {
 	data, err := encode(c, v)
-	m := message(engine.Standard, data, View{}, dest, tag)
+	m := message(p2p.Standard, data, View{}, dest, tag)
 	m.Err = err
 	return m
 }
@@ -37,7 +37,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Sta
 	return v, Status(s), fault.Wrap("RecvValue", s.Source, err)
 }
 
-// values is a collective of values, as engine.Comm.Slices is of bytes.
+// values is a collective of values, as p2p.Comm.Slices is of bytes.
 func values[T any](c *Comm, op string, kind libmpi.Kind, src []T, root int) (dst []T, err error) {
 	out := make([][]byte, len(src))
 	for i := 0; i < len(src) && err == nil; i++ {

@@ -3,8 +3,8 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // View picks elements out of a slice, such as a column of a matrix or a face of a block, for MPI to move
@@ -29,26 +29,26 @@ func Subarray(dims, start, size []int) View { return View{layout.Subarray(dims, 
 
 // SendView is [Send] of the elements that v picks.
 func SendView[T any](c *Comm, buf []T, v View, dest, tag int) error {
-	return c.send("SendView", message(engine.Standard, buf, v, dest, tag))
+	return c.send("SendView", message(p2p.Standard, buf, v, dest, tag))
 }
 
 // RecvView is [Recv] into the elements that v picks. It leaves the others alone.
 func RecvView[T any](ctx context.Context, c *Comm, buf []T, v View, source, tag int) (Status, error) {
-	return status(c.core().Transfer(ctx, "RecvView", message(engine.Receive, buf, v, source, tag)))
+	return status(c.core().Transfer(ctx, "RecvView", message(p2p.Receive, buf, v, source, tag)))
 }
 
 // IsendView starts a [SendView]. The request owns only the elements that v picks.
 func IsendView[T any](c *Comm, buf []T, v View, dest, tag int) (*Request, error) {
-	return request(c.core().Start("IsendView", message(engine.Standard, buf, v, dest, tag)))
+	return request(c.core().Start("IsendView", message(p2p.Standard, buf, v, dest, tag)))
 }
 
 // IrecvView starts a [RecvView]. The request owns only the elements that v picks.
 func IrecvView[T any](c *Comm, buf []T, v View, source, tag int) (*Request, error) {
-	return request(c.core().Start("IrecvView", message(engine.Receive, buf, v, source, tag)))
+	return request(c.core().Start("IrecvView", message(p2p.Receive, buf, v, source, tag)))
 }
 
 // SendrecvView is [Sendrecv] between two views of one buffer, as in a halo exchange. They must share no element.
 func SendrecvView[T any](ctx context.Context, c *Comm, buf []T, out View, dest, sendTag int, in View, source, recvTag int) (Status, error) {
 	return status(c.core().Sendrecv(ctx, "SendrecvView",
-		message(engine.Standard, buf, out, dest, sendTag), message(engine.Receive, buf, in, source, recvTag)))
+		message(p2p.Standard, buf, out, dest, sendTag), message(p2p.Receive, buf, in, source, recvTag)))
 }

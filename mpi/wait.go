@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // WaitAll waits for every request that is not nil, and joins their errors. Each keeps its status, for
@@ -59,32 +59,32 @@ type Completion struct {
 // WaitAny waits for one of the requests to complete, sets it to nil in the list, and returns its index and its
 // result. The index is [Undefined] if all are nil, or if ctx ends first.
 func WaitAny(ctx context.Context, requests []*Request) (int, Status, error) {
-	indices, err := engine.WaitSome(ctx, "WaitAny", cores(requests), 1)
+	indices, err := p2p.WaitSome(ctx, "WaitAny", cores(requests), 1)
 	return first(collect(requests, indices), err)
 }
 
 // TestAny is [WaitAny] that does not wait. The index is [Undefined] if none has completed.
 func TestAny(requests []*Request) (int, Status, error) {
-	indices, err := engine.TestSome("TestAny", cores(requests), 1)
+	indices, err := p2p.TestSome("TestAny", cores(requests), 1)
 	return first(collect(requests, indices), err)
 }
 
 // WaitSome is [WaitAny] that takes every request that has completed. It returns none if all are nil. Its own
 // error is that of the wait, such as the end of ctx.
 func WaitSome(ctx context.Context, requests []*Request) ([]Completion, error) {
-	indices, err := engine.WaitSome(ctx, "WaitSome", cores(requests), len(requests))
+	indices, err := p2p.WaitSome(ctx, "WaitSome", cores(requests), len(requests))
 	return collect(requests, indices), err
 }
 
 // TestSome is [WaitSome] that does not wait.
 func TestSome(requests []*Request) ([]Completion, error) {
-	indices, err := engine.TestSome("TestSome", cores(requests), len(requests))
+	indices, err := p2p.TestSome("TestSome", cores(requests), len(requests))
 	return collect(requests, indices), err
 }
 
 // cores converts every pointer in the list without copying it.
-func cores(requests []*Request) []*engine.Request {
-	return *opaque.Cast[[]*engine.Request](&requests)
+func cores(requests []*Request) []*p2p.Request {
+	return *opaque.Cast[[]*p2p.Request](&requests)
 }
 
 func collect(requests []*Request, indices []int) (completions []Completion) {

@@ -1,10 +1,10 @@
 package rma
 
 import (
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -15,7 +15,7 @@ func Replace[T any]() mpi.Reducer[T] { return builtin[T](libmpi.Replace) }
 func NoOp[T any]() mpi.Reducer[T] { return builtin[T](libmpi.NoOp) }
 
 func builtin[T any](op libmpi.Op) mpi.Reducer[T] {
-	r := engine.Builtin[T](op)
+	r := p2p.Builtin[T](op)
 	return *opaque.Cast[mpi.Reducer[T]](&r)
 }
 
@@ -23,7 +23,7 @@ func access[T any](verb libmpi.Verb, dst, src []T, target int, op mpi.Op[T]) lib
 	a := libmpi.Access{Verb: verb, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Target: target}
 	if op != nil {
 		r := op()
-		a.Op = opaque.Cast[engine.Typed[T]](&r).Reducer().Op()
+		a.Op = opaque.Cast[p2p.Typed[T]](&r).Reducer().Op()
 	}
 	return a
 }

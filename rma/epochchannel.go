@@ -4,10 +4,10 @@ import (
 	"context"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -35,7 +35,7 @@ func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochCh
 	if err != nil {
 		return nil, fault.Wrap("NewEpochChannel", fault.None, err)
 	}
-	ch, err := window.NewChannel(opaque.Cast[engine.Comm](c), l, sender, receiver, length)
+	ch, err := window.NewChannel(opaque.Cast[p2p.Comm](c), l, sender, receiver, length)
 	return opaque.Cast[EpochChannel[T]](ch), err
 }
 

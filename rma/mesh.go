@@ -3,14 +3,16 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/collective"
-	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
-	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
 
-func init() { engine.AtFinalize(window.CloseAll, transport.FinishAll) }
+func init() {
+	handle.AtFinalize(handle.Links, func([]*transport.Link) error { return transport.FinishAll() })
+}
 
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
 // Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
@@ -51,10 +53,10 @@ func settingsOf[S any, O ~func(*S)](opts []O) (settings S) {
 func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 	t := settingsOf(opts).transport
 	if t == nil {
-		t = engine.Transport{}
+		t = p2p.Transport{}
 	}
 	var m *channel.Mesh
-	comm := opaque.Cast[engine.Comm](c)
+	comm := opaque.Cast[p2p.Comm](c)
 	err := comm.Collective("NewMesh", func() (err error) {
 		m, err = channel.NewMesh(comm.Group(), t, collective.NewService)
 		return err

@@ -1,10 +1,10 @@
 package rma
 
 import (
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -62,7 +62,7 @@ func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOpt
 	settings := settingsOf(opts)
 	spec.Foreign, spec.Hints, spec.Software, spec.Transport = settings.foreign, settings.hints, settings.software, settings.transport
 	spec.Layout, spec.Err = layout.Of[T]()
-	w, err := window.New(op, opaque.Cast[engine.Comm](c), spec)
+	w, err := window.New(op, opaque.Cast[p2p.Comm](c), spec)
 	return opaque.Cast[Window[T]](w), err
 }
 

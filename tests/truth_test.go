@@ -14,9 +14,10 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/engine"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/mpirun"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/rma"
@@ -26,7 +27,7 @@ import (
 
 func init() {
 	programs["verdict"] = func(_ context.Context, world *mpi.Comm) error {
-		fmt.Println("all run Weft:", opaque.Cast[engine.Comm](world).AllWeft())
+		fmt.Println("all run Weft:", opaque.Cast[p2p.Comm](world).AllWeft())
 		return world.Barrier()
 	}
 	programs["parent"] = func(ctx context.Context, world *mpi.Comm) error {

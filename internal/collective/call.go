@@ -5,10 +5,10 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/combine"
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Kind is which collective a call is.
@@ -34,7 +34,7 @@ type Call struct {
 	Dst, Src []byte
 	Layout   *layout.Layout
 	Err      error // from finding that
-	Reducer  engine.Reducer
+	Reducer  p2p.Reducer
 	Root     int
 	Kind     Kind
 }

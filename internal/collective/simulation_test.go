@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/scratch"
 )
 
@@ -174,14 +174,14 @@ func compose(dst, src []affine) {
 // draw returns each rank's call of one collective, and what its Dst should hold afterwards.
 func (s *simulation) draw(kind Kind, n int) (calls []Call, want [][]byte) {
 	size, root, inPlace := len(s.ranks), s.random.IntN(len(s.ranks)), s.random.IntN(2) == 0
-	base := Call{Kind: kind, Layout: check.Must(layout.Of[uint64]()), Reducer: engine.Builtin[uint64](libmpi.Sum).Reducer()}
+	base := Call{Kind: kind, Layout: check.Must(layout.Of[uint64]()), Reducer: p2p.Builtin[uint64](libmpi.Sum).Reducer()}
 	reduce := func(dst, src []uint64) {
 		for i := range dst {
 			dst[i] += src[i]
 		}
 	}
 	if s.random.IntN(2) == 0 {
-		base.Reducer = engine.Custom(compose, false).Reducer()
+		base.Reducer = p2p.Custom(compose, false).Reducer()
 		reduce = func(dst, src []uint64) {
 			compose(layout.Elements[affine](layout.Bytes(dst)), layout.Elements[affine](layout.Bytes(src)))
 		}
@@ -299,7 +299,7 @@ func TestDataCrossesOnceForEachHost(t *testing.T) {
 		each, _ := s.draw(kind, n)
 		var calls [][]Call
 		for _, c := range each {
-			c.Reducer = engine.Builtin[uint64](libmpi.Sum).Reducer()
+			c.Reducer = p2p.Builtin[uint64](libmpi.Sum).Reducer()
 			calls = append(calls, []Call{c})
 		}
 		s.crossed = 0

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/channel"
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -217,7 +217,7 @@ func (t *Team) follow(ctx context.Context, o *operation) {
 }
 
 // Start starts a call, which the end of ctx fails.
-func (t *Team) Start(ctx context.Context, name string, call *Call) (*engine.Request, error) {
+func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Request, error) {
 	err := t.enter(ctx, name)
 	if err != nil {
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
@@ -227,7 +227,7 @@ func (t *Team) Start(ctx context.Context, name string, call *Call) (*engine.Requ
 	if err := t.number(o); err != nil {
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
 	}
-	r, finish := engine.Driven(name, fault.None, nil)
+	r, finish := p2p.Driven(name, fault.None, nil)
 	forget := context.AfterFunc(ctx, func() { _ = t.board.Fail(o.sequence, fault.Ended(ctx)) })
 	o.finish = func(cause error) {
 		forget()

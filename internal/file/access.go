@@ -6,10 +6,10 @@ import (
 	"io"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // step is the most bytes that go into one call. The libraries keep lengths in ints, and Linux moves under
@@ -116,7 +116,7 @@ func (f *File) lengthen(a *Access, end int) error {
 	}
 	all, err := []reach{mine}, error(nil)
 	if a.All && f.comm != nil {
-		all, err = engine.Allgather(f.comm, mine)
+		all, err = p2p.Allgather(f.comm, mine)
 	}
 	if err != nil || mine.end <= f.disk.end || !slices.ContainsFunc(all, func(r reach) bool { return r.gapped }) ||
 		slices.ContainsFunc(all, func(r reach) bool { return r.end > mine.end }) {

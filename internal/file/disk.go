@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // This file works around libmpi.HidesFailedWrites. When a write fails, Open MPI may report it as whole, and ROMIO may
@@ -152,7 +152,7 @@ func (f *File) verify(err error, closing bool) error {
 	all := []lengths{mine}
 	if f.comm != nil {
 		var failure error
-		all, failure = engine.Allgather(f.comm, mine)
+		all, failure = p2p.Allgather(f.comm, mine)
 		err = cmp.Or(err, failure)
 	}
 	for _, theirs := range all {

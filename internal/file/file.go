@@ -9,11 +9,12 @@ import (
 	"os"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -22,8 +23,8 @@ type File struct {
 	name  string
 	ranks int
 	mode  libmpi.Mode
-	comm  *engine.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
-	alias *os.File     // keeps the name that the library was given valid, if that needs it
+	comm  *p2p.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
+	alias *os.File  // keeps the name that the library was given valid, if that needs it
 
 	mu     sync.Mutex    // lets one call at a time into the library, and guards these
 	handle libmpi.Handle // null once closed
@@ -31,7 +32,7 @@ type File struct {
 	disk   disk
 
 	orderMu sync.Mutex // guards order, which a collective enters before it waits for mu
-	order   engine.Order
+	order   p2p.Order
 }
 
 func init() { handle.AtFinalize(handle.Files, closeAll) }
@@ -99,7 +100,7 @@ func (f *File) Close() error {
 	if f.handle == 0 {
 		return nil
 	}
-	done, err := engine.BeginClose("File.Close", "file", f.name, f.ranks)
+	done, err := job.BeginClose("File.Close", "file", f.name, f.ranks)
 	if err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (f *File) agree(err error) error {
 	if f.comm == nil {
 		return err
 	}
-	return engine.Agree(f.comm, err)
+	return p2p.Agree(f.comm, err)
 }
 
 // Size returns the file's length.

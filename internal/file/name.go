@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // This file works around libmpi.ShortNamesOnly and libmpi.ColonMeansDriver, by giving the library another name for
@@ -91,7 +91,7 @@ func (f *File) onAnyRank(here bool) bool {
 	if f.comm == nil {
 		return here
 	}
-	all, _ := engine.Allgather(f.comm, here) // if that fails, so does the agreement that follows
+	all, _ := p2p.Allgather(f.comm, here) // if that fails, so does the agreement that follows
 	return slices.Contains(all, true)
 }
 
@@ -101,7 +101,7 @@ func (f *File) commonDescriptor(path string) (*os.File, error) {
 	for {
 		all := []int{fd}
 		if err = f.agree(err); err == nil && f.comm != nil {
-			all, err = engine.Allgather(f.comm, fd)
+			all, err = p2p.Allgather(f.comm, fd)
 		}
 		if err != nil {
 			_ = syscall.Close(fd) // it is -1 if it never opened

@@ -10,10 +10,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 )
 
 // Open opens a file with the flags of package os, as one collective on c.
-func Open(c *engine.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
+func Open(c *p2p.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
 	f := &File{name: name, ranks: c.Size()}
 	err := c.Collective("OpenFile", func() error {
 		if err := f.open(c, flags, hints); err != nil {
@@ -38,7 +39,7 @@ func Open(c *engine.Comm, name string, flags int, hints libmpi.Hints) (*File, er
 	return f, nil
 }
 
-func (f *File) open(c *engine.Comm, flags int, hints libmpi.Hints) (err error) {
+func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 	if err = c.CheckIntra(); err == nil && c.AllWeft() && f.ranks > 1 {
 		f.comm, err = c.Private(false)
 	}
@@ -61,7 +62,7 @@ func (f *File) open(c *engine.Comm, flags int, hints libmpi.Hints) (err error) {
 		mode &^= libmpi.CreateFile | libmpi.Exclusive
 	} else if cause := tryOpening(path, flags); path != "" && cause != nil && flags&os.O_CREATE == 0 {
 		defer time.AfterFunc(stallAfter, func() {
-			engine.Warn("OpenFile has waited %v, and this rank cannot open %.200s: %v. MPI hangs if only some ranks can.", stallAfter, f.name, cause)
+			job.Warn("OpenFile has waited %v, and this rank cannot open %.200s: %v. MPI hangs if only some ranks can.", stallAfter, f.name, cause)
 		}).Stop()
 	}
 	name, err := f.nameForLibrary(c.AllWeft(), path)
@@ -114,7 +115,7 @@ func (f *File) create(path string, flags int, hints libmpi.Hints) (bool, error) 
 		return false, err
 	}
 	defer func() { _ = dir.Close() }() // it may be nil, and was not written to
-	return true, engine.Alone(func(self libmpi.Handle) error {
+	return true, p2p.Alone(func(self libmpi.Handle) error {
 		h, err := libmpi.FileOpen(self, name, f.mode, hints)
 		if err != nil {
 			return diagnose(err, path, flags)

@@ -32,7 +32,7 @@ func outcome(r *C.weft_result) Outcome {
 	return Outcome{int32(r.source), int32(r.tag), int(r.value), check(r.err)}
 }
 
-// Mutex is the engine's. A run of tests ends early while others wait for it.
+// Mutex guards package p2p and every MPI call that does not block. A run of tests ends early while others wait for it.
 var Mutex progress.Mutex
 
 func interrupt() *C.int32_t { return (*C.int32_t)(Mutex.Waiters()) }

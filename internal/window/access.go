@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Access starts a, at an offset in elements. Its kind and displacement are filled in here.
@@ -73,7 +73,7 @@ func (w *Window) AccessView(op string, a libmpi.Access, local, remote *layout.Vi
 }
 
 // Request is Access with a request, which owns the buffers in the window's stead.
-func (w *Window) Request(op string, a libmpi.Access, offset int) (*engine.Request, error) {
+func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Request, error) {
 	err := w.prepare(&a, offset)
 	if err == nil {
 		err = w.enter()
@@ -96,7 +96,7 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*engine.Reques
 		return nil, err
 	}
 	if len(w.requests) == cap(w.requests) {
-		w.requests = slices.DeleteFunc(w.requests, (*engine.Request).Finished)
+		w.requests = slices.DeleteFunc(w.requests, (*p2p.Request).Finished)
 		w.requests = slices.Grow(w.requests, len(w.requests))
 	}
 	w.requests = append(w.requests, r)
@@ -104,7 +104,7 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*engine.Reques
 }
 
 // track starts an access that has a request.
-func (w *Window) track(op string, t *target, a libmpi.Access) (r *engine.Request, err error) {
+func (w *Window) track(op string, t *target, a libmpi.Access) (r *p2p.Request, err error) {
 	switch {
 	case t == nil: // ProcNull, for which the access is empty
 		return trackWith(op, &a, nil)
@@ -161,7 +161,7 @@ func (w *Window) prepare(a *libmpi.Access, offset int) (err error) {
 		return fault.Invalid("the operation is nil, or made by NewOp; windows take only the predefined ones")
 	case a.Op == libmpi.MinLoc || a.Op == libmpi.MaxLoc:
 		return fault.Invalid("MinLoc and MaxLoc are for collectives")
-	case (a.Op == libmpi.Min || a.Op == libmpi.Max) && w.traits.library && l.Kind <= reflect.Uintptr && engine.Miscomputes(a.Op, l.Kind):
+	case (a.Op == libmpi.Min || a.Op == libmpi.Max) && w.traits.library && l.Kind <= reflect.Uintptr && p2p.Miscomputes(a.Op, l.Kind):
 		return fmt.Errorf("%w: %s compares unsigned integers as signed; use a signed type", errors.ErrUnsupported, libmpi.Version())
 	case a.Verb == libmpi.Accumulate && a.Op == libmpi.NoOp:
 		return fault.Invalid("NoOp is for the calls that fetch")

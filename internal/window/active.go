@@ -11,8 +11,8 @@ import (
 
 // This file holds the epochs in which the target takes part (MPI 3.1, sections 11.5.1 and 11.5.2).
 
-// exposure is the epoch that Post opens. It has a lock of its own, which is never held while the engine's
-// is taken, because the engine tests it.
+// exposure is the epoch that Post opens. It has a lock of its own, which is never held while libmpi.Mutex
+// is taken, because the poller tests the epoch with that mutex held.
 type exposure struct {
 	probe func(tries int) (bool, error) // testExposure, bound once
 

@@ -3,10 +3,10 @@ package window
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -23,7 +23,7 @@ type Channel struct {
 }
 
 // NewChannel makes a channel for messages of the given length, as one collective on c.
-func NewChannel(c *engine.Comm, l *layout.Layout, sender, receiver, length int) (*Channel, error) {
+func NewChannel(c *p2p.Comm, l *layout.Layout, sender, receiver, length int) (*Channel, error) {
 	const op, maxSize = "NewEpochChannel", 1 << 36
 	if err := fault.CheckRanks([]int{sender, receiver}, c.Size()); err != nil && c.Size() > 0 {
 		return nil, fault.Wrap(op, fault.None, err)
@@ -98,7 +98,7 @@ func (ch *Channel) expose() (ended bool, err error) {
 		e.open = err == nil
 	}
 	if err == nil && progress.Alone() {
-		ended, err = w.testOpenExposure(engine.LoneTries)
+		ended, err = w.testOpenExposure(p2p.LoneTries)
 	}
 	e.mu.Unlock()
 	return ended, err

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // Close ends this rank's epochs, and frees the window together with the other ranks.
@@ -20,7 +21,7 @@ func (w *Window) Close() error {
 	}
 	name := w.name
 	w.mu.Unlock()
-	done, err := engine.BeginClose("Window.Close", "window", name, w.size)
+	done, err := job.BeginClose("Window.Close", "window", name, w.size)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (w *Window) quiesce(finalizing bool) (allFinalizing bool, err error) {
 	var all []parting
 	mine := parting{w.exposure.isOpen(), w.epoch == fenceBusy, finalizing}
 	if err := w.unlocked(nil, func() (err error) {
-		all, err = engine.Allgather(w.comm, mine)
+		all, err = p2p.Allgather(w.comm, mine)
 		return err
 	}); err != nil {
 		return false, err
@@ -120,7 +121,7 @@ func (w *Window) answerPosts() error {
 	for rank := range posts {
 		posts[rank] = w.target(rank).posts
 	}
-	posts, err := engine.Alltoall(w.comm, posts)
+	posts, err := p2p.Alltoall(w.comm, posts)
 	if err != nil {
 		return err
 	}
@@ -162,12 +163,13 @@ func (w *Window) free(err error) error {
 	return w.comm.Close()
 }
 
-// CloseAll closes the windows that the program has left open.
+func init() { handle.AtFinalize(handle.Windows, closeAll) }
+
+// closeAll closes the windows that the program has left open.
 //
 // Other ranks may be closing some of them themselves, in any order, so all are offered at once. Freeing
 // blocks, so those that every rank has left are then freed one by one, in an order that the ranks share.
-func CloseAll() error {
-	windows := handle.All[Window]()
+func closeAll(windows []*Window) error {
 	slices.SortStableFunc(windows, func(a, b *Window) int { return cmp.Compare(a.order, b.order) })
 
 	left := make([]bool, len(windows))
@@ -183,7 +185,7 @@ func CloseAll() error {
 				_ = w.free(err) // kept in w.failure
 			}
 		}
-		if offered.Add(1); engine.Threaded() {
+		if offered.Add(1); job.Threaded() {
 			go offer()
 		} else {
 			offer()

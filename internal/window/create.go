@@ -6,11 +6,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/transport/shm"
 )
@@ -61,7 +61,7 @@ func (s *Spec) check(size int) error {
 func (s *Spec) allocates() bool { return s.Flavor == libmpi.Allocate || s.Flavor == libmpi.Shared }
 
 // New makes a window, as one collective on c.
-func New(op string, c *engine.Comm, s Spec) (*Window, error) {
+func New(op string, c *p2p.Comm, s Spec) (*Window, error) {
 	var w *Window
 	err := c.Collective(op, func() (err error) {
 		if w, err = build(c, s); err == nil {
@@ -86,7 +86,7 @@ func newWindow(s Spec, rank, size int) *Window {
 	return w
 }
 
-func build(c *engine.Comm, s Spec) (w *Window, err error) {
+func build(c *p2p.Comm, s Spec) (w *Window, err error) {
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func build(c *engine.Comm, s Spec) (w *Window, err error) {
 }
 
 // joinForeign makes the one MPI call that the other ranks' program makes.
-func (w *Window) joinForeign(c *engine.Comm, s Spec) error {
+func (w *Window) joinForeign(c *p2p.Comm, s Spec) error {
 	if err := s.check(w.size); err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ type offer struct {
 
 // joinWeft makes the window so that it succeeds or fails on all ranks alike.
 func (w *Window) joinWeft(s Spec) error {
-	if err := engine.Agree(w.comm, s.check(w.size)); err != nil {
+	if err := p2p.Agree(w.comm, s.check(w.size)); err != nil {
 		return err
 	}
 	size := s.Len * s.Layout.Size
@@ -145,7 +145,7 @@ func (w *Window) joinWeft(s Spec) error {
 	} else if size > 0 && w.size > 1 {
 		padded += int(layout.Address(s.Memory) % baseAlign)
 	}
-	offers, err := engine.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.HostID(), rand.Uint64() | 1, s.Software})
+	offers, err := p2p.Allgather(w.comm, offer{padded, s.Flavor, s.Layout.Hash, shm.HostID(), rand.Uint64() | 1, s.Software})
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,7 @@ func (w *Window) joinWeft(s Spec) error {
 	if err != nil {
 		return err
 	}
-	w.extents, err = engine.Allgather(w.comm, extent{start, s.Len})
+	w.extents, err = p2p.Allgather(w.comm, extent{start, s.Len})
 	if err == nil && s.Flavor == libmpi.Dynamic {
 		w.regions, err = newRegions(w.comm, s)
 	}
@@ -199,18 +199,18 @@ func (w *Window) openLibrary(s Spec, offers []offer) (start int, refused bool, e
 	defer unlock()
 	size, padded := s.Len*s.Layout.Size, offers[w.rank].bytes
 	// If only some ranks have the window, they cannot free it.
-	if err := engine.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
+	if err := p2p.Agree(w.comm, w.open(w.comm, s, padded)); err != nil {
 		w.forget()
 		return 0, true, err
 	}
-	if err := engine.Agree(w.comm, w.traits.checkModel()); err != nil {
+	if err := p2p.Agree(w.comm, w.traits.checkModel()); err != nil {
 		return 0, true, w.undo(err)
 	}
 	if start = padded - size; s.allocates() && size > 0 {
 		start = int(-layout.Address(w.memory) % cacheLine)
 		w.memory = w.memory[start : start+size : start+size]
 	}
-	return start, false, w.undo(engine.Agree(w.comm, w.zero(s)))
+	return start, false, w.undo(p2p.Agree(w.comm, w.zero(s)))
 }
 
 // openSoftware makes a software window. refusal is why MPI has not made one, if it was asked to.
@@ -243,7 +243,7 @@ func compare(offers []offer) error {
 }
 
 // open makes the driver's window, of size bytes here.
-func (w *Window) open(c *engine.Comm, s Spec, size int) (err error) {
+func (w *Window) open(c *p2p.Comm, s Spec, size int) (err error) {
 	libmpi.Pin(&w.pin, s.Memory)
 	defer func() {
 		if err != nil {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // driver carries out calls that the Window has checked, and is the Window's only way to other ranks' memory. The calls
@@ -20,7 +20,7 @@ type driver interface {
 	// access starts an access. Unless wait is set, it returns errWouldWait instead of waiting for another rank.
 	access(a libmpi.Access, wait bool) error
 	// track starts an access that has a request.
-	track(op string, a libmpi.Access) (*engine.Request, error)
+	track(op string, a libmpi.Access) (*p2p.Request, error)
 	// putEpoch is Start, a put to the beginning of the target's memory, and Complete, in one call.
 	putEpoch(target int, b libmpi.Buffer) error
 
@@ -52,11 +52,11 @@ type traits struct {
 var errWouldWait = errors.New("the access would wait")
 
 // trackWith returns the request of an access that start begins, unless the access is empty.
-func trackWith(op string, a *libmpi.Access, start func() (libmpi.Handle, error)) (*engine.Request, error) {
+func trackWith(op string, a *libmpi.Access, start func() (libmpi.Handle, error)) (*p2p.Request, error) {
 	if a.Len() == 0 {
 		start = func() (libmpi.Handle, error) { return 0, nil }
 	}
-	return engine.Track(op, a.Target, start, a.Src, a.Dst)
+	return p2p.Track(op, a.Target, start, a.Src, a.Dst)
 }
 
 // mpiDriver is a window of the MPI library.
@@ -78,7 +78,7 @@ func newMPIDriver(comm libmpi.Handle, s Spec, size, unit int) (*mpiDriver, []byt
 	}
 	everyone, err := libmpi.CommGroup(comm)
 	if err == nil {
-		err = engine.Serve()
+		err = p2p.Serve()
 	}
 	if err != nil {
 		return nil, nil, err
@@ -143,7 +143,7 @@ func (d *mpiDriver) access(a libmpi.Access, _ bool) error {
 	return err
 }
 
-func (d *mpiDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
+func (d *mpiDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	return trackWith(op, &a, func() (libmpi.Handle, error) { return libmpi.WinAccess(d.win, a, true) })
 }
 
@@ -155,12 +155,12 @@ func (d *mpiDriver) putEpoch(target int, b libmpi.Buffer) error {
 }
 
 func (d *mpiDriver) awaitExposure(ctx context.Context, op string, probe func(int) (bool, error)) error {
-	return engine.Await(ctx, op, probe)
+	return p2p.Await(ctx, op, probe)
 }
 
 func (d *mpiDriver) traits() traits { return traits{library: true, separate: !d.unified} }
 func (d *mpiDriver) wake()          {} // the poller calls the probe in every turn
-func (d *mpiDriver) stop()          { engine.StopServing() }
+func (d *mpiDriver) stop()          { p2p.StopServing() }
 
 func (d *mpiDriver) shared(rank, size int) ([]byte, error) {
 	return libmpi.WinShared(d.win, rank, size)

@@ -5,10 +5,10 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // An offset in a dynamic window is made of a serial number, a slot in its rank's table, and an index.
@@ -44,7 +44,7 @@ type regions struct {
 	transfer region
 }
 
-func newRegions(comm *engine.Comm, s Spec) (*regions, error) {
+func newRegions(comm *p2p.Comm, s Spec) (*regions, error) {
 	l, err := layout.Of[region]()
 	table, err := build(comm, Spec{Flavor: libmpi.Allocate, Layout: l, Len: slots, Software: s.Software, Transport: s.Transport, Err: err})
 	if err != nil {

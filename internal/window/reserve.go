@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/transport/shm"
 )
@@ -59,7 +59,7 @@ func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
 		}
 		// The window takes the locks of all hosts or of none, since holding one while waiting for another could deadlock.
 		var waiting []bool
-		waiting, err = engine.Allgather(w.comm, guard && unlock == nil && time.Now().Before(end))
+		waiting, err = p2p.Allgather(w.comm, guard && unlock == nil && time.Now().Before(end))
 		retry := slices.Contains(waiting, true)
 		if unlock != nil && (retry || err != nil) {
 			unlock()
@@ -78,7 +78,7 @@ func (w *Window) reserve(s Spec, offers []offer) (unlock func(), err error) {
 	if _, free, err := shm.Space(); guard && err == nil && need > free {
 		short = fault.New(fault.ErrNoMemory, "the window needs %d bytes on this host and %d are free; %s", need, free, shm.Advice)
 	}
-	if err := engine.Agree(w.comm, short); err != nil {
+	if err := p2p.Agree(w.comm, short); err != nil {
 		unlock()
 		return nil, err
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
@@ -99,12 +99,12 @@ type partner struct {
 	incoming
 }
 
-func newSoft(c *engine.Comm, s Spec) (*softDriver, error) {
+func newSoft(c *p2p.Comm, s Spec) (*softDriver, error) {
 	d := &softDriver{rank: c.Rank(), size: c.Size(), partners: map[int]*partner{}}
-	err := engine.Agree(c, d.use(s.Memory, s.Len*s.Layout.Size))
+	err := p2p.Agree(c, d.use(s.Memory, s.Len*s.Layout.Size))
 	if err == nil {
 		if s.Transport == nil {
-			s.Transport = engine.Transport{}
+			s.Transport = p2p.Transport{}
 		}
 		d.link, err = transport.Open(c.Group(), s.Transport, &d.mu, d)
 	}

@@ -3,9 +3,9 @@ package window
 import (
 	"cmp"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
@@ -156,8 +156,8 @@ func (d *softDriver) access(a libmpi.Access, wait bool) error {
 	return errWouldWait
 }
 
-func (d *softDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
-	r, finish := engine.Driven(op, a.Target, d.link.Step)
+func (d *softDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
+	r, finish := p2p.Driven(op, a.Target, d.link.Step)
 	return r, fault.Wrap(op, a.Target, d.start(&a, finish))
 }
 

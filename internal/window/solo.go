@@ -3,8 +3,8 @@ package window
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 )
 
 // soloDriver is a window of one rank, which Open MPI may refuse to make. Every access completes at once.
@@ -33,12 +33,12 @@ func (d *soloDriver) test(int) (bool, error) {
 	return !d.exposed, nil
 }
 
-func (d *soloDriver) track(op string, a libmpi.Access) (*engine.Request, error) {
+func (d *soloDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	return trackWith(op, &a, func() (libmpi.Handle, error) { return 0, d.access(a, true) })
 }
 
 func (d *soloDriver) awaitExposure(ctx context.Context, op string, probe func(int) (bool, error)) error {
-	return engine.Await(ctx, op, probe)
+	return p2p.Await(ctx, op, probe)
 }
 
 func (d *soloDriver) traits() traits { return traits{} }

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -43,9 +43,9 @@ type Window struct {
 	flavor     libmpi.Flavor
 	rank, size int
 	extents    []extent
-	unit       int          // bytes in one displacement
-	comm       *engine.Comm // for agreeing with the other ranks; nil if they are not Weft's
-	order      uint64       // the same on all ranks; Finalize frees windows in this order
+	unit       int       // bytes in one displacement
+	comm       *p2p.Comm // for agreeing with the other ranks; nil if they are not Weft's
+	order      uint64    // the same on all ranks; Finalize frees windows in this order
 	driver     driver
 	traits     traits // of the driver
 	memory     []byte
@@ -72,7 +72,7 @@ type Window struct {
 	targets  []*target
 	group    []*target // of the epoch that Start opened
 	touched  []*target // those that have pins
-	requests []*engine.Request
+	requests []*p2p.Request
 }
 
 // target is this rank's dealings with another.

@@ -3,8 +3,8 @@ package empi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -24,7 +24,7 @@ type Comm struct{ c *mpi.Comm }
 func NewComm(ranks []int) (*Comm, error) {
 	all := world()
 	if mpi.Self() == nil {
-		return &Comm{}, logged(fault.Wrap("NewComm", fault.None, engine.ErrNotRunning))
+		return &Comm{}, logged(fault.Wrap("NewComm", fault.None, p2p.ErrNotRunning))
 	}
 	if len(ranks) == 0 {
 		return &Comm{all}, nil

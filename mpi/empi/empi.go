@@ -22,10 +22,11 @@ import (
 	"log"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -55,10 +56,10 @@ func Error(code int32, doing string) error {
 }
 
 // last is the world as it was last seen running.
-var last atomic.Pointer[engine.Comm]
+var last atomic.Pointer[p2p.Comm]
 
 func world() *mpi.Comm {
-	if running, _ := engine.Predefined(); running != nil {
+	if running, _ := p2p.Predefined(); running != nil {
 		last.Store(running)
 	}
 	return opaque.Cast[mpi.Comm](last.Load())
@@ -83,8 +84,8 @@ func Init() {
 // InitThreadSafe starts MPI with MPI_THREAD_MULTIPLE.
 func InitThreadSafe() error {
 	err := start()
-	if err == nil && !engine.Threaded() {
-		err = fault.Wrap("InitThreadSafe", fault.None, fmt.Errorf("the thread level is %d, below MPI_THREAD_MULTIPLE", engine.Level()))
+	if err == nil && !job.Threaded() {
+		err = fault.Wrap("InitThreadSafe", fault.None, fmt.Errorf("the thread level is %d, below MPI_THREAD_MULTIPLE", job.Level()))
 	}
 	return err
 }

@@ -1,9 +1,9 @@
 package empi
 
 import (
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -67,7 +67,7 @@ func onIntegers[T mpi.Integer](op Op) mpi.Op[T] {
 		return mpi.BitOr[T]
 	case OpLAND, OpLOR:
 		return func() mpi.Reducer[T] {
-			r := engine.Builtin[T](op.builtin())
+			r := p2p.Builtin[T](op.builtin())
 			return *opaque.Cast[mpi.Reducer[T]](&r)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/collective"
-	"github.com/weft-hpc/weft/internal/engine"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -14,7 +14,7 @@ func describe[T any](c *collective.Call, kind collective.Kind, dst, src []T, op 
 	c.Kind, c.Root, c.Dst, c.Src = kind, root, layout.Bytes(dst), layout.Bytes(src)
 	if c.Layout, c.Err = layout.Of[T](); op != nil {
 		r := op()
-		c.Reducer = opaque.Cast[engine.Typed[T]](&r).Reducer()
+		c.Reducer = opaque.Cast[p2p.Typed[T]](&r).Reducer()
 	}
 	return c
 }

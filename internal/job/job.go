@@ -1,0 +1,42 @@
+// Package job holds what all of Weft needs to know about the running MPI job: which threads may call MPI, and how to
+// warn the user when other ranks keep this one waiting.
+package job
+
+import (
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// level is the libmpi.Level at which Weft uses MPI.
+var level atomic.Int32
+
+// AdoptLevel makes Weft use MPI at the level that the library has granted, or at most if that is lower.
+func AdoptLevel(most libmpi.Level) error {
+	granted, err := libmpi.AdoptThreadLevel(most)
+	level.Store(int32(granted))
+	return err
+}
+
+// Threaded reports whether any goroutine may call MPI at any time.
+func Threaded() bool { return Level() == libmpi.Multiple }
+
+// Level returns the thread level.
+func Level() libmpi.Level { return libmpi.Level(level.Load()) }
+
+// CheckThread fails on a thread that may not call MPI, for callers that could not undo a failed call.
+func CheckThread() error {
+	if Level() >= libmpi.Serialized {
+		return nil
+	}
+	_, _, err := libmpi.Phase()
+	return err
+}
+
+// Warn writes a line to standard error. It is for the few moments when no error can be returned.
+func Warn(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "weft: rank %d: %s\n", fault.Rank(), fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,117 @@
+package p2p
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/request"
+	"github.com/weft-hpc/weft/internal/watch"
+)
+
+// This file is how a blocking call waits, with a request that it borrows.
+
+// spares holds the requests that blocking calls have finished with. Guarded by mu.
+var spares []*Request
+
+// borrow returns a request for a blocking call. mu is held, and await gives the request back.
+func borrow(op string, peer int) (r *Request) {
+	if last := len(spares) - 1; last >= 0 {
+		r, spares = spares[last], spares[:last]
+	} else {
+		r = &Request{latch: request.Reusable()}
+	}
+	r.op, r.peer = op, peer
+	return r
+}
+
+// trimSpares lets go of what a crowd of waiters has left. mu is held.
+func trimSpares() {
+	const keep = 256
+	if len(spares) > keep {
+		spares = slices.Clone(spares[:keep])
+	}
+}
+
+// Await waits until probe returns true, or fails. probe runs with libmpi.Mutex held, on any goroutine, and
+// is told how many times in a row it may test.
+func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) error {
+	mu.Lock()
+	r := borrow(op, fault.None)
+	r.probe = probe
+	_, _ = r.test() // as in Step
+	_, err := r.await(ctx)
+	return err
+}
+
+// awaited is a request as package request sees it.
+type awaited Request
+
+func (a *awaited) Finished() bool { return a.stage == finished }
+
+func (a *awaited) Step() bool {
+	if a.drive != nil {
+		a.drive()
+	}
+	return mu.Step(func() bool {
+		done, _ := (*Request)(a).test() // if polling fails, it fails again for whoever takes over
+		return done
+	})
+}
+
+func (a *awaited) Watch() watch.Subject {
+	if a.stage == held || a.stage == unstarted {
+		(*Request)(a).enlist()
+	}
+	if a.latch.Watch() {
+		if pace.Watched++; a.receive {
+			traffic.received.Stall()
+		} else if a.comm != nil && a.plan == nil {
+			traffic.sent.Stall()
+		}
+	}
+	if !a.background {
+		pace.Hurry()
+	}
+	if a.comm == nil || a.plan != nil {
+		return watch.Subject{Peer: a.peer}
+	}
+	return watch.Subject{Peer: a.peer, Kind: "tag", ID: a.tag}
+}
+
+func (a *awaited) Withdraw(cause error) {
+	(*Request)(a).cancel(cause)
+	pace.Hurry()
+}
+
+// Park does the poller's work below MPI_THREAD_MULTIPLE, where there is no poller.
+func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Subject) error {
+	if watch.On() {
+		defer watch.Begin(subject).End()
+	}
+	if !job.Threaded() {
+		return standIn(ctx, c, func() bool { return false })
+	}
+	return progress.Park(ctx, c)
+}
+
+// await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
+// held, and unlocks it.
+func (r *Request) await(ctx context.Context) (Status, error) {
+	if err := r.latch.Complete(ctx, mu, (*awaited)(r), r.buf.Size); err != nil {
+		defer mu.Unlock() // MPI still has the request, so it is not given back
+		return Status{}, fault.Wrap(r.op, r.peer, err)
+	}
+	return r.giveBack()
+}
+
+// giveBack returns the result of a borrowed request that has finished, and unlocks mu.
+func (r *Request) giveBack() (Status, error) {
+	status, err := r.status, r.err
+	r.state = state{}
+	spares = append(spares, r)
+	mu.Unlock()
+	return status, err
+}

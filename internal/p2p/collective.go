@@ -1,0 +1,149 @@
+package p2p
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/watch"
+)
+
+// Blocks divides a buffer among the ranks, in elements. With no Offsets, the blocks lie end to end.
+type Blocks struct{ Counts, Offsets []int }
+
+// Call is the arguments of a collective. Bcast uses Dst.
+type Call struct {
+	Kind                 libmpi.Kind
+	Layout               *layout.Layout
+	Dst, Src             []byte
+	DstBlocks, SrcBlocks Blocks
+	Root                 int
+	Reducer              Reducer
+	started              bool  // by Begin
+	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
+	Err                  error // what is wrong with the arguments
+}
+
+// Run carries out a collective.
+func (c *Comm) Run(op string, k *Call) error {
+	if watch.On() {
+		defer watch.Begin(watch.Nothing).End()
+	}
+	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
+		return err
+	}
+	if done, err := c.runCommon(k); done {
+		return c.leave(op, err)
+	}
+	panicked, err := c.run(k)
+	if err = c.leave(op, err); panicked != nil {
+		panic(panicked)
+	}
+	return err
+}
+
+// runCommon carries out the collectives that programs call in their inner loops, when their arguments are plainly
+// right. Making a plan would take as long again as the trip into C does.
+func (c *Comm) runCommon(k *Call) (done bool, err error) {
+	if k.Kind == libmpi.Barrier {
+		return true, libmpi.Plain(libmpi.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
+	}
+	l, block, op := k.Layout, len(k.Src), k.Reducer.op
+	if l == nil || c.inter || len(k.Dst) > math.MaxInt32/c.size || uint(k.Root) >= uint(c.size) {
+		return false, nil
+	}
+	apart := !layout.Overlap(k.Dst, k.Src)
+	switch k.Kind {
+	case libmpi.Bcast:
+		done, block = true, len(k.Dst)
+	case libmpi.Allreduce:
+		done = len(k.Dst) == block && (apart || &k.Dst[0] == &k.Src[0]) && op >= libmpi.Sum && op <= libmpi.Xor && !Miscomputes(op, l.Kind)
+	case libmpi.Allgather:
+		done = len(k.Dst) == block*c.size && apart
+	case libmpi.Alltoall:
+		block = int(uint32(block) / uint32(c.size))
+		done = len(k.Dst) == len(k.Src) && len(k.Dst) == block*c.size && uint32(block)%uint32(l.Size) == 0 && apart
+	}
+	if done {
+		err = libmpi.Plain(k.Kind, c.handle, k.Dst, k.Src, block, l.Kind, op, k.Root)
+	}
+	return done, err
+}
+
+// run is Run within the collective. It returns the value with which a reduction panicked, if one did.
+func (c *Comm) run(k *Call) (panicked any, err error) {
+	var p plan
+	if err = p.make(c, k, &c.lists); err == nil {
+		_, err = p.first.Call(c.handle, false)
+	}
+	for i := 0; i < len(p.rest) && err == nil; i++ {
+		_, err = p.rest[i].Call(c.handle, false)
+	}
+	return p.release(), err
+}
+
+// Begin starts a collective.
+func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
+	err = c.Collective(op, func() error {
+		p := new(plan)
+		k.started = true
+		if err := p.make(c, k, new([2][]int32)); err != nil {
+			p.release()
+			return err
+		}
+		p.open = 1 + len(p.rest)
+		r = c.beginPart(op, p, &p.first)
+		for i := range p.rest {
+			c.beginPart(op, p, &p.rest[i])
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if len(p.rest) > 0 {
+			r = newRequest(op, fault.None)
+			r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
+			r.enlist()
+		}
+		return p.failure()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *Request {
+	r := newRequest(op, fault.None)
+	k.Dst.Pin(&r.pin)
+	k.Src.Pin(&r.pin)
+	h, err := k.Call(c.handle, true)
+	mu.Lock()
+	defer mu.Unlock()
+	c.ref.Acquire()
+	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))
+	if r.started(h, err); r.stage != finished {
+		r.enlist()
+	}
+	return r
+}
+
+// ended notes that one of the calls has ended, and returns the result so far. mu is held.
+func (p *plan) ended(err error) error {
+	p.err = cmp.Or(p.err, err)
+	if p.open--; p.open == 0 {
+		if panicked := p.release(); panicked != nil {
+			p.err = fmt.Errorf("the reduction panicked: %v", panicked)
+		}
+	}
+	return p.err
+}
+
+// failure returns the error of a plan whose calls have all ended. mu is held.
+func (p *plan) failure() error {
+	if p.open > 0 {
+		return nil
+	}
+	return p.err
+}

@@ -1,0 +1,253 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
+)
+
+// Comm is a communicator.
+type Comm struct {
+	handle     libmpi.Handle
+	rank, size int
+	peers      int   // how many ranks it can address: the remote group of an inter-communicator
+	inter      bool  // it is one
+	predefined bool  // only Finalize closes it
+	borrowed   bool  // other code frees the handle
+	private    bool  // it belongs to a window or a mesh, which closes it
+	original   *Comm // an older Comm with the same handle, which this one keeps in use
+
+	interrupt context.Context // if set, its end fails the exchanges
+	lists     [2][]int32      // for the blocking collective in progress
+
+	// Guarded by mu:
+	ref      handle.Ref // counts the operations in progress, of which the last frees a closed communicator
+	sharers  int        // not 0 while other code may receive on it
+	order    *Order     // shared with the original
+	members  [2][]int
+	topology *Topology
+	codec    any
+	tally    *tally // while it retires
+
+	unreceived int64 // the messages that this rank has sent on it, less those that it has received
+
+	matcher               match.Matcher[*Request, message] // holds the deferred receives and the unexpected messages
+	posted                int                              // how many receives MPI is matching
+	noAnySource, noAnyTag bool                             // the communicator's hints forbid that wildcard
+}
+
+var (
+	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out")
+	errCommClosed = fault.Closed("communicator")
+	errInter      = fault.Invalid("an inter-communicator cannot do this; Merge it first")
+	errIntra      = fault.Invalid("the communicator is not an inter-communicator")
+)
+
+// adopt wraps a handle. mu is held.
+func adopt(h libmpi.Handle) (*Comm, error) {
+	rank, size, remote, err := libmpi.CommShape(h)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comm{handle: h, rank: rank, size: size, peers: size, inter: remote > 0, order: new(Order)}
+	if c.inter {
+		c.peers = remote
+	}
+	handle.Add(c)
+	return c, nil
+}
+
+func adoptPredefined(h libmpi.Handle) (*Comm, error) {
+	c, err := adopt(h)
+	if err != nil {
+		return nil, err
+	}
+	if c.predefined, c.borrowed = true, true; session.guest {
+		c.sharers++
+	}
+	return c, nil
+}
+
+// Rank returns this process's rank, or -1 for a nil communicator.
+func (c *Comm) Rank() int {
+	if c == nil || c.handle == 0 {
+		return fault.None
+	}
+	return c.rank
+}
+
+// Size returns the number of ranks, or 0 for a nil communicator.
+func (c *Comm) Size() int {
+	if c == nil {
+		return 0
+	}
+	return c.size
+}
+
+// RemoteSize returns the number of ranks in the remote group, or 0 if there is none.
+func (c *Comm) RemoteSize() int {
+	if c == nil || !c.inter {
+		return 0
+	}
+	return c.peers
+}
+
+// AllWeft reports whether every rank of c is known to run Weft. All of them get the same answer.
+func (c *Comm) AllWeft() bool { return allWeft || c.size == 1 && !c.inter }
+
+// CheckIntra fails for an inter-communicator.
+func (c *Comm) CheckIntra() error {
+	if c.inter {
+		return errInter
+	}
+	return nil
+}
+
+// Handle returns MPI's handle, which is valid while the caller keeps c from being freed.
+func (c *Comm) Handle() libmpi.Handle { return c.handle }
+
+// usable reports why c cannot be used. mu is held.
+func (c *Comm) usable() error {
+	switch {
+	case c == nil || c.handle == 0:
+		return errNilComm
+	case c.ref.Closed():
+		return errCommClosed
+	}
+	return nil
+}
+
+// Local calls f, which must not block, with libmpi.Mutex held and c open.
+func Local[T any](c *Comm, op string, f func(libmpi.Handle) (T, error)) (result T, err error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if err = c.usable(); err == nil {
+		result, err = f(c.handle)
+	}
+	return result, fault.Wrap(op, fault.None, err)
+}
+
+// release ends one use. mu is held.
+func (c *Comm) release() {
+	switch {
+	case !c.ref.Release():
+	case c.original != nil:
+		c.original.release()
+	case !c.borrowed:
+		late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, libmpi.CommFree(c.handle)))
+	}
+}
+
+// Close ends the receives that have not matched. c is freed once its other operations have completed, and it has retired.
+func (c *Comm) Close() error {
+	mu.Lock()
+	defer mu.Unlock()
+	if c.usable() != nil {
+		return nil // closing twice is harmless
+	}
+	if c.predefined {
+		return fault.Wrap("Comm.Close", fault.None, fault.Invalid("the world and Self are closed by Finalize"))
+	}
+	if err := job.CheckThread(); err != nil {
+		return fault.Wrap("Comm.Close", fault.None, err)
+	}
+	c.close()
+	return nil
+}
+
+func (c *Comm) close() {
+	c.ref.Close()
+	handle.Remove(c)
+	for _, r := range active.Values() {
+		if r.comm == c {
+			r.cancel(errCommClosed)
+		}
+	}
+	for _, r := range c.matcher.Receives() {
+		r.cancel(errCommClosed)
+	}
+	c.discard()
+	c.retire()
+	c.release()
+}
+
+// Members returns the world rank of each rank of the local or the remote group. The caller must not change it.
+func (c *Comm) Members(op string, remote bool) ([]int, error) {
+	return Local(c, op, func(libmpi.Handle) ([]int, error) { return c.group(remote) })
+}
+
+// group is Members with mu held.
+func (c *Comm) group(remote bool) ([]int, error) {
+	kept, size := &c.members[0], c.size
+	if remote {
+		kept, size = &c.members[1], c.peers
+	}
+	if remote && !c.inter {
+		return nil, errIntra
+	}
+	if *kept == nil {
+		members, err := libmpi.CommMembers(c.handle, remote, size)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Min(members) < 0 {
+			return nil, fault.New(errors.ErrUnsupported, "the group holds processes from outside this job's world")
+		}
+		*kept = members
+	}
+	return *kept, nil
+}
+
+// Compare returns how much two communicators have in common.
+func (c *Comm) Compare(other *Comm) (libmpi.Likeness, error) {
+	return Local(c, "Comm.Compare", func(h libmpi.Handle) (libmpi.Likeness, error) {
+		if err := other.usable(); err != nil {
+			return 0, err
+		}
+		return libmpi.CommCompare(h, other.handle)
+	})
+}
+
+// Codec returns what SetCodec was last given, on c or before c was made from another, or nil.
+func (c *Comm) Codec() any {
+	if c == nil {
+		return nil
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	return c.codec
+}
+
+// SetCodec keeps a value for package mpi.
+func (c *Comm) SetCodec(codec any) error {
+	_, err := Local(c, "Comm.SetCodec", func(libmpi.Handle) (_ struct{}, _ error) {
+		c.codec = codec
+		return
+	})
+	return err
+}
+
+// SetInfo adds to c's hints, as one collective.
+func (c *Comm) SetInfo(hints libmpi.Hints) error {
+	return c.Collective("Comm.SetInfo", func() error {
+		if err := libmpi.CommSetInfo(c.handle, hints); err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		return c.readAsserts()
+	})
+}
+
+// readAsserts finds out which wildcards the library has been promised never to see. mu is held.
+func (c *Comm) readAsserts() error {
+	hints, err := libmpi.CommInfo(c.handle)
+	c.noAnySource, c.noAnyTag = hints["mpi_assert_no_any_source"] == "true", hints["mpi_assert_no_any_tag"] == "true"
+	return err
+}

@@ -1,0 +1,155 @@
+package p2p
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+// MPI has no wake-up, so a poller polls it for parked waiters, for requests that nobody waits for, and while a window is
+// open. The poller is not progress.Networks, because a turn may run one of the program's reductions, and the networks'
+// peers would take that delay for silence.
+
+// linger is how long the poller goes on with nothing to poll before it turns dormant. Waking it costs a system call.
+const linger = 100 * time.Millisecond
+
+// Guarded by mu:
+var (
+	poller  progress.Poller
+	pace    = progress.Pace{Own: &poller}
+	polling bool // the poller is running
+
+	// serving is what keeps MPI answering for windows.
+	serving struct {
+		windows       int
+		comm, request libmpi.Handle
+	}
+)
+
+// library is MPI as the poller sees it.
+type library struct{}
+
+// startPoller is called with mu held.
+func startPoller() {
+	polling = true
+	poller.Add(library{})
+}
+
+func stopPoller() {
+	mu.Lock()
+	defer mu.Unlock()
+	polling = false
+	poller.Remove(library{})
+}
+
+// Turn implements progress.Polled.
+func (library) Turn() (nap time.Duration, woke bool) {
+	mu.Lock()
+	defer mu.Unlock()
+	if !polling {
+		return progress.Dormant, false
+	}
+	sweepIfDue()
+	nap, woke, err := turn()
+	if err != nil { // no request is at fault, and none can be trusted to end
+		job.Warn("polling MPI: %v", err)
+		Abort(1)
+	}
+	switch {
+	case pending() > 0 || serving.windows > 0:
+		return nap, woke
+	case pace.Idle() < linger || agreeing():
+		return pace.Rest(progress.MaxNap), woke
+	}
+	trimSpares()
+	return pace.Rest(progress.Dormant), woke
+}
+
+// turn drives the library and polls the requests. It returns the nap that may follow, and whether anything completed.
+// Driving comes first, because Open MPI's tests look at their requests before they make progress. mu is held.
+func turn() (nap time.Duration, moved bool, err error) {
+	before, idle := completions, pace.Idle()
+	step := func() (stop bool) {
+		err = drive()
+		return err != nil || completions != before || mu.Wanted()
+	}
+	requests := active.Values()
+	switch {
+	case pending() == 0 && serving.windows == 0:
+	case slices.ContainsFunc(requests[max(len(requests)-progress.LongScan, 0):], (*Request).long):
+		pace.Measure(progress.Transfer, step)
+	case serving.windows > 0:
+		pace.Measure(progress.Accesses, step)
+	case idle < progress.Eager: // the poller is not backing off yet
+	case collectives > 0 || progress.Leading(): // waiting for another thread that is in the library would look like work
+		step()
+	default:
+		pace.Measure(progress.Backlog, step)
+	}
+	if err == nil {
+		err = pollAfter(idle)
+	}
+	moved = completions != before
+	return pace.After(moved), moved, err
+}
+
+// long reports whether the library may move r's message in pieces.
+func (r *Request) long() bool { return r.buf.Size > 16<<10 }
+
+// drive lets the library make progress once, in a time that does not depend on how many requests there are. mu is held.
+func drive() error {
+	switch n := len(active.Values()); {
+	case n > 0: // the newest request is the least likely to be complete, which would spare the library its progress
+		return active.TestFrom(n-1, (*Request).ended)
+	case serving.windows > 0:
+		o, _ := libmpi.Test(serving.request, false, 1)
+		return o.Err
+	}
+	o, _ := libmpi.Iprobe(libmpi.Self, 0, maxTag)
+	return o.Err
+}
+
+// Serve keeps MPI making progress for a window, until StopServing is called. The window's target may have to answer
+// while the program is busy elsewhere.
+func Serve() error {
+	mu.Lock()
+	defer mu.Unlock()
+	if serving.comm == 0 {
+		// Testing a receive that nothing can match is the one call that drives every library's windows.
+		comm, err := libmpi.CommDup(libmpi.Self)
+		if err != nil {
+			return err
+		}
+		request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
+		if o.Err != nil {
+			return errors.Join(o.Err, libmpi.CommFree(comm))
+		}
+		serving.comm, serving.request = comm, request
+	}
+	serving.windows++
+	pace.Resume()
+	return nil
+}
+
+// StopServing undoes one Serve.
+func StopServing() {
+	mu.Lock()
+	defer mu.Unlock()
+	serving.windows--
+}
+
+// stopServing releases what Serve made. mu is held.
+func stopServing() error {
+	if serving.comm == 0 {
+		return nil
+	}
+	err := libmpi.Cancel(serving.request)
+	o, _ := libmpi.Test(serving.request, false, LoneTries)
+	err = errors.Join(err, o.Err, libmpi.CommFree(serving.comm))
+	serving.comm, serving.windows = 0, 0
+	return err
+}

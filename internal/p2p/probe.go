@@ -1,0 +1,59 @@
+package p2p
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/match"
+)
+
+// Probe waits for the message that a receive would get, and describes it.
+func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (status Status, err error) {
+	err = Await(ctx, "Probe", func(int) (found bool, err error) {
+		status, found, err = c.peek(pattern(source, tag), l.Size)
+		return found, err
+	})
+	return status, err
+}
+
+// Iprobe is Probe that does not wait.
+func (c *Comm) Iprobe(l *layout.Layout, source, tag int) (Status, bool, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	status, found, err := c.peek(pattern(source, tag), l.Size)
+	if !found && err == nil && !job.Threaded() {
+		err = poll()
+	}
+	return status, found, fault.Wrap("Iprobe", source, err)
+}
+
+// peek looks for the oldest message that fits, among those that no receive is owed. mu is held.
+func (c *Comm) peek(want match.Pattern, elemSize int) (status Status, found bool, err error) {
+	if err := c.checkAddress(want.Source, want.Tag, true); err != nil {
+		return Status{}, false, err
+	}
+	if want.Source == libmpi.ProcNull {
+		return fromNowhere, true, nil
+	}
+	var o libmpi.Outcome
+	for {
+		if u := c.matcher.Peek(want); u != nil {
+			o = libmpi.Outcome{Source: int32(u.Envelope.Source), Tag: int32(u.Envelope.Tag), Bytes: u.Value.size}
+			break
+		}
+		if o, found = libmpi.Iprobe(c.handle, want.Source, want.Tag); !found {
+			return Status{}, false, o.Err
+		}
+		if !c.matcher.Wanted(envelopeOf(o)) {
+			break
+		}
+		if err := c.pull(); err != nil {
+			return Status{}, false, err
+		}
+	}
+	status, err = received(o, o.Bytes, elemSize)
+	return status, true, err
+}

@@ -1,0 +1,206 @@
+package p2p
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// Topology is a communicator's grid or graph. Its exported fields never change.
+type Topology struct {
+	Grid           bool
+	Dims           []int
+	Periodic       []bool
+	Sources, Dests []int // of this rank, in the order of the neighbour collectives' blocks
+
+	landings [reversed + 1][]int // what landing has worked out
+}
+
+// Topology returns c's topology, which must be a grid if one is asked for.
+func (c *Comm) Topology(op string, grid bool) (*Topology, error) {
+	return Local(c, op, func(libmpi.Handle) (*Topology, error) { return c.readTopology(grid) })
+}
+
+// readTopology is Topology with mu held.
+func (c *Comm) readTopology(grid bool) (*Topology, error) {
+	if c.topology == nil && !c.inter {
+		kind, first, second, err := libmpi.CommTopology(c.handle)
+		switch {
+		case err != nil:
+			return nil, err
+		case kind == libmpi.Graph:
+			c.topology = &Topology{Sources: first, Dests: second}
+		case kind == libmpi.Cartesian:
+			c.topology = newGrid(c.rank, first, second)
+		}
+	}
+	switch t := c.topology; {
+	case grid && (t == nil || !t.Grid):
+		return nil, fault.Invalid("the communicator has no grid; make one with Cartesian")
+	case t == nil:
+		return nil, fault.Invalid("the communicator has no neighbours; make one with Cartesian or DistGraph")
+	}
+	return c.topology, nil
+}
+
+func newGrid(rank int, dims, periodic []int) *Topology {
+	t := &Topology{Grid: true, Dims: dims}
+	for _, flag := range periodic {
+		t.Periodic = append(t.Periodic, flag != 0)
+	}
+	for dim := range dims {
+		t.Sources = append(t.Sources, t.Step(rank, dim, -1), t.Step(rank, dim, 1))
+	}
+	t.Dests = t.Sources
+	return t
+}
+
+// Coords returns where a rank lies in the grid, whose last dimension varies fastest.
+func (t *Topology) Coords(rank int) []int {
+	coords := make([]int, len(t.Dims))
+	for i, dim := range slices.Backward(t.Dims) {
+		coords[i], rank = rank%dim, rank/dim
+	}
+	return coords
+}
+
+// Rank is the inverse of Coords. It wraps round periodic dimensions, and gives ProcNull beyond the others.
+func (t *Topology) Rank(coords []int) (rank int) {
+	for i, dim := range t.Dims {
+		at := (coords[i]%dim + dim) % dim
+		if at != coords[i] && !t.Periodic[i] {
+			return libmpi.ProcNull
+		}
+		rank = rank*dim + at
+	}
+	return rank
+}
+
+// Step returns the rank that lies some way from another along one dimension.
+func (t *Topology) Step(rank, dim, by int) int {
+	coords := t.Coords(rank)
+	if t.Periodic[dim] {
+		by %= t.Dims[dim]
+	}
+	coords[dim] += by // if this overflows, it is outside the grid all the same
+	return t.Rank(coords)
+}
+
+// Cartesian makes a grid, and chooses the dimensions that are 0.
+func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, error) {
+	return c.derive("Comm.Cartesian", func() (_ libmpi.Handle, err error) {
+		if periodic == nil {
+			periodic = make([]bool, len(dims))
+		}
+		if len(periodic) != len(dims) {
+			return 0, fault.Invalid("there are %d dimensions and %d periodic flags", len(dims), len(periodic))
+		}
+		fixed := 1
+		for _, dim := range dims {
+			if dim < 0 || dim > c.size/fixed {
+				return 0, fault.Invalid("%d ranks cannot fill the dimensions %v", c.size, dims)
+			}
+			fixed *= max(dim, 1)
+		}
+		switch open := slices.Contains(dims, 0); {
+		case c.inter:
+			return 0, errInter
+		case open && c.size%fixed != 0:
+			return 0, fault.Invalid("%d ranks do not divide evenly by the dimensions %v", c.size, dims)
+		case open:
+			if dims, err = libmpi.DimsCreate(c.size, dims); err != nil {
+				return 0, err
+			}
+		}
+		return libmpi.CartCreate(c.handle, dims, periodic, reorder)
+	})
+}
+
+// CartSub splits a grid into those that have only the dimensions to keep.
+func (c *Comm) CartSub(keep []bool) (*Comm, error) {
+	return c.derive("Comm.CartSub", func() (libmpi.Handle, error) {
+		mu.Lock()
+		t, err := c.readTopology(true)
+		mu.Unlock()
+		switch {
+		case err != nil:
+			return 0, err
+		case len(keep) != len(t.Dims):
+			return 0, fault.Invalid("keep has %d flags, for %d dimensions", len(keep), len(t.Dims))
+		}
+		h, err := libmpi.CartSub(c.handle, keep)
+		if h == 0 && err == nil && libmpi.Has(libmpi.NoEmptySubgrid) {
+			mu.Lock()
+			defer mu.Unlock()
+			return libmpi.CartCreate(libmpi.Self, nil, nil, false)
+		}
+		return h, err
+	})
+}
+
+// Graph makes a distributed graph, as libmpi.GraphCreate does.
+func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder bool) (*Comm, error) {
+	return c.derive(op, func() (libmpi.Handle, error) {
+		err := c.CheckIntra()
+		for _, rank := range slices.Concat(sources, dests) {
+			err = cmp.Or(err, fault.CheckRank(rank, c.size))
+		}
+		if err == nil && !adjacent && libmpi.Has(libmpi.GraphHangs) {
+			adjacent = true
+			sources, dests, err = c.distributeEdges(sources, dests)
+		}
+		if err != nil {
+			return 0, err
+		}
+		return c.graphCreate(adjacent, sources, dests, reorder)
+	})
+}
+
+// graphCreate is libmpi.GraphCreate that works around libmpi.GraphSharesParent.
+func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (libmpi.Handle, error) {
+	switch {
+	case !libmpi.Has(libmpi.GraphSharesParent):
+	case c.AllWeft():
+		fresh, err := libmpi.CommSplit(c.handle, 0, c.rank)
+		if err != nil {
+			return 0, err
+		}
+		h, err := libmpi.GraphCreate(fresh, adjacent, sources, dests, reorder)
+		return h, errors.Join(err, libmpi.CommFree(fresh))
+	case adjacent && strings.Contains(libmpi.Version(), " v5."):
+		if _, err := c.Topology("", true); err == nil {
+			return 0, fault.New(errors.ErrUnsupported, "%s crashes on a graph that is made from a grid; Split the grid first", libmpi.Version())
+		}
+	}
+	return libmpi.GraphCreate(c.handle, adjacent, sources, dests, reorder)
+}
+
+// distributeEdges tells each edge to the ranks at its ends, and returns this rank's neighbours.
+func (c *Comm) distributeEdges(from, to []int) (sources, dests []int, err error) {
+	type edge struct{ from, to int }
+	blocks := make([][]byte, c.size)
+	for i := range from {
+		e := layout.One(&edge{from[i], to[i]})
+		blocks[from[i]] = append(blocks[from[i]], e...)
+		if to[i] != from[i] {
+			blocks[to[i]] = append(blocks[to[i]], e...)
+		}
+	}
+	blocks, err = c.runSlices(libmpi.Alltoall, 1, blocks, 0, nil)
+	for _, block := range blocks {
+		for _, e := range layout.Elements[edge](block) {
+			if e.to == c.rank {
+				sources = append(sources, e.from)
+			}
+			if e.from == c.rank {
+				dests = append(dests, e.to)
+			}
+		}
+	}
+	return sources, dests, err
+}

@@ -1,0 +1,172 @@
+package p2p
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// Mode says what is done with a message.
+type Mode uint8
+
+// The modes. Append receives a message of any length.
+const (
+	Standard Mode = iota
+	Synchronous
+	Receive
+	Append
+)
+
+// Message is a send or a receive of any kind.
+type Message struct {
+	Mode      Mode
+	Layout    *layout.Layout
+	Buf       []byte
+	View      *layout.View
+	Peer, Tag int
+	Grown     func(buf []byte) // gets Buf with the message appended, while libmpi.Mutex is held
+	Err       error            // what is wrong with the arguments
+}
+
+// check returns the part of the buffer that m spans. mu is held.
+func (c *Comm) check(m *Message) ([]byte, error) {
+	if err := cmp.Or(m.Err, c.checkAddress(m.Peer, m.Tag, m.Mode >= Receive)); err != nil {
+		return nil, err
+	}
+	return m.View.Of(m.Buf, m.Layout.Size)
+}
+
+// Check returns the error that m's arguments would cause.
+func (c *Comm) Check(op string, m *Message) error {
+	mu.Lock()
+	defer mu.Unlock()
+	_, err := c.check(m)
+	return fault.Wrap(op, m.Peer, err)
+}
+
+// start makes r the request for m, which it tests at least once if it is a send. After an error, r is as it
+// was. mu is held.
+func (c *Comm) start(r *Request, m *Message, blocking bool) error {
+	mem, err := c.check(m)
+	if err != nil {
+		return err
+	}
+	kind, receive := m.Layout.Kind, m.Mode >= Receive
+	switch {
+	case m.Peer == libmpi.ProcNull:
+		r.status = fromNowhere
+		r.finish(nil)
+		return nil
+	case m.Mode == Append:
+		if err := job.CheckThread(); err != nil {
+			return err
+		}
+		r.grown, r.whole, mem = m.Grown, m.Buf, nil
+		fallthrough
+	case receive:
+		kind = layout.Opaque // as in receiveBuffer
+	}
+	b, shape, err := libmpi.Shaped(mem, kind, m.Layout.Size, m.View)
+	if err != nil {
+		return err
+	}
+	if r.tag = m.Tag; !receive {
+		traffic.sent.Add(b.Size)
+	}
+	n := 0
+	if blocking {
+		n = tries(0, b.Size)
+	}
+	if !receive {
+		h, err := libmpi.Isend(c.handle, b, m.Peer, m.Tag, m.Mode == Synchronous, &firstPin, max(n, 1))
+		if shape.Release(); err == nil {
+			r.status = Status{c.rank, m.Tag, b.Size / m.Layout.Size}
+			c.unreceived++
+			c.track(r, h, b)
+		}
+		return err
+	}
+
+	var h libmpi.Handle
+	var o libmpi.Outcome
+	begun := leftToGo
+	if m.Mode == Receive {
+		h, o, begun = c.begin(b, m.Peer, m.Tag, n)
+	}
+	if begun == over && n == 0 { // with no tries, only an error does that
+		shape.Release()
+		return o.Err
+	}
+	r.receive, r.tag, r.elemSize, r.shape = true, m.Tag, m.Layout.Size, shape
+	if begun == over {
+		r.buf = b
+		r.ended(o)
+	} else {
+		c.receive(r, begun, h, b)
+	}
+	return nil
+}
+
+// Start starts m.
+func (c *Comm) Start(op string, m *Message) (*Request, error) {
+	r := newRequest(op, m.Peer)
+	mu.Lock()
+	defer mu.Unlock()
+	if err := c.start(r, m, false); err != nil {
+		return nil, fault.Wrap(op, m.Peer, err)
+	}
+	if r.stage == deferred && !job.Threaded() {
+		c.handOver(r)
+	}
+	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
+		r.enlist()
+	}
+	return r, nil
+}
+
+// Transfer carries out m. ctx ends a receive that has not matched.
+func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, error) {
+	if err := fault.Ended(ctx); err != nil {
+		return Status{}, fault.Wrap(op, m.Peer, err)
+	}
+	mu.LockFor(len(m.Buf))
+	return c.borrowFor(op, m, true).await(ctx)
+}
+
+// borrowFor starts m with a borrowed request, which holds any error. mu is held.
+func (c *Comm) borrowFor(op string, m *Message, blocking bool) *Request {
+	r := borrow(op, m.Peer)
+	if err := c.start(r, m, blocking); err != nil {
+		r.finish(err)
+	}
+	return r
+}
+
+// Sendrecv carries out a send and a receive side by side, and returns the status of the receive.
+func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Status, error) {
+	mu.LockFor(len(in.Buf))
+	src, errOut := c.check(out)
+	dst, errIn := c.check(in)
+	if errIn == nil && in.Peer != libmpi.ProcNull && out.Peer != libmpi.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
+		errIn = fault.Invalid("what is sent overlaps what is received")
+	}
+	if err := cmp.Or(fault.Wrap(op, out.Peer, errOut), fault.Wrap(op, in.Peer, cmp.Or(errIn, fault.Ended(ctx)))); err != nil {
+		mu.Unlock()
+		return Status{}, err
+	}
+	sent := c.borrowFor(op, out, false)
+	if sent.err != nil {
+		return sent.giveBack()
+	}
+	if sent.stage != finished {
+		sent.enlist()
+	}
+	status, err := c.borrowFor(op, in, true).await(ctx)
+	mu.Lock()
+	_, errOut = sent.await(context.Background())
+	return status, cmp.Or(errOut, err)
+}
