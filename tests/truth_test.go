@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/mpirun"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
