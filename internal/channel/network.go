@@ -130,6 +130,7 @@ func (*networkRoute) remote() bool                   { return true }
 func (*networkRoute) follow(p *pipe) ([]byte, error) { return p.full, nil }
 
 func (r *networkRoute) open(rank int) (*pipe, error) {
+	r.link.Drain(false) // or else the answers to a rank that only opens, sends and closes would pile up
 	p, to := newPipe(make([]byte, blockSize), r, rank), r.peer(rank)
 	to.opened++
 	p.proxy = &proxy{pipe: p, to: to, number: to.opened, plays: receiving, unsent: ring.At(p.first, 0)}
