@@ -63,16 +63,28 @@ type vote struct {
 	build  uint8 // twice the format, plus 1 in a guest
 }
 
+func otherFormat(theirs uint8) error {
+	return fault.New(fault.ErrMismatch, "a peer's build of Weft has format %d, and this one has %d; run the same version on every rank", theirs, format)
+}
+
+// errFirstFormat is not put to another vote, since such a peer has not noticed, and has gone on to other calls.
+var errFirstFormat = otherFormat(0)
+
 // Agree returns nil if no rank has a cause. Otherwise each gets its own, or that of the first that has one.
 func Agree(c *Comm, cause error) error {
+	if errors.Is(cause, errFirstFormat) {
+		return cause
+	}
 	own := vote{cause != nil, 2 * format}
 	if session.guest {
 		own.build++
 	}
 	votes, err := Allgather(c, own)
 	if other := slices.IndexFunc(votes, func(v vote) bool { return v.build/2 != format }); err == nil && other >= 0 {
-		return fault.New(fault.ErrMismatch, "a peer's build of Weft has format %d, and this one has %d; run the same version on every rank",
-			votes[other].build/2, format)
+		if votes[other].build/2 == 0 {
+			return errFirstFormat
+		}
+		return otherFormat(votes[other].build / 2)
 	}
 	if err == nil && c.size == worldSize && !slices.ContainsFunc(votes, func(v vote) bool { return v.build&1 != 0 }) {
 		mu.Lock()
