@@ -14,7 +14,7 @@ type Mutex struct {
 	mu      sync.Mutex
 	waiters atomic.Int32
 	work    int           // since the last look at the clock
-	breath  time.Duration // when LockFor last went through the scheduler
+	yielded time.Duration // when LockFor last went through the scheduler
 }
 
 // Lock locks m.
@@ -54,7 +54,7 @@ func (m *Mutex) Waiters() unsafe.Pointer { return unsafe.Pointer(&m.waiters) }
 // one in C, it then wakes every 20 µs for a few milliseconds, on a core that some rank is spinning on, and
 // every rank waits for that one. So a goroutine that makes call after call goes through the scheduler by itself.
 const (
-	breathEvery = 7 * time.Millisecond
+	rescheduleEvery = 7 * time.Millisecond
 	// clockEvery is how much work goes by between looks at the clock. A call counts as 2 KiB more than it moves.
 	clockEvery = 1 << 20
 )
@@ -73,8 +73,8 @@ func (m *Mutex) LockFor(bytes int) {
 
 // Breathe goes through the scheduler if that is due, without the lock, which is held before and after.
 func (m *Mutex) Breathe() {
-	if now := Now(); now-m.breath >= breathEvery {
-		m.breath = now
+	if now := Now(); now-m.yielded >= rescheduleEvery {
+		m.yielded = now
 		m.Unlock()
 		runtime.Gosched()
 		m.Lock()

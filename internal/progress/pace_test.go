@@ -77,7 +77,7 @@ func (l *turner) Turn() (time.Duration, bool) {
 	return l.pace.Rest(Dormant), false
 }
 
-func TestDormantPollerMissesNoWakeUp(t *testing.T) {
+func TestDormantPollerMissesNoWakeUp(_ *testing.T) {
 	l := &turner{pace: Pace{Own: new(Poller)}, turns: NewSignal()}
 	l.pace.Own.Add(l)
 	defer l.pace.Own.Remove(l)
