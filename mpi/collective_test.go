@@ -295,3 +295,20 @@ func TestInPlaceWithUnevenBlocks(t *testing.T) {
 		check.Equal(t, "IalltoallvInPlace", buf[0], []int{1, 0, 2}[c.Rank()])
 	})
 }
+
+// A library that moved these blocks an element at a time would need millions of rounds.
+func TestIallgathervOfVeryUnevenBlocks(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		const long = 1 << 21
+		counts, starts, me := []int{long, 0, 1}, []int{0, long, long}, world.Rank()
+		want := check.Sequence[int32](1, long+1)
+		for _, inPlace := range []bool{false, true} {
+			dst, src := make([]int32, len(want)), want[starts[me]:][:counts[me]]
+			if own := dst[starts[me]:][:counts[me]]; inPlace {
+				src = own[:copy(own, src)]
+			}
+			check.OK(t, await(mpi.Iallgatherv(world, dst, mpi.Blocks{Counts: counts}, src)))
+			check.Equal(t, fmt.Sprint("all blocks arrived, in place ", inPlace), slices.Equal(dst, want), true)
+		}
+	})
+}

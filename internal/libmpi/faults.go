@@ -20,6 +20,7 @@ const (
 	SkipsEmptyCollectives
 	WrongBroadcastRoot
 	InPlaceSkipsEmpty
+	GathersInCrumbs
 	BadIntercommSubsets
 	ReduceScatterTakesTags
 	MixesUpNeighbors
@@ -63,6 +64,7 @@ var (
 	openMPI4 = libraries{"Open MPI 4.1", func() bool { return about.openMPI && strings.Contains(about.Name, " v4.") }}
 	mpich    = libraries{"MPICH 4.0, 5.0", func() bool { return !about.openMPI }}
 	mpich4   = libraries{"MPICH 4.0", oldMPICH}
+	intel    = named("Intel MPI 2021", `^Intel`)
 	mpich5   = libraries{"MPICH 5.0", func() bool { return !about.openMPI && !oldMPICH() }}
 )
 
@@ -75,7 +77,7 @@ var faults = [faultCount]struct {
 	what string
 }{
 	Overruns:               {openMPI, "A long message overwrites what follows a receive buffer that is too short. A short one may be cut with no error."},
-	HidesTruncation:        {named("Intel MPI 2021", `^Intel`), "A message that is received into an empty buffer is dropped with no error."},
+	HidesTruncation:        {intel, "A message that is received into an empty buffer is dropped with no error."},
 	LosesAnySource:         {mpich5, "A receive from any source loses a message that has come from another host already."},
 	ReusesContexts:         {all, "A message for a freed communicator arrives on the next one that is made."},
 	WrongReductions:        {seenIn("MPICH 4.0; Open MPI 4.1, 5.0"), "MPICH compares unsigned integers as signed, and Open MPI saturates sums of 8 and 16 bits."},
@@ -84,6 +86,7 @@ var faults = [faultCount]struct {
 	SkipsEmptyCollectives:  {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
 	WrongBroadcastRoot:     {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
 	InPlaceSkipsEmpty:      {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
+	GathersInCrumbs:        {intel, "`MPI_Iallgatherv` moves long blocks in pieces as short as the shortest, or an element at a time if one is empty."},
 	BadIntercommSubsets:    {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},
 	ReduceScatterTakesTags: {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
 	MixesUpNeighbors:       {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},

@@ -37,7 +37,7 @@ func (p *plan) mendBetweenGroups(c *Comm) error {
 func scatterInstead(k *libmpi.Collective, receivers int) {
 	if k.Kind = libmpi.Scatterv; k.Root == libmpi.Root {
 		k.Src, k.Dst = k.Dst, libmpi.Side{Type: k.Dst.Type}
-		k.Src.List = append(slices.Repeat([]int32{int32(k.Src.Count)}, receivers), make([]int32, receivers)...)
+		k.Src.List = sameBlock(k.Src.Count, receivers)
 	}
 }
 

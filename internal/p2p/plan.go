@@ -103,6 +103,11 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		inPlace, src.mem = false, slices.Clone(src.mem)
 	case k.InPlace && k.started && len(dst.mem) == 0 && libmpi.Has(libmpi.InPlaceSkipsEmpty):
 		inPlace, src.list = false, dst.list
+	case k.Kind == libmpi.Allgatherv && k.started && !c.inter && allWeft && libmpi.Has(libmpi.GathersInCrumbs) && dst.uneven(size):
+		if inPlace {
+			inPlace, src.mem = false, slices.Clone(src.mem)
+		}
+		p.first.Kind, src.list = libmpi.Alltoallv, sameBlock(src.count, c.size)
 	case t.flow != amongNeighbors:
 	case dst.n == 0 && t.dst == equal: // Open MPI wants the counts to agree even so
 		dst.count = src.count

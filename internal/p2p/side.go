@@ -107,6 +107,19 @@ func (s *side) ascending() bool {
 	return true
 }
 
+// uneven reports whether the longest block is long, and many times as long as the shortest. It compares bytes, on which
+// the ranks of an Allgatherv agree.
+func (s *side) uneven(elemSize int) bool {
+	const long, many = 256, 16
+	counts := s.list[:s.n]
+	return int(slices.Max(counts))*elemSize > max(long, many*int(slices.Min(counts))*elemSize)
+}
+
+// sameBlock returns the list of n blocks that all have the first count elements.
+func sameBlock(count, n int) []int32 {
+	return append(slices.Repeat([]int32{int32(count)}, n), make([]int32, n)...)
+}
+
 // checkApart checks that no block of dst overlaps another of either side. Those of src may overlap.
 func checkApart(dst, src *side, elemSize int) error {
 	if dst.ascending() && !layout.Overlap(dst.mem, src.mem) {
