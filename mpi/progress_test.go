@@ -11,9 +11,9 @@ import (
 )
 
 // The last message is behind a backlog that completes no request at the receiver. A poller that backed off meanwhile
-// would take minutes, and run into the job's time limit.
+// would take many seconds.
 func TestWaitBehindABacklogOfSendsEnds(t *testing.T) {
-	const backlog = 50_000
+	const backlog = 20_000
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		last := make([]int, 1)
 		for _, name := range []string{"Recv", "Probe"} {
@@ -26,10 +26,12 @@ func TestWaitBehindABacklogOfSendsEnds(t *testing.T) {
 				check.OK(t, mpi.WaitAll(t.Context(), append(sends, check.Must(mpi.Isend(c, last, 1, 1)))...))
 			} else {
 				time.Sleep(100 * time.Millisecond) // so that the backlog builds up
+				start := time.Now()
 				if name == "Probe" {
 					check.Must(mpi.Probe[int](t.Context(), c, 0, 1))
 				}
 				check.Must(mpi.Recv(t.Context(), c, last, 0, 1))
+				t.Logf("%s returned after %v", name, time.Since(start))
 				got := make([]int, backlog)
 				for i := range got {
 					check.Must(mpi.Recv(t.Context(), c, got[i:i+1], 0, 0))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -112,7 +113,9 @@ func drive() error {
 		o, _ := libmpi.Test(serving.request, false, 1)
 		return o.Err
 	}
-	o, _ := libmpi.Iprobe(libmpi.Self, 0, maxTag)
+	// A probe that finds nothing makes progress, except on MPICH's MPI_COMM_SELF. Naming this rank as the source
+	// spares Open MPI a search through the messages that other ranks have sent.
+	o, _ := libmpi.Iprobe(libmpi.World, fault.Rank(), maxTag)
 	return o.Err
 }
 
