@@ -38,7 +38,9 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 // Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
 // it. Once the sender has closed and its messages have been received, the error is io.EOF.
 //
-// The end of ctx loses nothing. If part of a message has come by then, a later Recv returns all of it.
+// The end of ctx loses nothing. If part of a message has come by then, a later Recv returns all of it. Unless ctx has a
+// deadline, the network may write a long message from another host straight into buf. Cancelling ctx, or closing the
+// receiver, then waits until the piece in flight has come or its sender is lost.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	if ctx.Err() == nil {
 		if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
@@ -107,7 +109,9 @@ func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
 // number are for the next inbox or receiver with this id.
 //
 // It cannot know which ranks are to come, so it waits on for one that has ended without opening a sender. While senders
-// are missing, Recv reports each rank that is lost, with [ErrPeerLost]. Prefer [NewInboxFrom] where the ranks are known.
+// are missing, Recv reports each rank that is lost, with [ErrPeerLost]. If it closes early, it refuses its missing senders
+// when they come, which it takes to be of other ranks than it has heard, unless it has heard one twice or is for more
+// senders than there are ranks. Prefer [NewInboxFrom] where the ranks are known.
 func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 	var r *channel.Receiver
 	l, err := layout.Of[T]()

@@ -11,6 +11,7 @@ import (
 
 const (
 	defaultSize = 32 << 10
+	crowdedSize = 4 << 10
 	maxBuffer   = 1 << 30
 	// maxForDepth bounds the circle that a depth asks for by itself.
 	maxForDepth = 16 << 20
@@ -25,7 +26,7 @@ func (lim Limits) sizes(l *layout.Layout, senders int) (full, least int) {
 	if senders < 64 {
 		full = defaultSize
 	} else if senders < 1024 {
-		full = 4 << 10
+		full = crowdedSize
 	}
 	switch {
 	case lim.Buffer != nil:

@@ -26,13 +26,15 @@ type address struct{ peer, id int }
 // binding is a receiver's claim to an address.
 type binding struct {
 	receiver *Receiver
-	wanted   int // the senders that have yet to announce themselves
+	senders  int
+	wanted   int // those that have yet to announce themselves
 }
 
 // debt is the senders that an inbox for any ranks was still waiting for when it closed.
 type debt struct {
 	senders int
 	served  map[int]bool // a later sender of one of these ranks is taken to be for the next receiver
+	repeats bool         // unless the inbox is known to be for several senders of one rank
 }
 
 // turn names the channels of one rank to one receiver, which reads them one after the other.
@@ -98,7 +100,7 @@ func (m *Mesh) settleDebt(p *pipe) bool {
 		return true
 	}
 	debts := m.debts[a.id]
-	i := slices.IndexFunc(debts, func(d *debt) bool { return !d.served[p.peer] })
+	i := slices.IndexFunc(debts, func(d *debt) bool { return d.repeats || !d.served[p.peer] })
 	if i < 0 {
 		return false
 	}
@@ -184,7 +186,7 @@ func (m *Mesh) bind(r *Receiver) error {
 	}
 	add(m.named, r.id, len(r.ranks))
 	for _, a := range addresses {
-		b := &binding{r, r.remaining / len(addresses)}
+		b := &binding{r, r.remaining / len(addresses), r.remaining / len(addresses)}
 		m.bindings[a] = b
 		for b.wanted > 0 && m.unclaimed.Oldest(a) != nil {
 			m.give(b, m.claim(m.unclaimed.Oldest(a).Value))
@@ -212,14 +214,19 @@ func (m *Mesh) watchAll(b *binding) {
 
 // unbind undoes bind, and refuses the channels that the receiver has not finished.
 func (m *Mesh) unbind(r *Receiver) {
+	addresses := r.addresses()
+	if len(addresses) == 0 { // the mesh does not know of it, and so may have closed first
+		return
+	}
 	if m.Listen(); r.timer != nil {
 		r.timer.Stop()
 	}
-	for _, a := range r.addresses() {
+	for _, a := range addresses {
 		switch b := m.bindings[a]; {
 		case b.wanted == 0:
 		case a.peer == anyPeer:
-			m.debts[a.id] = append(m.debts[a.id], &debt{b.wanted, r.served})
+			repeats := b.senders > m.size || b.senders-b.wanted > len(r.served)
+			m.debts[a.id] = append(m.debts[a.id], &debt{b.wanted, r.served, repeats})
 		default:
 			m.owed[a]++
 		}

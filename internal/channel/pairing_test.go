@@ -102,3 +102,27 @@ func TestInboxReadsEachRanksChannelsInOrder(t *testing.T) {
 		check.Equal(t, "messages", got, want)
 	})
 }
+
+func TestClosedInboxRefusesTheRestOfOneRanksSenders(t *testing.T) {
+	everyRoute(t, func(t *testing.T, j *job) {
+		in := check.Must(j.ranks[0].NewInbox(bytesLayout, 1, 5))
+		j.once(1, 1, "heard")
+		check.Must(j.next(in))
+		in.Close()
+		for range 4 {
+			s := j.sender(1, 0, 1)
+			check.Is(t, s.Send(t.Context(), make([]byte, 4<<20)), fault.ErrPeerClosed)
+			s.Close()
+		}
+		j.once(1, 1, "next")
+		check.Equal(t, "the next receiver", j.drain(j.receiver(1, 0, 1)), []string{"1:next"})
+	})
+}
+
+func TestInboxOfNoRanksMayOutliveItsMesh(t *testing.T) {
+	j := start(t, 0, 0)
+	in := check.Must(j.ranks[0].NewInboxFrom(bytesLayout, 1, nil))
+	check.OK(t, j.ranks[0].Close())
+	in.Close()
+	check.Is(t, check.Err(j.next(in)), fault.ErrClosed)
+}

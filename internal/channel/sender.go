@@ -96,7 +96,11 @@ func (s *Sender) wrap(op string, cause error) error {
 }
 
 func (s *Sender) fitRing() {
-	if s.wholeMax = min(s.ring.Size()/4, maxWhole) &^ (ring.Word - 1); s.Remote {
+	size := s.ring.Size()
+	if size == defaultSize || size == crowdedSize {
+		size -= headerSize // so messages of 8 KiB, or of 1 KiB, borrow from the pool, and more than three can be sent ahead
+	}
+	if s.wholeMax = min(size/4, maxWhole) &^ (ring.Word - 1); s.Remote {
 		s.wholeMax = min(s.wholeMax, maxRemoteWhole)
 	}
 }
@@ -208,8 +212,8 @@ func (s *Sender) sendPieces(ctx context.Context, msg []byte) error {
 		s.ring.Write(ring.Part, msg[:lead])
 		rest = msg[lead:]
 	}
-	// A short message keeps to the ring, so that a channel which has not grown takes no chunk for it.
-	outside := s.inRing(len(msg)) > s.ring.Room() || s.ring.Size() > firstSize
+	// A short message keeps to the ring, so that a channel which can still grow takes no chunk for it.
+	outside := s.inRing(len(msg)) > s.ring.Room() || s.ring.Size() >= s.fullSize
 	for len(rest) > 0 {
 		var g grant
 		err := fault.Ended(ctx)

@@ -63,7 +63,7 @@ func (c *Comm) newTally() error {
 	theirs, errTheirs := c.group(c.inter)
 	mu.Unlock()
 	if cmp.Or(errOurs, errTheirs) != nil {
-		return nil //nolint:nilerr // there are ranks from outside this job's world, which may not run Weft
+		return nil // there are ranks from outside this job's world, which may not run Weft
 	}
 	// On an inter-communicator, the first call gives the other group's greatest, and the second this group's.
 	for i := 0; i == 0 || i == 1 && c.inter; i++ {

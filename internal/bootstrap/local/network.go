@@ -86,7 +86,9 @@ func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
 			return false
 		}
 		m := w.messages[i]
-		w.messages = slices.Delete(w.messages, i, i+1)
+		if w.messages = slices.Delete(w.messages, i, i+1); len(w.messages) == 0 {
+			w.messages = nil // so that a backlog does not look like a leak
+		}
 		if op.Peer, op.Len = m.from, copy(op.Buf, m.data); m.send != nil {
 			w.peers[m.from].sent = append(w.peers[m.from].sent, m.send)
 		}
