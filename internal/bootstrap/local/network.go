@@ -86,7 +86,9 @@ func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
 			return false
 		}
 		m := w.messages[i]
-		if w.messages = slices.Delete(w.messages, i, i+1); len(w.messages) == 0 {
+		copy(w.messages[1:], w.messages[:i]) // which takes no time for the first of a backlog
+		w.messages[0] = message{}
+		if w.messages = w.messages[1:]; len(w.messages) == 0 {
 			w.messages = nil // so that a backlog does not look like a leak
 		}
 		if op.Peer, op.Len = m.from, copy(op.Buf, m.data); m.send != nil {
