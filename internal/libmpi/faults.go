@@ -17,6 +17,7 @@ const (
 	WrongReductions
 	DropsNaN
 	InPlaceReduceCrashes
+	InPlaceScatterAborts
 	SkipsEmptyCollectives
 	WrongBroadcastRoot
 	InPlaceSkipsEmpty
@@ -64,6 +65,7 @@ var (
 	openMPI4 = libraries{"Open MPI 4.1", func() bool { return about.openMPI && strings.Contains(about.Name, " v4.") }}
 	mpich    = libraries{"MPICH 4.0, 5.0", func() bool { return !about.openMPI }}
 	mpich4   = libraries{"MPICH 4.0", oldMPICH}
+	mvapich  = named("MVAPICH 4.1", `MVAPICH Version: 4\.1`)
 	intel    = named("Intel MPI 2021", `^Intel`)
 	mpich5   = libraries{"MPICH 5.0", func() bool { return !about.openMPI && !oldMPICH() }}
 )
@@ -83,6 +85,7 @@ var faults = [faultCount]struct {
 	WrongReductions:        {seenIn("MPICH 4.0; Open MPI 4.1, 5.0"), "MPICH compares unsigned integers as signed, and Open MPI saturates sums of 8 and 16 bits."},
 	DropsNaN:               {all, "The minimum or maximum of a NaN and a number differs from rank to rank."},
 	InPlaceReduceCrashes:   {mpich4, "A long `Reduce` in place crashes, unless the root is rank 0. So can a `ReduceScatterv` in place."},
+	InPlaceScatterAborts:   {mvapich, "A `ReduceScatterv` in place can abort where a rank's block overlaps the place of its result."},
 	SkipsEmptyCollectives:  {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
 	WrongBroadcastRoot:     {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
 	InPlaceSkipsEmpty:      {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
@@ -91,7 +94,7 @@ var faults = [faultCount]struct {
 	ReduceScatterTakesTags: {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
 	MixesUpNeighbors:       {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},
 	NoEmptySubgrid:         {mpich, "`MPI_Cart_sub` that keeps no dimension gives only rank 0 a communicator."},
-	GraphHangs:             {named("MVAPICH 4.1", `MVAPICH Version: 4\.1`), "`MPI_Dist_graph_create` hangs."},
+	GraphHangs:             {mvapich, "`MPI_Dist_graph_create` hangs."},
 	GraphSharesParent:      {openMPI, "Making a graph collides with open collectives, and in 5.0 a graph that is made from a grid crashes."},
 	RefusesWindows:         {seenIn("Open MPI 4.1"), "Some builds refuse a window of one rank, or any window across hosts over TCP."},
 	SharesBackingFiles:     {seenIn("Open MPI 4.1"), "Windows that disjoint groups make at once share a backing file."},

@@ -99,7 +99,8 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return err
 	}
 	switch {
-	case inPlace && (k.Kind == libmpi.Reduce && k.Root > 0 || k.Kind == libmpi.ReduceScatterv) && libmpi.Has(libmpi.InPlaceReduceCrashes):
+	case inPlace && (k.Kind == libmpi.Reduce && k.Root > 0 || k.Kind == libmpi.ReduceScatterv) && libmpi.Has(libmpi.InPlaceReduceCrashes),
+		inPlace && k.Kind == libmpi.ReduceScatterv && libmpi.Has(libmpi.InPlaceScatterAborts):
 		inPlace, src.mem = false, slices.Clone(src.mem)
 	case k.InPlace && k.started && len(dst.mem) == 0 && libmpi.Has(libmpi.InPlaceSkipsEmpty):
 		inPlace, src.list = false, dst.list
