@@ -190,6 +190,9 @@ func open() (world *Comm, err error) {
 	if session.self, err = adoptPredefined(libmpi.Self); err != nil {
 		return nil, err
 	}
+	if err := startServing(); err != nil {
+		return nil, err
+	}
 	worldSize = world.size
 	fault.SetRank(world.rank)
 	if job.Threaded() {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -24,7 +23,7 @@ var (
 	pace    = progress.Pace{Own: &poller}
 	polling bool // the poller is running
 
-	// serving is what keeps MPI answering for windows.
+	// serving is what drives MPI when there is no request to test.
 	serving struct {
 		windows       int
 		comm, request libmpi.Handle
@@ -109,36 +108,35 @@ func drive() error {
 	switch n := len(active.Values()); {
 	case n > 0: // the newest request is the least likely to be complete, which would spare the library its progress
 		return active.TestFrom(n-1, (*Request).ended)
-	case serving.windows > 0:
-		o, _ := libmpi.Test(serving.request, false, 1)
-		return o.Err
+	case serving.comm == 0:
+		return nil
 	}
-	// A probe that finds nothing makes progress, except on MPICH's MPI_COMM_SELF. Naming this rank as the source
-	// spares Open MPI a search through the messages that other ranks have sent.
-	o, _ := libmpi.Iprobe(libmpi.World, fault.Rank(), maxTag)
+	o, _ := libmpi.Test(serving.request, false, 1)
 	return o.Err
+}
+
+// startServing posts a receive that nothing can match. Testing that is the one call that drives every library's windows,
+// and unlike a probe it searches no queue. mu is held.
+func startServing() error {
+	comm, err := libmpi.CommDup(libmpi.Self)
+	if err != nil {
+		return err
+	}
+	request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
+	if o.Err != nil {
+		return errors.Join(o.Err, libmpi.CommFree(comm))
+	}
+	serving.comm, serving.request = comm, request
+	return nil
 }
 
 // Serve keeps MPI making progress for a window, until StopServing is called. The window's target may have to answer
 // while the program is busy elsewhere.
-func Serve() error {
+func Serve() {
 	mu.Lock()
 	defer mu.Unlock()
-	if serving.comm == 0 {
-		// Testing a receive that nothing can match is the one call that drives every library's windows.
-		comm, err := libmpi.CommDup(libmpi.Self)
-		if err != nil {
-			return err
-		}
-		request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
-		if o.Err != nil {
-			return errors.Join(o.Err, libmpi.CommFree(comm))
-		}
-		serving.comm, serving.request = comm, request
-	}
 	serving.windows++
 	pace.Resume()
-	return nil
 }
 
 // StopServing undoes one Serve.
@@ -148,7 +146,7 @@ func StopServing() {
 	serving.windows--
 }
 
-// stopServing releases what Serve made. mu is held.
+// stopServing undoes startServing. mu is held.
 func stopServing() error {
 	if serving.comm == 0 {
 		return nil

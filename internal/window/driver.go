@@ -77,12 +77,10 @@ func newMPIDriver(comm libmpi.Handle, s Spec, size, unit int) (*mpiDriver, []byt
 		memory = s.Memory
 	}
 	everyone, err := libmpi.CommGroup(comm)
-	if err == nil {
-		err = p2p.Serve()
-	}
 	if err != nil {
 		return nil, nil, err
 	}
+	p2p.Serve()
 	return &mpiDriver{win: win, everyone: everyone, unified: unified}, memory, nil
 }
 
