@@ -115,8 +115,9 @@ static weft_result call_iprobe(int source, int tag, weft_handle comm)
     return found ? envelope(&status, 1) : plain(0);
 }
 
-static weft_result call_testsome(const weft_handle *handles, const char *receive, int n, weft_result *results)
+static weft_result call_testsome(const weft_handle *handles, const char *receive, int n, char *out)
 {
+    weft_result *results = (weft_result *)out;
     /* Scratch for the three arrays, kept between calls. */
     static char *scratch;
     static int room;

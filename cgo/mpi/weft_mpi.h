@@ -177,7 +177,7 @@ typedef void weft_notify_fn(void);
     /* value: how many completed. Each has a result as from test, whose handle is its index in requests. \
      * A cancelled receive must be tested here, and has the value WEFT_CANCELLED. One thread at a time may \
      * call it. */ \
-    X(testsome, (const weft_handle *requests, const char *receive, int n, weft_result *results), \
+    X(testsome, (const weft_handle *requests, const char *receive, int n, char *results), \
       (requests, receive, n, results)) \
     X(cancel, (weft_handle request), (request)) \
     X(request_free, (weft_handle request), (request)) \

@@ -128,7 +128,9 @@ func (s *Set[V]) TestFrom(first int, ended func(V, Outcome)) error {
 		return nil
 	}
 	s.results = slices.Grow(s.results, n)
-	r := C.weft_mpi_testsome(&s.handles[first], &s.receive[first], C.int(n), unsafe.SliceData(s.results))
+	// The results go as bytes, since cgo would otherwise check the pointer in each, however few are to be tested.
+	out := (*C.char)(unsafe.Pointer(unsafe.SliceData(s.results)))
+	r := C.weft_mpi_testsome(&s.handles[first], &s.receive[first], C.int(n), out)
 	if r.value == 0 {
 		return check(r.err)
 	}

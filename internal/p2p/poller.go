@@ -90,13 +90,17 @@ func turn() (nap time.Duration, moved bool, err error) {
 	case idle < progress.Eager: // the poller is not backing off yet
 	case collectives > 0 || progress.Leading(): // waiting for another thread that is in the library would look like work
 		step()
+	case len(requests) >= progress.LongScan:
+		pace.Measure(progress.Retries, step)
 	default:
 		pace.Measure(progress.Backlog, step)
 	}
 	if err == nil {
 		err = pollAfter(idle)
 	}
-	moved = completions != before
+	if moved = completions != before; moved && len(requests) >= progress.LongScan { // a backlog of sends is draining
+		pace.Continue(&scans.active)
+	}
 	return pace.After(moved), moved, err
 }
 

@@ -29,13 +29,15 @@ type Load uint8
 // The loads.
 const (
 	Backlog  Load = iota // short messages that the library has queued; any wait may be behind some
+	Retries              // the same, where this rank has many requests, which the library may retry in every poll
 	Accesses             // operations of other ranks on a window
 	Transfer             // the pieces of a long message
 )
 
 // meter infers a library's work from the time that its polls take.
 type meter struct {
-	empty time.Duration // what a poll takes when there is nothing to do
+	empty  time.Duration // what a poll takes when there is nothing to do
+	bursts int
 }
 
 // A library that retries thousands of stalled sends in every poll is slow even when it moves nothing. polls and
@@ -43,7 +45,7 @@ type meter struct {
 
 // polls returns how many polls to time.
 func (m *meter) polls(load Load) int {
-	if load != Backlog {
+	if load > Retries {
 		return burst
 	}
 	return min(max(int(maxPiece/(m.empty+1)), 2), burst)
@@ -58,7 +60,11 @@ func (m *meter) work(polls []time.Duration, slept bool, load Load) (work time.Du
 	switch fastest := slices.Min(polls); {
 	case m.empty == 0 || fastest < m.empty:
 		m.empty = fastest
-	case load == Backlog:
+	case load == Backlog: // each poll may take in just one of a hundred thousand messages
+		if m.bursts++; m.bursts%64 == 0 {
+			m.empty += min(fastest-m.empty, m.empty)/64 + 1
+		}
+	case load == Retries:
 		m.empty += min(fastest-m.empty, m.empty) / 4
 	default:
 		m.empty += min(fastest-m.empty, m.empty) / 64
@@ -74,7 +80,7 @@ func (m *meter) work(polls []time.Duration, slept bool, load Load) (work time.Du
 		}
 	}
 	// One slow poll may be an interrupt, and only a long message can put all its work into one.
-	if count < 2 && load != Transfer || work < minBacklog && load == Backlog {
+	if count < 2 && load != Transfer || work < minBacklog && load <= Retries {
 		return 0
 	}
 	return work

@@ -37,10 +37,10 @@ func TestMeterSoonLearnsThatALibraryIsSlowWithoutWork(t *testing.T) {
 	const stalled = 100 * time.Microsecond
 	m, work := meter{empty: 60}, time.Duration(0)
 	for range 50 {
-		work = m.work(slices.Repeat([]time.Duration{stalled}, m.polls(Backlog)), false, Backlog)
+		work = m.work(slices.Repeat([]time.Duration{stalled}, m.polls(Retries)), false, Retries)
 	}
 	check.Equal(t, "work", work, 0)
-	check.Equal(t, "the percentage of a core", 100*time.Duration(m.polls(Backlog))*stalled/m.longestNap(), 3)
-	m.work([]time.Duration{stalled, 60}, true, Backlog)
+	check.Equal(t, "the percentage of a core", 100*time.Duration(m.polls(Retries))*stalled/m.longestNap(), 3)
+	m.work([]time.Duration{stalled, 60}, true, Retries)
 	check.Equal(t, "the longest nap once it is quick again", m.longestNap(), MaxNap)
 }

@@ -84,8 +84,11 @@ func (p *Pace) Measure(load Load, poll func() (stop bool)) {
 		now := Now()
 		took[i], last = now-last, now
 	}
-	p.earned = min(max(p.earned, last)+credit*p.meter.work(took, p.nap > 0, load), last+MaxNap)
+	p.earned = max(p.earned, min(max(p.earned, last)+credit*p.meter.work(took, p.nap > 0, load), last+MaxNap))
 }
+
+// Continue keeps the poller awake until a scan that has just completed some requests may run again.
+func (p *Pace) Continue(s *Scan) { p.earned = max(p.earned, s.ended+2*s.took+Eager) }
 
 // Idle returns the time since a waiter last parked, or the poller last achieved something.
 func (p *Pace) Idle() time.Duration { return Now() - p.event }
