@@ -10,11 +10,26 @@
         }                                                                                                    \
         break;
 
+/* Where either value is a NaN, no comparison holds, and the bits of both together are a NaN too. */
+#define EXTREME(name, type, beats, tie)                                                                      \
+    case WEFT_VECTOR_##name:                                                                                 \
+        for (size_t i = 0; i < bytes; i += WEFT_VECTOR_BYTES) {                                              \
+            typedef type Vector __attribute__((vector_size(WEFT_VECTOR_BYTES), aligned(1), may_alias));      \
+            Vector a = *(const Vector *)(left + i), b = *(const Vector *)(right + i);                        \
+            Bits x = (Bits)a, y = (Bits)b, equal = (Bits)(a == b);                                           \
+            Bits winner = (x & ~(Bits)(b beats a)) | (y & ~(Bits)(a beats b));                               \
+            *(Vector *)(out + i) = (Vector)((winner & ~equal) | ((x tie y)&equal));                          \
+        }                                                                                                    \
+        break;
+
+typedef uint64_t Bits __attribute__((vector_size(WEFT_VECTOR_BYTES)));
+
 __attribute__((always_inline)) static inline void reduce(int kernel, char *out, const char *left,
                                                          const char *right, size_t bytes)
 {
     switch (kernel) {
         WEFT_KERNELS(KERNEL)
+        WEFT_EXTREMES(EXTREME)
     }
 }
 

@@ -19,8 +19,16 @@
     X(OR, uint64_t, |)                                                                                       \
     X(XOR, uint64_t, ^)
 
-#define WEFT_NAME(name, type, operator) WEFT_VECTOR_##name,
-enum { WEFT_KERNELS(WEFT_NAME) };
+/* These give what Go's min and max do: a NaN wins, and -0 is less than 0. The last argument joins equal
+ * values. */
+#define WEFT_EXTREMES(X)                                                                                     \
+    X(MIN_FLOAT, float, <, |)                                                                                \
+    X(MIN_DOUBLE, double, <, |)                                                                              \
+    X(MAX_FLOAT, float, >, &)                                                                                \
+    X(MAX_DOUBLE, double, >, &)
+
+#define WEFT_NAME(name, ...) WEFT_VECTOR_##name,
+enum { WEFT_KERNELS(WEFT_NAME) WEFT_EXTREMES(WEFT_NAME) };
 #undef WEFT_NAME
 
 enum { WEFT_VECTOR_BYTES = 32 };

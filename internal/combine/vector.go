@@ -31,6 +31,10 @@ func init() {
 	use(libmpi.Sum, C.WEFT_VECTOR_ADD_DOUBLE, reflect.Float64, reflect.Complex128)
 	use(libmpi.Prod, C.WEFT_VECTOR_MULTIPLY_FLOAT, reflect.Float32)
 	use(libmpi.Prod, C.WEFT_VECTOR_MULTIPLY_DOUBLE, reflect.Float64)
+	use(libmpi.Min, C.WEFT_VECTOR_MIN_FLOAT, reflect.Float32)
+	use(libmpi.Min, C.WEFT_VECTOR_MIN_DOUBLE, reflect.Float64)
+	use(libmpi.Max, C.WEFT_VECTOR_MAX_FLOAT, reflect.Float32)
+	use(libmpi.Max, C.WEFT_VECTOR_MAX_DOUBLE, reflect.Float64)
 	for kind := reflect.Int; kind <= reflect.Uintptr; kind++ {
 		use(libmpi.BitAnd, C.WEFT_VECTOR_AND, kind)
 		use(libmpi.BitOr, C.WEFT_VECTOR_OR, kind)
