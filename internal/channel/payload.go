@@ -43,7 +43,7 @@ type payloads struct {
 	outside   int        // the credit that all channels have taken
 	unclaimed []*payload // by a Recv
 	spares    []*payload
-	buffers   [64][][]byte // by the logarithm of their size
+	buffers   [21][][]byte // by the logarithm of their size
 	kept      int          // the bytes in those
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"hash/adler32"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -68,7 +68,7 @@ func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Lin
 	if err := g.Agree(err); err != nil {
 		return nil, err
 	}
-	own := crc32.ChecksumIEEE(fmt.Appendf(nil, "%T", t))
+	own := adler32.Checksum(fmt.Appendf(nil, "%T", t))
 	choices, err := bootstrap.Allgather(g, own)
 	if other := slices.IndexFunc(choices, func(theirs uint32) bool { return theirs != own }); err == nil && other >= 0 {
 		err = fault.Invalid("ranks %d and %d have chosen different transports", g.Rank(), other)
