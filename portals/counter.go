@@ -3,7 +3,10 @@ package portals
 // #include "for_go.h"
 import "C"
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // Counter counts events, and triggers operations.
 type Counter struct{ object }
@@ -44,10 +47,15 @@ func (c *Counter) read(op string) (Count, error) {
 	return Count{uint64(v.success), uint64(v.failure)}, err
 }
 
+// reading admits one counter's waiter at a time to C, where each that waited for the library's lock would hold a thread.
+var reading sync.Mutex
+
 // Wait returns its value once that has so many successes, or any failure. It holds no OS thread.
 func (c *Counter) Wait(ctx context.Context, successes uint64) (n Count, err error) {
 	const op = "Counter.Wait"
 	if ended := await(ctx, func() bool {
+		reading.Lock()
+		defer reading.Unlock()
 		n, err = c.read(op)
 		return err != nil || n.Success >= successes || n.Failure > 0
 	}); ended != nil {
