@@ -30,6 +30,8 @@ SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epoc
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
+# What the further libraries skip, since it takes long and mostly tests Weft's own logic.
+OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
 # What applies across hosts, where C has no window under Open MPI 4.1.
 ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
 EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
@@ -87,8 +89,8 @@ test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Ope
 	$(MPICH5) WEFT_OFI_LIB=$(CACHE)/mpich5/lib/libfabric.so.1 $(GO_TEST) ./portals
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
-	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
-	$(STANDARD_ABI) $(GO_TEST) ./tests -run 'ABI|Launchers|Joining'
+	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)'
+	$(STANDARD_ABI) $(GO_TEST) ./tests -run '^Test(ABI|Launchers|Joining)'
 	$(OPENMPI5) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
 	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
 
@@ -103,7 +105,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
-	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma && \
+	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)' && \
 		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
 
