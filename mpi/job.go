@@ -32,7 +32,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	world, err := Init(opts...)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		p2p.Abort(1)
+		job.Abort(1)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -46,7 +46,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 		} else {
 			job.Warn("main called runtime.Goexit\n\n%s", debug.Stack())
 		}
-		p2p.Abort(2)
+		job.Abort(2)
 	}()
 
 	if err = main(ctx, world); err == nil {
@@ -64,7 +64,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	} else {
 		job.Warn("%v", err)
 	}
-	p2p.Abort(1)
+	job.Abort(1)
 }
 
 // Init starts MPI with MPI_THREAD_MULTIPLE and returns the communicator of all ranks. Most programs call
@@ -116,7 +116,7 @@ func Abort(code int) {
 	if code < 1 || code > 255 {
 		code = 1
 	}
-	p2p.Abort(code)
+	job.Abort(code)
 }
 
 // Finalize closes every communicator, file, window and mesh, and ends MPI if [Init] started it. Any goroutine may

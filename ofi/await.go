@@ -30,7 +30,7 @@ func (a *awaited) Watch() watch.Subject {
 	if a.latch.Watch() {
 		a.e.pace.Watched++
 	}
-	a.e.pace.Hurry()
+	a.e.pace.Wake()
 	s := watch.Subject{Peer: int(a.peer)}
 	if a.slot != nil && a.slot.task.request.tag != C.WEFT_PLAIN {
 		s.Kind, s.ID = "tag", int(a.slot.task.request.tag)
@@ -56,7 +56,7 @@ func (r *Request) giveBack() (Status, error) {
 		e.probes = slices.DeleteFunc(e.probes, func(p *Request) bool { return p == r })
 	}
 	r.state = state{}
-	e.spares = append(e.spares, r)
+	e.spares.Put(r)
 	e.mu.Unlock()
 	return status, err
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
@@ -23,8 +24,8 @@ import (
 // queue holds an endpoint's requests. The methods in this file are called with the endpoint locked.
 type queue struct {
 	slots   []*slot // by cookie
-	free    []*slot
-	spares  []*Request // that blocking calls have finished with
+	free    handle.Spares[*slot]
+	spares  handle.Spares[*Request] // that blocking calls have finished with
 	probes  []*Request
 	orphans []runtime.Pinner // of lost peers' operations
 	events  C.uint64_t
@@ -41,12 +42,9 @@ type slot struct {
 
 // newRequest returns a request, which await gives back if it is for a blocking call.
 func (e *Endpoint) newRequest(op string, peer Peer, size int, blocking bool) (r *Request) {
-	switch last := len(e.spares) - 1; {
-	case !blocking:
+	if !blocking {
 		r = &Request{e: e}
-	case last >= 0:
-		r, e.spares = e.spares[last], e.spares[:last]
-	default:
+	} else if r, _ = e.spares.Take(); r == nil {
 		r = &Request{e: e, latch: request.Reusable()}
 	}
 	r.op, r.peer, r.size = op, peer, size
@@ -55,9 +53,7 @@ func (e *Endpoint) newRequest(op string, peer Peer, size int, blocking bool) (r 
 
 // takeSlot returns a slot that is filled in for an operation.
 func (e *Endpoint) takeSlot(peer Peer, tag uint64, size int) (s *slot) {
-	if last := len(e.free) - 1; last >= 0 {
-		s, e.free = e.free[last], e.free[:last]
-	} else {
+	if s, _ = e.free.Take(); s == nil {
 		s = &slot{task: (*C.weft_task)(C.malloc(C.sizeof_weft_task))}
 		clear(layout.One(s.task))
 		s.task.request.cookie = C.uint64_t(len(e.slots))
@@ -77,7 +73,7 @@ func (e *Endpoint) launch(op string, how manner, s *slot, action C.int, buf []by
 	}
 	b := e.call(action, s.task, buf, tries)
 	if b.count == 1 && e.cookies[0] == s.task.request.cookie && s.task.request.error == 0 && how&blocking != 0 {
-		e.free = append(e.free, s)
+		e.free.Put(s)
 	} else {
 		r = e.newRequest(op, peer, len(buf), how&blocking != 0)
 		r.slot, s.request = s, r
@@ -154,7 +150,7 @@ func (e *Endpoint) poll(tries int) bool {
 // polled is an endpoint as the poller sees it.
 type polled Endpoint
 
-func (p *polled) Turn() (nap time.Duration, woke bool) {
+func (p *polled) Turn() (backoff time.Duration, woke bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	watched := p.pace.Watched

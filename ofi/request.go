@@ -87,13 +87,13 @@ func (r *Request) cancel(cause error) {
 	case r.netOp != nil:
 		r.cause = cause
 		C.weft_net_cancel(r.netOp)
-		r.e.pace.Hurry()
+		r.e.pace.Wake()
 	case r.probe != nil:
 		r.finish(cause)
 	default:
 		r.cause = cause
 		C.weft_port_cancel(r.e.port, &r.slot.task.request)
-		r.e.pace.Hurry()
+		r.e.pace.Wake()
 	}
 }
 

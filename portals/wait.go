@@ -5,6 +5,7 @@ package portals
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -52,15 +53,16 @@ func await(ctx context.Context, ready func() bool) error {
 	if ready() || ctx.Err() == nil && progress.Spin(progress.Network, ready) {
 		return nil
 	}
+	if err := fault.Ended(ctx); err != nil {
+		return err
+	}
 	if watch.On() {
 		defer watch.Begin(watch.Nothing).End()
 	}
-	for ctx.Err() == nil {
-		changed, err := nextChange()
-		if err != nil || ready() {
-			return err
-		}
-		_ = progress.Park(ctx, changed) // the loop looks at ctx
-	}
-	return fault.Ended(ctx)
+	var failure error
+	err := progress.Wait(ctx, func() (changed <-chan struct{}) {
+		changed, failure = nextChange()
+		return changed
+	}, func() bool { return failure != nil || ready() })
+	return cmp.Or(failure, err)
 }

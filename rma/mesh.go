@@ -3,16 +3,11 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/collective"
-	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/mpi"
 )
-
-func init() {
-	handle.AtFinalize(handle.Links, func([]*transport.Link) error { return transport.FinishAll() })
-}
 
 // Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
 // Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.

@@ -48,7 +48,8 @@ static int configure(Endpoint *e, const weft_fabric_query *q, char *why)
              (q->force & WEFT_FORCE_ADDRESSES ? FI_MR_VIRT_ADDR | FI_MR_ALLOCATED : 0);
     e->mr_mode = *mode;
     e->inject_size = info->tx_attr->inject_size;
-    /* psm3 looks at its sockets once in 21 reads, and a caller that naps between polls would nap that often.
+    /* psm3 looks at its sockets once in 21 reads, and a caller that sleeps between polls would sleep as
+     * often.
      */
     e->reads_per_poll = weft_offer_is(info, "psm3") ? 21 : 1;
     d->needs_polling = info->domain_attr->data_progress != FI_PROGRESS_AUTO;

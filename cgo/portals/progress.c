@@ -1,5 +1,6 @@
 /* The lock, and who drives the network: a caller that waits, for a short while, and otherwise the library's
- * own thread. Providers are polled, so that thread naps for an eighth of the time since anything happened. */
+ * own thread. Providers are polled, so that thread back-offs for an eighth of the time since anything
+ * happened. */
 #define _GNU_SOURCE
 #include "internal.h"
 #include <pthread.h>
@@ -15,8 +16,8 @@ enum {
     SPIN = 300000,       /* how long a caller polls after anything has happened */
     YIELD_EVERY = 10000, /* meanwhile */
     EAGER = 100000,      /* how long the thread does */
-    SHORT_NAP = 200000,
-    MAX_NAP = 2000000
+    SHORT_BACKOFF = 200000,
+    MAX_BACKOFF = 2000000
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -28,7 +29,7 @@ static pthread_t thread;
 static sem_t bell;
 static _Atomic int wanted;                      /* the lock, by those who have not got it yet */
 static _Atomic int running, hurried, relied_on; /* relied_on: a waiter has gone to sleep */
-static _Atomic uint64_t polls, nap;
+static _Atomic uint64_t polls, backoff;
 
 static struct timespec moment(uint64_t time)
 {
@@ -70,11 +71,11 @@ static void settle(void)
     armed_fd = -1;
 }
 
-static void hurry(void)
+static void wake_thread(void)
 {
     STORE(hurried, 1);
-    if (nap > SHORT_NAP) {
-        nap = 0;
+    if (backoff > SHORT_BACKOFF) {
+        backoff = 0;
         sem_post(&bell);
     }
 }
@@ -83,7 +84,7 @@ int weft_leave(int result)
 {
     settle();
     if (weft_portals.open && !list_empty(&weft_portals.link.busy))
-        hurry();
+        wake_thread();
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -138,10 +139,10 @@ int weft_await(int (*look)(void *), void *arg, int pending, ptl_time_t milliseco
             break;
         if (now - active > SPIN) {
             /* The library's own waits, whose pending is negative, are for things that nobody announces. */
-            const uint64_t most = now + (running && pending > 0 ? 1000000000 : MAX_NAP);
+            const uint64_t most = now + (running && pending > 0 ? 1000000000 : MAX_BACKOFF);
             const struct timespec until = moment(deadline < most ? deadline : most);
             relied_on = 1;
-            hurry();
+            wake_thread();
             sleepers++;
             pthread_cond_clockwait(&news, &lock, CLOCK_MONOTONIC, &until);
             sleepers--;
@@ -157,8 +158,8 @@ int weft_await(int (*look)(void *), void *arg, int pending, ptl_time_t milliseco
 static void *drive(void *unused)
 {
     for (uint64_t seen = polls, active = weft_now(); running;) {
-        const struct timespec until = moment(weft_now() + nap);
-        if (nap)
+        const struct timespec until = moment(weft_now() + backoff);
+        if (backoff)
             sem_clockwait(&bell, CLOCK_MONOTONIC, &until);
         else
             sched_yield();
@@ -175,7 +176,10 @@ static void *drive(void *unused)
         uint64_t now = weft_now();
         active = asked || moved ? now : active;
         uint64_t eighth = (now - active) / 8;
-        nap = eighth > MAX_NAP ? MAX_NAP : attended ? SHORT_NAP + eighth : now - active < EAGER ? 0 : eighth;
+        backoff = eighth > MAX_BACKOFF   ? MAX_BACKOFF
+                  : attended             ? SHORT_BACKOFF + eighth
+                  : now - active < EAGER ? 0
+                                         : eighth;
     }
     return unused;
 }
@@ -209,7 +213,7 @@ void weft_portals_arm(int fd)
     weft_lock();
     armed_fd = fd;
     relied_on = 1;
-    hurry();
+    wake_thread();
     weft_leave(0);
 }
 

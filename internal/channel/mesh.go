@@ -9,7 +9,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +32,7 @@ type Mesh struct {
 	hosts      []int32         // nil then too; otherwise, by rank, the first rank that it shares memory with
 	room       int             // the least shared memory that any host has for each of its ranks, up to 1 GiB
 	service    Service
-	closeOnce  sync.Once
+	ref        handle.Ref
 
 	// The routes. mu guards their state.
 	self    selfRoute
@@ -42,8 +41,7 @@ type Mesh struct {
 
 	holding atomic.Bool // a stream has records that the link has yet to send
 
-	mu     progress.Mutex // guards the rest, the link, the service, and the fields of other types that say so
-	closed bool
+	mu progress.Mutex // guards the rest, the link, the service, and the fields of other types that say so
 	pairing
 }
 
@@ -129,7 +127,7 @@ func (m *Mesh) Enter() error {
 		return errNilMesh
 	}
 	m.mu.Lock()
-	if m.closed {
+	if m.ref.Closed() {
 		m.mu.Unlock()
 		return errMeshClosed
 	}
@@ -156,7 +154,7 @@ func (m *Mesh) Listen() {
 // Close closes every end, and tells the other ranks. It waits for none of them.
 func (m *Mesh) Close() (err error) {
 	if m != nil && m.size > 0 {
-		m.closeOnce.Do(func() { err = fault.Wrap("Mesh.Close", fault.None, m.close()) })
+		m.ref.CloseAndFree(func() { err = fault.Wrap("Mesh.Close", fault.None, m.close()) })
 	}
 	return err
 }
@@ -164,7 +162,6 @@ func (m *Mesh) Close() (err error) {
 func (m *Mesh) close() error {
 	handle.Remove(m)
 	m.mu.Lock()
-	m.closed = true
 	senders, bindings := slices.Collect(maps.Values(m.senders)), slices.Collect(maps.Values(m.bindings))
 	m.mu.Unlock()
 	m.service.Close()

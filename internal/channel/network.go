@@ -60,7 +60,7 @@ const (
 	runLength = 4
 	runGap    = 3 * time.Microsecond
 	batchFrom = 16
-	batchGap  = progress.HoldNap
+	batchGap  = progress.HoldBackoff
 	maxOwing  = 64 // proxies whose credit may wait
 )
 

@@ -76,7 +76,7 @@ func (p *pipe) addresses() [2]address { return [2]address{{p.peer, int(p.id)}, {
 
 // offer finds the receiver for a channel that has been announced, or keeps the channel for it.
 func (m *Mesh) offer(p *pipe) {
-	if m.closed || m.settleDebt(p) {
+	if m.ref.Closed() || m.settleDebt(p) {
 		p.refuse(0)
 		return
 	}
@@ -207,7 +207,7 @@ func (m *Mesh) bind(r *Receiver) error {
 }
 
 func (m *Mesh) watchAll(b *binding) {
-	for rank := 0; rank < m.size && b.wanted > 0 && !m.closed; rank++ {
+	for rank := 0; rank < m.size && b.wanted > 0 && !m.ref.Closed(); rank++ {
 		m.network.watch(rank)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/ring"
 	"github.com/weft-hpc/weft/internal/transport"
@@ -42,9 +43,9 @@ type payload struct {
 type payloads struct {
 	outside   int        // the credit that all channels have taken
 	unclaimed []*payload // by a Recv
-	spares    []*payload
-	buffers   [21][][]byte // by the logarithm of their size
-	kept      int          // the bytes in those
+	spares    handle.Spares[*payload]
+	buffers   [21]handle.Spares[[]byte] // by the logarithm of their size
+	kept      int                       // the bytes in those
 }
 
 // charge is the credit that a payload of n bytes takes.
@@ -53,9 +54,8 @@ func charge(n int) uint32 { return uint32(max(n, shm.ChunkSize)) }
 func class(n int) int { return bits.Len32(charge(n) - 1) }
 
 func (r *networkRoute) newPayload(of *proxy) *payload {
-	if last := len(r.spares) - 1; last >= 0 {
-		b := r.spares[last]
-		r.spares, b.of = r.spares[:last], of
+	if b, ok := r.spares.Take(); ok {
+		b.of = of
 		return b
 	}
 	b := &payload{of: of}
@@ -75,11 +75,11 @@ func (r *networkRoute) recycle(b *payload) {
 	}
 	if size := cap(b.copied); size > 0 && r.kept+size <= shm.MaxPool {
 		r.kept += size
-		r.buffers[class(size)] = append(r.buffers[class(size)], b.copied)
+		r.buffers[class(size)].Put(b.copied)
 	}
 	b.of, b.started, b.copied, b.dropped = nil, false, nil, false
 	b.ended.Store(false)
-	r.spares = append(r.spares, b)
+	r.spares.Put(b)
 }
 
 // drop lets a payload go, once it has ended.
@@ -90,13 +90,11 @@ func (r *networkRoute) drop(b *payload) {
 }
 
 func (r *networkRoute) buffer(n int) []byte {
-	c := class(n)
-	last := len(r.buffers[c]) - 1
-	if last < 0 {
-		return make([]byte, n, 1<<c)
+	buf, ok := r.buffers[class(n)].Take()
+	if !ok {
+		return make([]byte, n, 1<<class(n))
 	}
-	buf := r.buffers[c][last]
-	r.buffers[c], r.kept = slices.Delete(r.buffers[c], last, last+1), r.kept-cap(buf)
+	r.kept -= cap(buf)
 	return buf[:n]
 }
 
@@ -153,7 +151,7 @@ func (r *networkRoute) put(ctx context.Context, s *Sender, g grant, rest []byte)
 		r.mu.Unlock()
 		s.blocked.Store(true)
 		// If ctx ends, the next piece finds that out.
-		_ = r.Await(ctx, &s.Waiter, len(piece), func() bool { return b.ended.Load() || s.closed.Load() }, func(bool) {})
+		_ = r.Await(ctx, &s.Waiter, len(piece), func() bool { return b.ended.Load() || s.ref.Closed() }, func(bool) {})
 		s.blocked.Store(false)
 		r.mu.Lock()
 	}
@@ -177,7 +175,7 @@ func (r *networkRoute) expect(x *proxy, ref []byte) bool {
 	if b.dropped = x.ended; !b.dropped {
 		x.payloads = append(x.payloads, b)
 	}
-	if r.unclaimed = append(r.unclaimed, b); r.closed {
+	if r.unclaimed = append(r.unclaimed, b); r.ref.Closed() {
 		r.spill()
 	}
 	return true
@@ -185,7 +183,7 @@ func (r *networkRoute) expect(x *proxy, ref []byte) bool {
 
 // spill receives onto the heap the payloads that have waited long enough.
 func (r *networkRoute) spill() {
-	for len(r.unclaimed) > 0 && (r.closed || progress.Now()-r.unclaimed[0].arrived > spillAfter) {
+	for len(r.unclaimed) > 0 && (r.ref.Closed() || progress.Now()-r.unclaimed[0].arrived > spillAfter) {
 		r.start(r.unclaimed[0], nil)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/ring"
@@ -61,12 +62,11 @@ type Receiver struct {
 	served   map[int]bool // the ranks that have opened a channel, in an inbox for any ranks; otherwise nil
 	timer    *time.Timer
 
-	mesh      *Mesh
-	address         // its peer is anyPeer in an inbox
-	ranks     []int // the senders', if it names them
-	layout    *layout.Layout
-	closed    atomic.Bool
-	closeOnce sync.Once
+	mesh    *Mesh
+	address       // its peer is anyPeer in an inbox
+	ranks   []int // the senders', if it names them
+	layout  *layout.Layout
+	ref     handle.Ref
 }
 
 // notice is an error that a Recv has yet to return.
@@ -139,7 +139,7 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 
 func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 	for {
-		if r.closed.Load() {
+		if r.ref.Closed() {
 			return nil, r.peer, errReceiverClosed
 		}
 		if r.idle > 0 {
@@ -296,7 +296,7 @@ func (r *Receiver) long(ctx context.Context, rd *reader, buf []byte) (msg []byte
 	// A library cannot give back a buffer that it has begun to fill, so it gets the program's only if nothing hurries.
 	_, deadline := ctx.Deadline()
 	alone := r.remaining == 1
-	ready := func() bool { return rd.ready() || r.closed.Load() }
+	ready := func() bool { return rd.ready() || r.ref.Closed() }
 	for stalled := false; !stalled; {
 		if done, err = rd.takePieces(msg[len(buf):], alone && !deadline); done || err != nil {
 			return msg, done, err
@@ -306,7 +306,7 @@ func (r *Receiver) long(ctx context.Context, rd *reader, buf []byte) (msg []byte
 		} else {
 			stalled = !r.mesh.spin(&r.Waiter, size, ready)
 		}
-		stalled = stalled || r.closed.Load()
+		stalled = stalled || r.ref.Closed()
 	}
 	if rd.partial = msg[len(buf):]; size <= cap(buf)-len(buf) { // that memory is the program's
 		rd.partial = layout.Grow(nil, size)[:size]
@@ -336,7 +336,7 @@ func (r *Receiver) ready() bool {
 			return true
 		}
 	}
-	return r.news.Load() || r.closed.Load()
+	return r.news.Load() || r.ref.Closed()
 }
 
 func (r *Receiver) park(parked bool) {
@@ -350,8 +350,7 @@ func (r *Receiver) Close() {
 	if r == nil || r.mesh == nil {
 		return
 	}
-	r.closeOnce.Do(func() {
-		r.closed.Store(true)
+	r.ref.CloseAndFree(func() {
 		r.Signal.Wake()
 		_ = r.lock.Acquire(context.Background()) // fails only when the context ends
 		defer r.lock.Release()

@@ -5,13 +5,13 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/copier"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/ring"
 	"github.com/weft-hpc/weft/internal/transport"
@@ -48,9 +48,8 @@ type Sender struct {
 
 	mesh *Mesh
 	address
-	blocked   atomic.Bool // a Send is waiting for room
-	closed    atomic.Bool
-	closeOnce sync.Once
+	blocked atomic.Bool // a Send is waiting for room
+	ref     handle.Ref
 }
 
 // Quick sends a short message if the end is free and room is known to be there, and reports whether it did. It is kept
@@ -152,7 +151,7 @@ func (s *Sender) sent(bytes int) {
 
 // failure returns why nothing can be sent, if that is so.
 func (s *Sender) failure() error {
-	if s.closed.Load() {
+	if s.ref.Closed() {
 		return errSenderClosed
 	}
 	switch flags := s.flags.Load(); {
@@ -174,7 +173,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 			progress.Pause(backlogHold)
 			s.ring.Look()
 		}
-		return cond() || s.closed.Load() || s.flags.Load()&refused != 0
+		return cond() || s.ref.Closed() || s.flags.Load()&refused != 0
 	}
 	if !ready() {
 		s.blocked.Store(true)
@@ -263,8 +262,7 @@ func (s *Sender) Close() {
 	if s == nil || s.mesh == nil {
 		return
 	}
-	s.closeOnce.Do(func() {
-		s.closed.Store(true)
+	s.ref.CloseAndFree(func() {
 		s.Signal.Wake()
 		_ = s.lock.Acquire(context.Background()) // fails only when the context ends
 		defer s.lock.Release()

@@ -51,7 +51,7 @@ func (m *Mesh) Remote(rank int) bool { return m.routeTo(rank).remote() }
 // The mesh is locked in the calls below.
 
 // Closed reports whether the mesh is closing, or has closed.
-func (m *Mesh) Closed() bool { return m.closed }
+func (m *Mesh) Closed() bool { return m.ref.Closed() }
 
 // Gone returns why a rank will send no more, or nil.
 func (m *Mesh) Gone(rank int) error { return m.gone[rank] }

@@ -16,7 +16,7 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 		return true, nil
 	}
 	for !s.lock.Try() { // its holder is about to let go, unless it waits for room
-		if s.blocked.Load() && !s.closed.Load() {
+		if s.blocked.Load() && !s.ref.Closed() {
 			return false, nil
 		}
 		runtime.Gosched()

@@ -29,7 +29,7 @@ func (m *Mesh) spin(w *Waiter, size int, ready func() bool) bool {
 	if remote {
 		if size = transport.Patience(size); m.mu.TryLock() {
 			m.link.Poll()
-			m.mu.Breathe()
+			m.mu.Yield()
 			m.mu.Unlock()
 		}
 	} else if m.holding.Load() {
@@ -76,13 +76,8 @@ func (m *Mesh) Await(ctx context.Context, w *Waiter, size int, ready func() bool
 		defer m.Locked(m.link.Unpark)
 	}
 	defer park(false)
-	for park(true); !ready(); park(true) {
-		if err := progress.Park(ctx, w.Signal); err != nil {
-			return err
-		}
-		if ready() {
-			break
-		}
-	}
-	return nil
+	return progress.Wait(ctx, func() <-chan struct{} {
+		park(true)
+		return w.Signal
+	}, ready)
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// A control message goes from a board to the same team's board on another rank, in order. It is an envelope, and for
+// A control message goes from a segment to the same team's segment on another rank, in order. It is an envelope, and for
 // some kinds more bytes.
 const (
 	hello    = iota + 1 // value is where the sender's segment lies, and label its terms
-	wake                // the board had parked
+	wake                // the segment had parked
 	probe               // value and label are those of an operation that has waited for long
 	failure             // from the operation in value on; the cause follows, and at is the rank where it arose
 	bye                 // the sender has closed before the operation in value, and writes no more
@@ -58,7 +58,7 @@ func (r *registry) send(rank int, e envelope, enclosed []byte, spare *uint64) er
 	return err
 }
 
-// Control implements channel.Service. It takes a message to its board, or keeps it for that, or answers for one that
+// Control implements channel.Service. It takes a message to its segment, or keeps it for that, or answers for one that
 // has gone.
 func (r *registry) Control(from int, message []byte) {
 	if len(message) < envelopeSize {
@@ -66,7 +66,7 @@ func (r *registry) Control(from int, message []byte) {
 	}
 	e, enclosed := at[envelope](message, 0), message[envelopeSize:]
 	e.rank = int32(from)
-	switch b := r.boards[e.key]; {
+	switch b := r.segments[e.key]; {
 	case b != nil && (!b.closed || b.contacts[from] != nil):
 		b.receive(e, enclosed)
 	case e.key.generation >= r.generations.count(e.key.teamName):
@@ -81,7 +81,7 @@ func (r *registry) Control(from int, message []byte) {
 }
 
 // local returns a member's place among those on this host.
-func (b *Board) local(member int) int {
+func (b *Segment) local(member int) int {
 	i, _ := slices.BinarySearch(b.locals, member)
 	return i
 }

@@ -19,7 +19,7 @@ func (t *Team) delegate(o *operation) {
 		go t.serve()
 	}
 	if t.driving {
-		t.board.Wake()
+		t.segment.Wake()
 	} else {
 		t.driving = true
 		t.work.Wake()
@@ -49,7 +49,7 @@ func (t *Team) admitNews() {
 }
 
 func (t *Team) rest() {
-	if t.driving = false; t.closed.Load() {
+	if t.driving = false; t.ref.Closed() {
 		t.idle.Broadcast()
 	}
 }
@@ -57,7 +57,7 @@ func (t *Team) rest() {
 // drive runs the machine until its queue is empty.
 func (t *Team) drive(ctx context.Context) {
 	for t.poll(); t.first != nil; {
-		_ = t.board.Await(ctx, t.first.bytes, t.poll, t.parking) // fails only when the context ends
+		_ = t.segment.Await(ctx, t.first.bytes, t.poll, t.parking) // fails only when the context ends
 		if t.first != nil && ctx.Err() != nil {
 			t.fail(t.first.sequence, fault.Ended(ctx))
 		}
@@ -79,16 +79,16 @@ func (t *Team) poll() bool {
 		t.admitNews()
 		t.mu.Unlock()
 	}
-	if t.closed.Load() {
+	if t.ref.Closed() {
 		t.fail(t.first.sequence, errClosed)
 		return true
 	}
-	if from := t.board.FailsFrom(); from <= t.last.sequence {
+	if from := t.segment.FailsFrom(); from <= t.last.sequence {
 		t.fail(from, nil)
 		return true
 	}
 	moved, stuck := t.advance()
-	if t.board.Flush(); stuck != nil {
+	if t.segment.Flush(); stuck != nil {
 		t.fail(stuck.sequence, stuck.cause)
 	} else if !moved && t.overdue.Load() {
 		return t.compare()
@@ -96,9 +96,9 @@ func (t *Team) poll() bool {
 	return moved || stuck != nil
 }
 
-// fail ends the operations from one on, here and on the other ranks. cause is nil if the board has it.
+// fail ends the operations from one on, here and on the other ranks. cause is nil if the segment has it.
 func (t *Team) fail(from uint64, cause error) {
-	if first := t.board.Fail(from, cause); cause == nil {
+	if first := t.segment.Fail(from, cause); cause == nil {
 		cause = first
 	}
 	t.settled = min(t.settled, max(from, t.first.sequence))
@@ -112,7 +112,7 @@ func (t *Team) parking() {
 	if t.timing = true; t.timer == nil {
 		t.timer = time.AfterFunc(probeAfter, func() {
 			t.overdue.Store(true)
-			t.board.Wake()
+			t.segment.Wake()
 		})
 	} else {
 		t.timer.Reset(probeAfter)
@@ -124,9 +124,9 @@ func (t *Team) compare() bool {
 	o := t.first
 	if o.sequence >= t.probed {
 		t.probed = o.sequence + 1
-		t.board.Probe(o.sequence, o.raw())
+		t.segment.Probe(o.sequence, o.raw())
 	}
-	p := t.board.Probed()
+	p := t.segment.Probed()
 	if theirs := labelOf(&p.Label); p.Valid && p.Operation == o.sequence && !o.matches(theirs) {
 		t.fail(o.sequence, disagreement(o.label, theirs))
 		return true

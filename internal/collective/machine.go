@@ -12,8 +12,8 @@ import (
 // maxActive bounds the operations that a poll looks at.
 const maxActive = 16
 
-// board is what a machine needs of a Board, where the methods are described.
-type board interface {
+// slots is what a machine needs of a Segment, where the methods are described.
+type slots interface {
 	Slot(slot int) *Slot
 	Piece(slot, n int) []byte
 	Clear()
@@ -46,7 +46,7 @@ type operation struct {
 
 // machine carries out one rank's operations, in order. It never waits.
 type machine struct {
-	board       board
+	segment     slots
 	allocator   *scratch.Allocator
 	shapes      [2]*shape // by host, and in order; they may be the same
 	role        role
@@ -151,9 +151,9 @@ func (m *machine) admit(o *operation) bool {
 	if change {
 		m.role.configure(s, config.Kind%inOrder, config.Variant)
 		m.allocator.Configure(m.role.edges, m.role.lanes)
-		m.board.Clear()
+		m.segment.Clear()
 		for _, l := range m.allocator.Lanes() {
-			m.board.Signal(l.Peer, uint64(l.Limit()))
+			m.segment.Signal(l.Peer, uint64(l.Limit()))
 		}
 	}
 	o.plan(s, &m.role, m.allocator.Lanes())
@@ -193,7 +193,7 @@ func (m *machine) ready(o *operation, mv *move) bool {
 		if !turn {
 			return false
 		}
-		head := m.board.Slot(slot)
+		head := m.segment.Slot(slot)
 		if atomic.LoadUint64(&head.Stamp) != uint64(ticket) {
 			return false
 		}
@@ -204,7 +204,7 @@ func (m *machine) ready(o *operation, mv *move) bool {
 	}
 	for _, u := range mv.outs {
 		if u.lane.Full() {
-			u.lane.Signal(scratch.Ticket(m.board.Signalled(u.lane.Peer)))
+			u.lane.Signal(scratch.Ticket(m.segment.Signalled(u.lane.Peer)))
 		}
 		if _, ok := u.lane.Writable(u.first + scratch.Ticket(mv.done)); !ok {
 			return false
@@ -229,7 +229,7 @@ func (m *machine) step(o *operation, mv *move) {
 	for _, u := range mv.outs {
 		ticket := u.first + scratch.Ticket(mv.done)
 		slot, _ := u.lane.Writable(ticket)
-		if o.cause = m.board.Put(u.lane.Peer, slot, uint64(ticket), o.raw(), piece); o.cause != nil {
+		if o.cause = m.segment.Put(u.lane.Peer, slot, uint64(ticket), o.raw(), piece); o.cause != nil {
 			return
 		}
 		u.lane.Wrote()
@@ -239,7 +239,7 @@ func (m *machine) step(o *operation, mv *move) {
 	}
 	for _, u := range mv.ins {
 		if u.lane.Read() {
-			m.board.Signal(u.lane.Peer, uint64(u.lane.Limit()))
+			m.segment.Signal(u.lane.Peer, uint64(u.lane.Limit()))
 		}
 	}
 	mv.done++
@@ -254,7 +254,7 @@ func (m *machine) operand(mv *move, i, start, n int) []byte {
 		i--
 	}
 	slot, _ := mv.ins[i].lane.Readable(0)
-	return m.board.Piece(slot, n)
+	return m.segment.Piece(slot, n)
 }
 
 // combine returns a move's next piece, which it may have put in dst.

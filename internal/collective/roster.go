@@ -12,34 +12,34 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// This file is the life of a board. It says hello to its two neighbours in the team at once, and to other members
+// This file is the life of a segment. It says hello to its two neighbours in the team at once, and to other members
 // when it first needs them, and answers any hello with its own. A failure spreads from contact to contact, even
-// through ranks that are busy elsewhere. A closed board keeps its segment until its contacts have all said bye.
+// through ranks that are busy elsewhere. A closed segment keeps its memory until its contacts have all said bye.
 
-// registry is a mesh's boards, and its channel.Service. The mesh's lock guards it.
+// registry is a mesh's segments, and its channel.Service. The mesh's lock guards it.
 type registry struct {
 	mesh        *channel.Mesh
-	boards      map[teamKey]*Board // with those that linger
-	teams       map[int]*Board     // the open ones, by id
+	segments    map[teamKey]*Segment // with those that linger
+	teams       map[int]*Segment     // the open ones, by id
 	generations generations
 	early       map[teamKey][]unexpected // for teams that this rank has yet to make
 }
 
 // NewService returns the state of a new mesh's teams.
 func NewService(m *channel.Mesh) channel.Service {
-	return &registry{m, map[teamKey]*Board{}, map[int]*Board{}, generations{}, map[teamKey][]unexpected{}}
+	return &registry{m, map[teamKey]*Segment{}, map[int]*Segment{}, generations{}, map[teamKey][]unexpected{}}
 }
 
 // Departed implements channel.Service.
 func (r *registry) Departed(rank int, cause error) {
-	for _, b := range r.boards {
+	for _, b := range r.segments {
 		b.deserted(rank, cause)
 	}
 }
 
 // Close implements channel.Service.
 func (r *registry) Close() {
-	var open []*Board
+	var open []*Segment
 	r.mesh.Locked(func() { open = slices.Collect(maps.Values(r.teams)) })
 	for _, b := range open {
 		b.stop()
@@ -60,8 +60,8 @@ func mix(x uint64) uint64 {
 	return (x ^ x>>29) * 0xbf58476d1ce4e5b9
 }
 
-// newBoard opens this rank's board for a team, which it is in. stop must call Close, and is for when the mesh closes.
-func newBoard(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (*Board, error) {
+// newSegment opens this rank's segment for a team, which it is in. stop must call Close, and is for when the mesh closes.
+func newSegment(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (*Segment, error) {
 	if err := m.Enter(); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func newBoard(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (
 		return nil, fault.New(fault.ErrInUse, "a team with id %d is open", id)
 	}
 	m.Listen()
-	b := &Board{
+	b := &Segment{
 		mesh: m, all: all, Geometry: g, members: members, self: slices.Index(members, m.Rank()), stop: stop,
 		Waiter: channel.NewWaiter(fault.None, "team", id), known: make([]*contact, len(members)), contacts: map[int]*contact{},
 		told: healthy, terms: Label{0, uint64(g.Slots), uint64(g.Body)},
@@ -92,9 +92,9 @@ func newBoard(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (
 		head, _ := m.Memory().Bytes(b.offset, b.headSize()) // Alloc has mapped it
 		clear(head)
 	}
-	b.segment, _ = b.viewOf(b.offset) // likewise
+	b.mapping, _ = b.viewOf(b.offset) // likewise
 	b.key.generation = all.generations.next(b.key.teamName)
-	all.boards[b.key], all.teams[id] = b, b
+	all.segments[b.key], all.teams[id] = b, b
 
 	if n := len(members); n > 1 {
 		b.contact((b.self + 1) % n)
@@ -115,7 +115,7 @@ func newBoard(m *channel.Mesh, id int, members []int, g Geometry, stop func()) (
 
 // contact returns that for a member, and greets a new one. The mesh's lock is held, here and in the unexported
 // methods below.
-func (b *Board) contact(member int) *contact {
+func (b *Segment) contact(member int) *contact {
 	m, rank := b.mesh, b.members[member]
 	c := b.contacts[rank]
 	if c != nil {
@@ -138,7 +138,7 @@ func (b *Board) contact(member int) *contact {
 	return c
 }
 
-func (b *Board) send(c *contact, e envelope, enclosed []byte) {
+func (b *Segment) send(c *contact, e envelope, enclosed []byte) {
 	var spare *uint64
 	if e.key = b.key; e.kind == failure || e.kind == bye {
 		spare = &c.farewell
@@ -151,7 +151,7 @@ func (b *Board) send(c *contact, e envelope, enclosed []byte) {
 	}
 }
 
-func (b *Board) receive(e *envelope, enclosed []byte) {
+func (b *Segment) receive(e *envelope, enclosed []byte) {
 	rank := int(e.rank)
 	c := b.contacts[rank]
 	if c == nil {
@@ -193,7 +193,7 @@ func (b *Board) receive(e *envelope, enclosed []byte) {
 
 // suspect takes a hello for another team of this id. If it comes from a neighbour here, which would have said bye
 // first, then that has never made this team.
-func (b *Board) suspect(e *envelope) {
+func (b *Segment) suspect(e *envelope) {
 	n, rank := len(b.members), int(e.rank)
 	if neighbour := rank == b.members[(b.self+1)%n] || rank == b.members[(b.self+n-1)%n]; neighbour && !b.contacts[rank].left && !b.contacts[rank].greeted {
 		cause := fault.New(fault.ErrMismatch, "ranks %d and %d list different members for team %d", rank, b.mesh.Rank(), b.key.id)
@@ -213,7 +213,7 @@ type relayed struct {
 func (r relayed) Unwrap() error { return r.error }
 
 // markFailed notes that the operations from one on cannot succeed.
-func (b *Board) markFailed(from uint64, cause error) {
+func (b *Segment) markFailed(from uint64, cause error) {
 	if from < b.failsFrom.Load() {
 		b.cause = cause
 		b.failsFrom.Store(from)
@@ -222,7 +222,7 @@ func (b *Board) markFailed(from uint64, cause error) {
 }
 
 // fail is markFailed that also tells the other members.
-func (b *Board) fail(from uint64, cause error) {
+func (b *Segment) fail(from uint64, cause error) {
 	if b.markFailed(from, cause); b.failsFrom.Load() >= b.told || b.closed {
 		return
 	}
@@ -232,7 +232,7 @@ func (b *Board) fail(from uint64, cause error) {
 	}
 }
 
-func (b *Board) tell(c *contact) {
+func (b *Segment) tell(c *contact) {
 	r, ok := b.cause.(relayed) //nolint:errorlint // never wrapped
 	if !ok {
 		r.packed, r.rank = fault.Pack(b.cause), uint32(b.mesh.Rank())
@@ -241,7 +241,7 @@ func (b *Board) tell(c *contact) {
 }
 
 // deserted says that a rank has closed its mesh, or has been lost.
-func (b *Board) deserted(rank int, cause error) {
+func (b *Segment) deserted(rank int, cause error) {
 	if c := b.contacts[rank]; c != nil && !c.left {
 		c.left = true
 		b.fail(0, fmt.Errorf("rank %d: %w", rank, cause))
@@ -251,7 +251,7 @@ func (b *Board) deserted(rank int, cause error) {
 
 // Fail makes the operations from one on fail, on every member, and returns the cause of the earliest failure. Any
 // goroutine may call it.
-func (b *Board) Fail(from uint64, cause error) (first error) {
+func (b *Segment) Fail(from uint64, cause error) (first error) {
 	b.mesh.Locked(func() {
 		b.fail(from, cause)
 		first = b.cause
@@ -260,23 +260,23 @@ func (b *Board) Fail(from uint64, cause error) (first error) {
 }
 
 // FailsFrom returns the first operation that cannot succeed.
-func (b *Board) FailsFrom() uint64 { return b.failsFrom.Load() }
+func (b *Segment) FailsFrom() uint64 { return b.failsFrom.Load() }
 
 // Probe tells the next member what this one is waiting in.
-func (b *Board) Probe(operation uint64, label *Label) {
+func (b *Segment) Probe(operation uint64, label *Label) {
 	b.mesh.Locked(func() {
 		b.send(b.contact((b.self+1)%len(b.members)), envelope{kind: probe, value: operation, label: *label}, nil)
 	})
 }
 
 // Probed returns what the member before this one has said.
-func (b *Board) Probed() (p Probe) {
+func (b *Segment) Probed() (p Probe) {
 	b.mesh.Locked(func() { p = b.probe })
 	return p
 }
 
 // Close says that this rank has finished the operations before one, and will take part in no other.
-func (b *Board) Close(from uint64) {
+func (b *Segment) Close(from uint64) {
 	b.mesh.Locked(func() {
 		b.closed = true
 		delete(b.all.teams, int(b.key.id))
@@ -290,9 +290,9 @@ func (b *Board) Close(from uint64) {
 	})
 }
 
-// retire frees a closed board once no member can touch its segment.
-func (b *Board) retire() {
-	if !b.closed || b.all.boards[b.key] != b {
+// retire frees a closed segment once no member can touch its memory.
+func (b *Segment) retire() {
+	if !b.closed || b.all.segments[b.key] != b {
 		return
 	}
 	for _, c := range b.contacts {
@@ -300,7 +300,7 @@ func (b *Board) retire() {
 			return
 		}
 	}
-	if delete(b.all.boards, b.key); b.offset != 0 {
+	if delete(b.all.segments, b.key); b.offset != 0 {
 		b.mesh.Memory().Free(b.offset, b.size())
 	}
 }

@@ -124,7 +124,7 @@ func newSimulation(t *testing.T, random *rand.Rand, hosts []int) *simulation {
 			simulation: s, machine: m, rank: rank, signals: map[int]uint64{},
 			slots: make([]Slot, g.Slots), pieces: make([][]byte, g.Slots), writers: make([]writing, g.Slots),
 		}
-		r.board, s.ranks = r, append(s.ranks, r)
+		r.segment, s.ranks = r, append(s.ranks, r)
 	}
 	return s
 }

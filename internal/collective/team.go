@@ -1,7 +1,7 @@
 // Package collective implements package coll without its type parameter.
 //
 // A call becomes an operation, and that a plan of moves along the edges of a shape. A machine carries out the plans
-// in the slots that package scratch allots, on a board of the mesh. This file is who runs the machine: a blocking
+// in the slots that package scratch allots, on a segment of the mesh. This file is who runs the machine: a blocking
 // call itself if the team is idle, and otherwise the team's own goroutine.
 package collective
 
@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -36,9 +37,8 @@ var errClosed = fault.Closed("team")
 type Team struct {
 	id, rank   int // rank is in the mesh
 	self, size int
-	board      *Board
-	closed     atomic.Bool
-	closeOnce  sync.Once
+	segment    *Segment
+	ref        handle.Ref
 	news       atomic.Bool // incoming has grown
 	overdue    atomic.Bool // the timer has fired
 
@@ -91,12 +91,12 @@ func New(m *channel.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
 	var geometry Geometry
 	t.machine, geometry = newMachine(hosts, t.self, scratchBytes)
 	t.idle.L, t.finished = &t.mu, progress.NewSignal()
-	t.mu.Lock() // the mesh may close as soon as it has the board
+	t.mu.Lock() // the mesh may close as soon as it has the segment
 	defer t.mu.Unlock()
-	if t.board, err = newBoard(m, id, ranks, geometry, t.Close); err != nil {
+	if t.segment, err = newSegment(m, id, ranks, geometry, t.Close); err != nil {
 		return nil, err
 	}
-	t.machine.board = t.board
+	t.machine.segment = t.segment
 	return t, nil
 }
 
@@ -133,15 +133,15 @@ func (t *Team) enter(ctx context.Context, name string) error {
 	t.mu.Lock()
 	var err error
 	switch {
-	case t.closed.Load():
+	case t.ref.Closed():
 		err = errClosed
 	case t.blocking != "":
 		// Other ranks may have let the other goroutine go first.
 		err = fault.New(fault.ErrConcurrent, "%s was called while another goroutine was in %s; give each a team", name, t.blocking)
-		_ = t.board.Fail(t.started-1, err)
+		_ = t.segment.Fail(t.started-1, err)
 		err = failed(err)
-	case t.board.FailsFrom() <= t.started || ctx.Err() != nil:
-		err = failed(t.board.Fail(t.started, fault.Ended(ctx)))
+	case t.segment.FailsFrom() <= t.started || ctx.Err() != nil:
+		err = failed(t.segment.Fail(t.started, fault.Ended(ctx)))
 	default:
 		return nil
 	}
@@ -211,7 +211,7 @@ func (t *Team) follow(ctx context.Context, o *operation) {
 	t.delegate(o)
 	t.mu.Unlock()
 	if watch.Park(ctx, t.finished, watch.Subject{Peer: fault.None, Kind: "team", ID: t.id}) != nil {
-		_ = t.board.Fail(o.sequence, fault.Ended(ctx))
+		_ = t.segment.Fail(o.sequence, fault.Ended(ctx))
 		<-t.finished
 	}
 }
@@ -228,7 +228,7 @@ func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Request
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
 	}
 	r, finish := p2p.Driven(name, fault.None, nil)
-	forget := context.AfterFunc(ctx, func() { _ = t.board.Fail(o.sequence, fault.Ended(ctx)) })
+	forget := context.AfterFunc(ctx, func() { _ = t.segment.Fail(o.sequence, fault.Ended(ctx)) })
 	o.finish = func(cause error) {
 		forget()
 		finish(t.describe(cause))
@@ -242,16 +242,15 @@ func (t *Team) Close() {
 	if t.Size() == 0 {
 		return
 	}
-	t.closeOnce.Do(func() {
+	t.ref.CloseAndFree(func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.closed.Store(true)
-		for t.board.Wake(); t.driving; {
+		for t.segment.Wake(); t.driving; {
 			t.idle.Wait()
 		}
 		if t.work != nil {
 			close(t.work)
 		}
-		t.board.Close(min(t.started, t.settled))
+		t.segment.Close(min(t.started, t.settled))
 	})
 }

@@ -26,8 +26,9 @@ type File struct {
 	comm  *p2p.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
 	alias *os.File  // keeps the name that the library was given valid, if that needs it
 
-	mu     sync.Mutex    // lets one call at a time into the library, and guards these
-	handle libmpi.Handle // null once closed
+	mu     sync.Mutex // lets one call at a time into the library, and guards these
+	handle libmpi.Handle
+	ref    handle.Ref
 	view   view
 	disk   disk
 
@@ -80,7 +81,7 @@ func (f *File) do(op string, collective bool, need libmpi.Mode, call func() erro
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case f.handle == 0:
+	case f.ref.Closed():
 		return fault.Closed("file")
 	case need&^f.mode == libmpi.Read:
 		return fault.Invalid("the file is not open for reading")
@@ -97,7 +98,7 @@ func (f *File) Close() error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.handle == 0 {
+	if f.ref.Closed() || f.handle == 0 {
 		return nil
 	}
 	done, err := job.BeginClose("File.Close", "file", f.name, f.ranks)
@@ -110,12 +111,11 @@ func (f *File) Close() error {
 
 // close is Close with mu held.
 func (f *File) close() error {
-	h := f.handle
-	if f.handle = 0; h == 0 {
+	if !f.ref.Close() {
 		return nil
 	}
 	handle.Remove(f)
-	err := f.verify(libmpi.FileClose(h), true)
+	err := f.verify(libmpi.FileClose(f.handle), true)
 	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
 }
 

@@ -82,3 +82,30 @@ func TestCloseAllRunsEveryStageInOrder(t *testing.T) {
 	check.Is(t, CloseAll(), io.ErrShortWrite)
 	check.Equal(t, "order", closed, []string{"files", "opened by an earlier stage"})
 }
+
+func TestEveryCloseReturnsAfterTheOneFree(t *testing.T) {
+	var ref Ref
+	frees := 0
+	check.Go(t, 8, func(int) error {
+		ref.CloseAndFree(func() {
+			check.Equal(t, "closed before it is freed", ref.Closed(), true)
+			runtime.Gosched()
+			frees++
+		})
+		check.Equal(t, "frees", frees, 1)
+		return nil
+	})()
+}
+
+func TestSparesComeBackNewestFirst(t *testing.T) {
+	var s Spares[int]
+	for i := range 5 {
+		s.Put(i)
+	}
+	s.Trim(3)
+	var got []int
+	for v, ok := s.Take(); ok; v, ok = s.Take() {
+		got = append(got, v)
+	}
+	check.Equal(t, "spares", got, []int{2, 1, 0})
+}

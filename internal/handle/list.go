@@ -16,7 +16,7 @@ var open = struct {
 	added  uint64
 }{byType: map[reflect.Type]map[any]uint64{}}
 
-// Add puts a handle on the list.
+// Add puts a handle at the end of the list.
 func Add[T any](h *T) {
 	open.Lock()
 	defer open.Unlock()

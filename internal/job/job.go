@@ -1,5 +1,5 @@
-// Package job holds what all of Weft needs to know about the running MPI job: which threads may call MPI, and how to
-// warn the user when other ranks keep this one waiting.
+// Package job starts, joins, ends and aborts the MPI job. It also knows which threads may call MPI, and how to warn the
+// user when other ranks keep this one waiting.
 package job
 
 import (

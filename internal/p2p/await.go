@@ -2,9 +2,9 @@ package p2p
 
 import (
 	"context"
-	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
@@ -14,25 +14,19 @@ import (
 // This file is how a blocking call waits, with a request that it borrows.
 
 // spares holds the requests that blocking calls have finished with. Guarded by mu.
-var spares []*Request
+var spares handle.Spares[*Request]
+
+// maxSpares is how many of them are kept once the poller has nothing to do.
+const maxSpares = 256
 
 // borrow returns a request for a blocking call. mu is held, and await gives the request back.
-func borrow(op string, peer int) (r *Request) {
-	if last := len(spares) - 1; last >= 0 {
-		r, spares = spares[last], spares[:last]
-	} else {
+func borrow(op string, peer int) *Request {
+	r, ok := spares.Take()
+	if !ok {
 		r = &Request{latch: request.Reusable()}
 	}
 	r.op, r.peer = op, peer
 	return r
-}
-
-// trimSpares lets go of what a crowd of waiters has left. mu is held.
-func trimSpares() {
-	const keep = 256
-	if len(spares) > keep {
-		spares = slices.Clone(spares[:keep])
-	}
 }
 
 // Await waits until probe returns true, or fails. probe runs with libmpi.Mutex held, on any goroutine, and
@@ -73,7 +67,7 @@ func (a *awaited) Watch() watch.Subject {
 		}
 	}
 	if !a.background {
-		pace.Hurry()
+		pace.Wake()
 	}
 	if a.comm == nil || a.plan != nil {
 		return watch.Subject{Peer: a.peer}
@@ -83,7 +77,7 @@ func (a *awaited) Watch() watch.Subject {
 
 func (a *awaited) Withdraw(cause error) {
 	(*Request)(a).cancel(cause)
-	pace.Hurry()
+	pace.Wake()
 }
 
 // Park does the poller's work below MPI_THREAD_MULTIPLE, where there is no poller.
@@ -111,7 +105,7 @@ func (r *Request) await(ctx context.Context) (Status, error) {
 func (r *Request) giveBack() (Status, error) {
 	status, err := r.status, r.err
 	r.state = state{}
-	spares = append(spares, r)
+	spares.Put(r)
 	mu.Unlock()
 	return status, err
 }

@@ -68,7 +68,7 @@ func adoptPredefined(h libmpi.Handle) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.predefined, c.borrowed = true, true; session.guest {
+	if c.predefined, c.borrowed = true, true; job.Guest() {
 		c.sharers++
 	}
 	return c, nil

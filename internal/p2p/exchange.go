@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/request"
@@ -76,7 +77,7 @@ func Agree(c *Comm, cause error) error {
 		return cause
 	}
 	own := vote{cause != nil, 2 * format}
-	if session.guest {
+	if job.Guest() {
 		own.build++
 	}
 	votes, err := Allgather(c, own)

@@ -3,7 +3,6 @@ package p2p
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/setting"
 )
 
 const (
@@ -45,12 +43,8 @@ func Finalize() error {
 
 // hostFinalizing runs at the start of MPI_Finalize, and stops Weft if other code has made that call.
 func hostFinalizing() {
-	if session.ending.Load() {
-		return
-	}
 	transition.Lock()
 	defer transition.Unlock()
-	defer session.guard.Dismiss()
 	if session.world == nil {
 		return
 	}
@@ -64,8 +58,8 @@ func hostFinalizing() {
 // stop closes everything. With endMPI, it then calls MPI_Finalize, unless Weft is a guest.
 func stop(endMPI bool) (err error) {
 	defer func() {
-		if session.world == nil && (err == nil || session.guest) {
-			session.guard.Dismiss()
+		if session.world == nil && (err == nil || job.Guest()) {
+			job.Dismiss()
 		}
 	}()
 	if _, _, err := libmpi.Phase(); err != nil { // fails on a thread that may not call MPI
@@ -78,7 +72,7 @@ func stop(endMPI bool) (err error) {
 	session.world = nil
 	errs := []error{handle.CloseAll()}
 	together := false
-	if err := errors.Join(errs...); err == nil && !session.guest {
+	if err := errors.Join(errs...); err == nil && !job.Guest() {
 		together, err = gather(world)
 		errs = append(errs, err)
 	}
@@ -86,7 +80,7 @@ func stop(endMPI bool) (err error) {
 	if job.Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
 	}
-	if err := errors.Join(errs...); err != nil || session.guest {
+	if err := errors.Join(errs...); err != nil || job.Guest() {
 		return err // MPI is never finalized after a failure: the other ranks might wait in it for ever
 	}
 
@@ -98,25 +92,14 @@ func stop(endMPI bool) (err error) {
 	if !endMPI {
 		return nil
 	}
-	session.ending.Store(true)
-	reply := make(chan error, 1)
-	session.finalize <- reply
-	if !together && !setting.FinalizeTimeout.IsSet() {
-		return <-reply // it may rightly wait for a slow rank
-	}
-	select {
-	case err := <-reply:
-		return err
-	case <-time.After(session.deadline):
-		return fmt.Errorf("MPI_Finalize has not returned after %v (%s): %w", session.deadline, setting.FinalizeTimeout.Name, os.ErrDeadlineExceeded)
-	}
+	return job.End(together)
 }
 
 // lineUp keeps MPICH 4.0 from hanging over TCP. In MPI_Finalize, it flushes each connection on which it has sent,
 // waits for the answers, and then stops answering. So every rank must have sent to every other, and none may
 // make progress, and answer a flush, before it has sent its own.
 func lineUp(world *Comm) error {
-	if !allWeft || session.roll.Barrier == nil || world.size > maxLineUp {
+	if !allWeft || job.Roll().Barrier == nil || world.size > maxLineUp {
 		time.Sleep(lull)
 		return nil
 	}
@@ -127,7 +110,7 @@ func lineUp(world *Comm) error {
 	if err := libmpi.Exchange(world.handle, blocks[:world.size], blocks[world.size:]); err != nil {
 		return err
 	}
-	return session.roll.Barrier()
+	return job.Roll().Barrier()
 }
 
 // closeComms closes the program's communicators, unless one is inside a call that cannot be interrupted.
@@ -195,7 +178,7 @@ func settle(world *Comm, together bool) error {
 // patience returns how long the requests that are left get to complete. mu is held.
 func patience() time.Duration {
 	if slices.ContainsFunc(active.Values(), func(r *Request) bool { return r.plan != nil }) {
-		return session.deadline
+		return job.Deadline()
 	}
 	return grace
 }

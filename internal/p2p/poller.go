@@ -47,34 +47,34 @@ func stopPoller() {
 }
 
 // Turn implements progress.Polled.
-func (library) Turn() (nap time.Duration, woke bool) {
+func (library) Turn() (backoff time.Duration, woke bool) {
 	mu.Lock()
 	defer mu.Unlock()
 	if !polling {
 		return progress.Dormant, false
 	}
 	sweepIfDue()
-	nap, woke, err := turn()
+	backoff, woke, err := turn()
 	if err != nil { // no request is at fault, and none can be trusted to end
 		job.Warn("polling MPI: %v", err)
-		Abort(1)
+		job.Abort(1)
 	}
 	switch {
 	case pending() > 0 || serving.windows > 0:
-		return nap, woke
+		return backoff, woke
 	case pace.Idle() < linger || agreeing():
-		return pace.Rest(progress.MaxNap), woke
+		return pace.Rest(progress.MaxBackoff), woke
 	}
-	trimSpares()
-	if nap = pace.Rest(progress.Dormant); len(retiring) > 0 {
-		nap = lookEvery
+	spares.Trim(maxSpares)
+	if backoff = pace.Rest(progress.Dormant); len(retiring) > 0 {
+		backoff = lookEvery
 	}
-	return nap, woke
+	return backoff, woke
 }
 
-// turn drives the library and polls the requests. It returns the nap that may follow, and whether anything completed.
+// turn drives the library and polls the requests. It returns the back-off that may follow, and whether anything completed.
 // Driving comes first, because Open MPI's tests look at their requests before they make progress. mu is held.
-func turn() (nap time.Duration, moved bool, err error) {
+func turn() (backoff time.Duration, moved bool, err error) {
 	before, idle := completions, pace.Idle()
 	step := func() (stop bool) {
 		err = drive()

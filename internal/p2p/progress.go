@@ -97,11 +97,11 @@ func standIn(ctx context.Context, c <-chan struct{}, done func() bool) error {
 		if done() {
 			return true, false
 		}
-		nap, moved, err := turn()
+		backoff, moved, err := turn()
 		if failure = err; err == nil {
 			sweepIfDue()
 		}
-		return err != nil, moved || nap == 0
+		return err != nil, moved || backoff == 0
 	})
 	return cmp.Or(failure, err)
 }

@@ -147,7 +147,7 @@ func (c *Comm) discard() {
 		c.drop(u.Value)
 	}
 	// Other code may yet receive on a handle that it owns.
-	for c.original == nil && (!c.borrowed || c.predefined && !session.guest) && !c.noWildcards() {
+	for c.original == nil && (!c.borrowed || c.predefined && !job.Guest()) && !c.noWildcards() {
 		h, o := libmpi.Improbe(c.handle, libmpi.Any, libmpi.Any, 1)
 		if h == 0 {
 			return
@@ -158,7 +158,7 @@ func (c *Comm) discard() {
 
 func (c *Comm) drop(m message) {
 	r := newRequest("Comm.Close", fault.None)
-	if r.comm, r.buf = c, receiveBuffer(nil); session.guest { // the host's error handler may end the job over a truncation
+	if r.comm, r.buf = c, receiveBuffer(nil); job.Guest() { // the host's error handler may end the job over a truncation
 		r.buf = receiveBuffer(make([]byte, m.size))
 	}
 	c.ref.Acquire()

@@ -57,7 +57,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 }
 
 // joinUnasked starts Weft in a process whose MPI other code has initialised. transition is held.
-func joinUnasked() (err error) {
+func joinUnasked() error {
 	if session.world != nil {
 		return nil
 	}
@@ -69,9 +69,8 @@ func joinUnasked() (err error) {
 	if started, _, err := libmpi.Phase(); err != nil || !started {
 		return cmp.Or(err, errors.New("MPI has not been initialised"))
 	}
-	session.world, err = start()
 	session.unasked = true
-	return err
+	return start()
 }
 
 // CheckHandleSize fails if C code whose MPI_Comm has this size was compiled for another library.

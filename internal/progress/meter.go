@@ -41,7 +41,7 @@ type meter struct {
 }
 
 // A library that retries thousands of stalled sends in every poll is slow even when it moves nothing. polls and
-// longestNap then keep a long wait near 3% of a core.
+// longestBackoff then keep a long wait near 3% of a core.
 
 // polls returns how many polls to time.
 func (m *meter) polls(load Load) int {
@@ -51,10 +51,10 @@ func (m *meter) polls(load Load) int {
 	return min(max(int(maxPiece/(m.empty+1)), 2), burst)
 }
 
-// longestNap returns MaxNap, unless an empty poll takes over 30 µs.
-func (m *meter) longestNap() time.Duration { return max(MaxNap, 64*m.empty) }
+// longestBackoff returns MaxBackoff, unless an empty poll takes over 30 µs.
+func (m *meter) longestBackoff() time.Duration { return max(MaxBackoff, 64*m.empty) }
 
-// work returns the time that a burst of polls spent on work. slept says that the burst has followed a nap.
+// work returns the time that a burst of polls spent on work. slept says that the burst has followed a back-off.
 func (m *meter) work(polls []time.Duration, slept bool, load Load) (work time.Duration) {
 	// The estimate falls at once and rises slowly, since in a stream every poll may have work.
 	switch fastest := slices.Min(polls); {

@@ -40,7 +40,7 @@ func TestMeterSoonLearnsThatALibraryIsSlowWithoutWork(t *testing.T) {
 		work = m.work(slices.Repeat([]time.Duration{stalled}, m.polls(Retries)), false, Retries)
 	}
 	check.Equal(t, "work", work, 0)
-	check.Equal(t, "the percentage of a core", 100*time.Duration(m.polls(Retries))*stalled/m.longestNap(), 3)
+	check.Equal(t, "the percentage of a core", 100*time.Duration(m.polls(Retries))*stalled/m.longestBackoff(), 3)
 	m.work([]time.Duration{stalled, 60}, true, Retries)
-	check.Equal(t, "the longest nap once it is quick again", m.longestNap(), MaxNap)
+	check.Equal(t, "the longest backoff once it is quick again", m.longestBackoff(), MaxBackoff)
 }

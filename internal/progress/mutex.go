@@ -68,11 +68,11 @@ func (m *Mutex) LockFor(bytes int) {
 		return
 	}
 	m.work = 0
-	m.Breathe()
+	m.Yield()
 }
 
-// Breathe goes through the scheduler if that is due, without the lock, which is held before and after.
-func (m *Mutex) Breathe() {
+// Yield goes through the scheduler if that is due, without the lock, which is held before and after.
+func (m *Mutex) Yield() {
 	if now := Now(); now-m.yielded >= rescheduleEvery {
 		m.yielded = now
 		m.Unlock()

@@ -2,49 +2,49 @@ package progress
 
 import "time"
 
-// A poller polls a library that has no wake-up, whenever no waiter does. Between two turns it backs off, by sleeping
-// for a time that is called a nap.
+// A poller polls a library that has no wake-up, whenever no waiter does. Between two turns it sleeps for a time,
+// which is its back-off.
 const (
-	// Eager is how long the poller goes without a nap after a waiter parks or an operation completes.
+	// Eager is how long the poller goes without a back-off after a waiter parks or an operation completes.
 	Eager = 100 * time.Microsecond
-	// MinNap is the shortest nap.
-	MinNap = 20 * time.Microsecond
-	// MaxNap is the longest nap, and so the most that polling adds to a wait. The documentation promises it.
-	MaxNap = 2 * time.Millisecond
-	// HoldNap is the nap while packets are being held back to be sent with later messages. It is also the shortest nap
+	// MinBackoff is the shortest back-off.
+	MinBackoff = 20 * time.Microsecond
+	// MaxBackoff is the longest back-off, and so the most that polling adds to a wait. The documentation promises it.
+	MaxBackoff = 2 * time.Millisecond
+	// HoldBackoff is the back-off while packets are being held back to be sent with later messages. It is also the shortest back-off
 	// while a spinning waiter polls for everybody.
-	HoldNap = 200 * time.Microsecond
+	HoldBackoff = 200 * time.Microsecond
 )
 
 // Network is added to the size that is given to Spin, as the bytes that take as long as a round trip over TCP. A
 // waiter that entered the scheduler within that time would wake a thread for each message.
 const Network = 128 << 10
 
-// backOff returns the nap that follows one of length last, when nothing has happened for idle. Naps double, but stay
+// nextBackoff returns the back-off that follows one of length last, when nothing has happened for idle. Back-offs double, but stay
 // within an eighth of the idle time, so that they add little to a wait of any length.
-func backOff(last, idle, least, most time.Duration) time.Duration {
+func nextBackoff(last, idle, least, most time.Duration) time.Duration {
 	return min(max(min(2*last, idle/8), least), most)
 }
 
-// Pace chooses the poller's naps for one Polled, whose lock guards it.
+// Pace chooses the poller's back-offs for one Polled, whose lock guards it.
 type Pace struct {
-	Polls   uint64        // counts the polls that the program makes itself
-	Watched int           // how many waiters may be parked
-	Held    bool          // a call has left something to be sent
-	Aloof   time.Duration // if it is longer than MaxNap, the longest nap while the program is polling and nobody is parked
+	Polls        uint64        // counts the polls that the program makes itself
+	Watched      int           // how many waiters may be parked
+	Held         bool          // a call has left something to be sent
+	IdleInterval time.Duration // if it is longer than MaxBackoff, the longest back-off while the program is polling and nobody is parked
 
 	// Own is set for a library that has a poller of its own, and not Networks. No peer waits for such a poller's
 	// answers, so it spins only for a waiter that is parked, or while Measure finds work.
 	Own *Poller
 
-	event  time.Duration // when a waiter last parked, or the poller last achieved something
-	nap    time.Duration // the nap that the poller may be taking
-	seen   uint64        // Polls, at the last turn
-	meter  meter
-	earned time.Duration // the time until which measured work forbids a nap
+	event   time.Duration // when a waiter last parked, or the poller last achieved something
+	backoff time.Duration // the back-off that the poller may be taking
+	seen    uint64        // Polls, at the last turn
+	meter   meter
+	earned  time.Duration // the time until which measured work forbids a back-off
 }
 
-// After records the poller's turn, and returns the nap that may follow. moved says that the turn achieved something.
+// After records the poller's turn, and returns the back-off that may follow. moved says that the turn achieved something.
 func (p *Pace) After(moved bool) time.Duration { return p.after(Now(), moved) }
 
 func (p *Pace) after(now time.Duration, moved bool) time.Duration {
@@ -55,25 +55,25 @@ func (p *Pace) after(now time.Duration, moved bool) time.Duration {
 	}
 	switch idle := now - p.event; {
 	case held:
-		p.nap = HoldNap
+		p.backoff = HoldBackoff
 	case p.earned > now:
-		p.nap = 0
+		p.backoff = 0
 	case attended && p.Watched == 0:
-		p.nap = backOff(Dormant, idle, HoldNap, max(p.Aloof, MaxNap))
+		p.backoff = nextBackoff(Dormant, idle, HoldBackoff, max(p.IdleInterval, MaxBackoff))
 	case attended && Leading():
-		p.nap = backOff(Dormant, idle, HoldNap, MaxNap)
+		p.backoff = nextBackoff(Dormant, idle, HoldBackoff, MaxBackoff)
 	case p.Own != nil && p.Watched == 0:
-		p.nap = backOff(p.nap, Dormant, MinNap, p.meter.longestNap())
+		p.backoff = nextBackoff(p.backoff, Dormant, MinBackoff, p.meter.longestBackoff())
 	case idle < Eager && !Leading():
-		p.nap = 0
+		p.backoff = 0
 	default:
-		p.nap = backOff(p.nap, idle, MinNap, p.meter.longestNap())
+		p.backoff = nextBackoff(p.backoff, idle, MinBackoff, p.meter.longestBackoff())
 	}
-	return p.nap
+	return p.backoff
 }
 
 // Measure times a burst of calls of poll, unless one returns true. If they show that the library has work, the poller
-// goes without a nap for a while.
+// goes without a back-off for a while.
 func (p *Pace) Measure(load Load, poll func() (stop bool)) {
 	var room [burst]time.Duration
 	took, last := room[:p.meter.polls(load)], Now()
@@ -84,7 +84,7 @@ func (p *Pace) Measure(load Load, poll func() (stop bool)) {
 		now := Now()
 		took[i], last = now-last, now
 	}
-	p.earned = max(p.earned, min(max(p.earned, last)+credit*p.meter.work(took, p.nap > 0, load), last+MaxNap))
+	p.earned = max(p.earned, min(max(p.earned, last)+credit*p.meter.work(took, p.backoff > 0, load), last+MaxBackoff))
 }
 
 // Continue keeps the poller awake until a scan that has just completed some requests may run again.
@@ -93,27 +93,27 @@ func (p *Pace) Continue(s *Scan) { p.earned = max(p.earned, s.ended+2*s.took+Eag
 // Idle returns the time since a waiter last parked, or the poller last achieved something.
 func (p *Pace) Idle() time.Duration { return Now() - p.event }
 
-// Rest overrides the nap that After has chosen, for a library with nothing to poll, and returns nap. If that is
-// Dormant, the poller sleeps until Resume or Hurry.
-func (p *Pace) Rest(nap time.Duration) time.Duration {
-	p.nap = nap
-	return nap
+// Rest overrides the back-off that After has chosen, for a library with nothing to poll, and returns back-off. If that is
+// Dormant, the poller sleeps until Resume or Wake.
+func (p *Pace) Rest(backoff time.Duration) time.Duration {
+	p.backoff = backoff
+	return backoff
 }
 
 // Resume tells a dormant poller that there is something to poll. It costs one comparison if the poller is not dormant.
 func (p *Pace) Resume() {
-	if p.nap == Dormant {
-		p.event, p.nap = Now(), MaxNap
-		p.poller().Rouse()
+	if p.backoff == Dormant {
+		p.event, p.backoff = Now(), MaxBackoff
+		p.poller().Wake()
 	}
 }
 
-// Hurry tells the poller that a waiter depends on it.
-func (p *Pace) Hurry() {
+// Wake tells the poller that a waiter depends on it.
+func (p *Pace) Wake() {
 	if p.event = Now(); Leading() && p.Own == nil {
-		p.comeWithin(HoldNap)
+		p.comeWithin(HoldBackoff)
 	} else {
-		p.comeWithin(MinNap)
+		p.comeWithin(MinBackoff)
 	}
 }
 
@@ -121,15 +121,15 @@ func (p *Pace) Hurry() {
 func (p *Pace) Hold() {
 	if !p.Held {
 		p.Held = true
-		p.comeWithin(HoldNap)
+		p.comeWithin(HoldBackoff)
 	}
 }
 
-// comeWithin wakes the poller if its nap may be longer than d.
+// comeWithin wakes the poller if its back-off may be longer than d.
 func (p *Pace) comeWithin(d time.Duration) {
-	if p.nap > d {
-		p.nap = 0
-		p.poller().Rouse()
+	if p.backoff > d {
+		p.backoff = 0
+		p.poller().Wake()
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Scan) Run(length int, idle time.Duration, scan func()) bool {
 		return true
 	}
 	start := Now()
-	if start-s.ended < backOff(Dormant, idle, s.took, 32*s.took) {
+	if start-s.ended < nextBackoff(Dormant, idle, s.took, 32*s.took) {
 		return false
 	}
 	scan()

@@ -11,20 +11,20 @@ import (
 )
 
 // simulate runs a poller that finds nothing, on a clock of its own, and returns how often it has slept.
-func simulate(t *testing.T, p *Pace, wait time.Duration) (naps int) {
+func simulate(t *testing.T, p *Pace, wait time.Duration) (backoffs int) {
 	t.Helper()
 	for now := time.Duration(0); now < wait; now += time.Microsecond {
-		nap := p.after(now, false)
-		if nap > MaxNap || p.Watched > 0 && nap > max(now/8, MinNap) {
-			t.Fatalf("a nap of %v after a wait of %v", nap, now)
+		backoff := p.after(now, false)
+		if backoff > MaxBackoff || p.Watched > 0 && backoff > max(now/8, MinBackoff) {
+			t.Fatalf("a backoff of %v after a wait of %v", backoff, now)
 		}
-		if now += nap; nap > 0 {
-			naps++
+		if now += backoff; backoff > 0 {
+			backoffs++
 		} else if now >= max(Eager, p.earned) {
-			t.Fatalf("no nap after a wait of %v", now)
+			t.Fatalf("no backoff after a wait of %v", now)
 		}
 	}
-	return naps
+	return backoffs
 }
 
 func TestLongWaitIsNearIdleAndEndsWithinTheBound(t *testing.T) {
@@ -32,23 +32,23 @@ func TestLongWaitIsNearIdleAndEndsWithinTheBound(t *testing.T) {
 		"a network":              {Watched: 1},
 		"MPI":                    {Watched: 1, Own: new(Poller)},
 		"MPI with no waiter":     {Own: new(Poller)},
-		"MPI that has been busy": {Watched: 1, Own: new(Poller), earned: MaxNap},
+		"MPI that has been busy": {Watched: 1, Own: new(Poller), earned: MaxBackoff},
 	} {
-		if naps, most := simulate(t, p, time.Second), int(time.Second/MaxNap)+50; naps > most {
-			t.Errorf("%s: %d naps in a second, want at most %d", name, naps, most)
+		if backoffs, most := simulate(t, p, time.Second), int(time.Second/MaxBackoff)+50; backoffs > most {
+			t.Errorf("%s: %d backoffs in a second, want at most %d", name, backoffs, most)
 		}
 	}
 }
 
 func TestPollerDoesNotBackOffWhileTheLibraryWorks(t *testing.T) {
-	p := Pace{Own: new(Poller), nap: MaxNap, meter: meter{empty: 200 * time.Nanosecond}}
+	p := Pace{Own: new(Poller), backoff: MaxBackoff, meter: meter{empty: 200 * time.Nanosecond}}
 	start := Now()
 	p.Measure(Backlog, func() bool {
 		Pause(10 * time.Microsecond)
 		return false
 	})
-	check.Equal(t, "the nap during work", p.after(start, false), 0)
-	check.Equal(t, "the first nap after it", p.after(Now()+MaxNap, false), MinNap)
+	check.Equal(t, "the backoff during work", p.after(start, false), 0)
+	check.Equal(t, "the first backoff after it", p.after(Now()+MaxBackoff, false), MinBackoff)
 }
 
 func TestOnlyLongListsAreScannedSparingly(t *testing.T) {
@@ -84,7 +84,7 @@ func TestDormantPollerMissesNoWakeUp(_ *testing.T) {
 	for i := range 200 {
 		<-l.turns
 		l.mu.Lock()
-		[]func(){l.pace.Resume, l.pace.Hurry, l.pace.Hold}[i%3]()
+		[]func(){l.pace.Resume, l.pace.Wake, l.pace.Hold}[i%3]()
 		l.pace.Held = false
 		l.mu.Unlock()
 	}

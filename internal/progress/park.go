@@ -24,6 +24,17 @@ func Park(ctx context.Context, c <-chan struct{}) error {
 	}
 }
 
+// Wait parks until ready returns true, or ctx ends. Before each call of ready, arm asks for a wake-up and returns the
+// channel on which that will come. So news that comes between the two is not lost.
+func Wait(ctx context.Context, arm func() <-chan struct{}, ready func() bool) error {
+	for woken := arm(); !ready(); woken = arm() {
+		if err := Park(ctx, woken); err != nil || ready() {
+			return err
+		}
+	}
+	return nil
+}
+
 // Signal wakes one parked goroutine. A wake-up that comes early is kept, and several count as one.
 type Signal chan struct{}
 
@@ -48,17 +59,17 @@ var Closed = func() <-chan struct{} {
 // Poll is the wait for what nothing signals and no poller polls. It calls step until that reports done, c is ready or ctx
 // ends. It backs off between the calls as a poller does, and starts afresh whenever step reports that it is busy.
 func Poll(ctx context.Context, c <-chan struct{}, step func() (done, busy bool)) error {
-	for nap := time.Duration(0); ; {
+	for backoff := time.Duration(0); ; {
 		done, busy := step()
 		if done {
 			return nil
 		}
 		timer := expired
-		if nap = backOff(nap, Dormant, MinNap, MaxNap); busy {
-			nap = 0
+		if backoff = nextBackoff(backoff, Dormant, MinBackoff, MaxBackoff); busy {
+			backoff = 0
 			runtime.Gosched()
 		} else {
-			timer = time.After(nap - rand.N(nap/2)) // so that two processes which retry against each other drift apart
+			timer = time.After(jitter(backoff))
 		}
 		select {
 		case <-c:
@@ -77,7 +88,15 @@ var expired = func() <-chan time.Time {
 	return c
 }()
 
-// Until is Poll for a condition that nothing else can end.
+// Until calls done until it returns true, and backs off in between. Unlike Poll, it holds a thread, and so can sleep for
+// less than a millisecond.
 func Until(done func() bool) {
-	_ = Poll(context.Background(), nil, func() (bool, bool) { return done(), false }) // fails only when the context ends
+	var bell Bell
+	for start, backoff := Now(), MinBackoff; !done(); backoff = nextBackoff(backoff, Now()-start, MinBackoff, MaxBackoff) {
+		bell.Arm()
+		bell.Sleep(jitter(backoff))
+	}
 }
+
+// jitter shortens a back-off at random, so that two processes which retry against each other drift apart.
+func jitter(backoff time.Duration) time.Duration { return backoff - rand.N(backoff/2) }

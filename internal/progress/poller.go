@@ -9,11 +9,11 @@ import (
 
 // Polled is a library that has no wake-up.
 type Polled interface {
-	// Turn polls, and returns the nap that may follow and whether a goroutine may have been woken.
-	Turn() (nap time.Duration, woke bool)
+	// Turn polls, and returns the back-off that may follow and whether a goroutine may have been woken.
+	Turn() (backoff time.Duration, woke bool)
 }
 
-// Dormant is the nap of a library that will call Poller.Rouse when it has anything to poll.
+// Dormant is the back-off of a library that will call Poller.Wake when it has anything to poll.
 const Dormant = time.Hour
 
 // Poller is a goroutine that polls libraries when no waiter does. It runs while it has any.
@@ -36,7 +36,7 @@ func (p *Poller) Add(library Polled) {
 		p.running = true
 		go p.run()
 	}
-	p.Rouse()
+	p.Wake()
 }
 
 // Remove undoes Add. The library may get one more turn.
@@ -44,11 +44,11 @@ func (p *Poller) Remove(library Polled) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.polled = slices.DeleteFunc(slices.Clone(p.polled), func(other Polled) bool { return other == library })
-	p.Rouse()
+	p.Wake()
 }
 
-// Rouse cuts the nap short that is in progress, or that follows the turn in progress.
-func (p *Poller) Rouse() { p.bell.Ring() }
+// Wake cuts the back-off short that is in progress, or that follows the turn in progress.
+func (p *Poller) Wake() { p.bell.Ring() }
 
 func (p *Poller) run() {
 	for {
@@ -60,18 +60,18 @@ func (p *Poller) run() {
 		if len(polled) == 0 {
 			return
 		}
-		nap, anyWoke := Dormant, false
+		backoff, anyWoke := Dormant, false
 		for _, library := range polled {
 			allowed, woke := library.Turn()
-			nap, anyWoke = min(nap, allowed), anyWoke || woke
+			backoff, anyWoke = min(backoff, allowed), anyWoke || woke
 		}
-		if nap == 0 || anyWoke {
+		if backoff == 0 || anyWoke {
 			runtime.Gosched()
 		}
-		if nap == 0 {
+		if backoff == 0 {
 			yieldCore()
 		} else {
-			p.bell.Sleep(nap)
+			p.bell.Sleep(backoff)
 		}
 	}
 }

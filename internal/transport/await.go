@@ -17,7 +17,7 @@ func (l *Link) Step() { l.mu.Step(l.Poll) }
 func (l *Link) Park() {
 	l.pace.Watched++
 	l.asked.Store(true)
-	l.pace.Hurry()
+	l.pace.Wake()
 }
 
 // Unpark undoes Park.
@@ -37,7 +37,7 @@ func (l *Link) Await(ctx context.Context, cond func() bool) error {
 		return nil
 	}
 	l.Flush()
-	l.mu.Breathe()
+	l.mu.Yield()
 	moving := l.moving
 	step := func() bool {
 		return l.mu.Step(func() bool {
@@ -60,10 +60,8 @@ func (l *Link) Await(ctx context.Context, cond func() bool) error {
 
 // sleep lets go of the lock until the next Wake, or the end of ctx.
 func (l *Link) sleep(ctx context.Context) error {
-	var s progress.Signal
-	if last := len(l.signals) - 1; last >= 0 {
-		s, l.signals = l.signals[last], l.signals[:last]
-	} else {
+	s, ok := l.signals.Take()
+	if !ok {
 		s = progress.NewSignal()
 	}
 	l.waiters = append(l.waiters, s)
@@ -72,6 +70,6 @@ func (l *Link) sleep(ctx context.Context) error {
 	err := progress.Park(ctx, s) // a late wake stays in s, and its next user merely checks once more
 	l.mu.Lock()
 	l.Unpark()
-	l.signals = append(l.signals, s)
+	l.signals.Put(s)
 	return err
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -25,29 +25,18 @@ type closing struct {
 	barrier func() (bool, error)
 	passed  int   // how many barriers have completed
 	over    bool  // the wire has closed
-	doomed  error // the sticky error that keeps it from ever closing
+	sticky  error // the sticky error that keeps it from ever closing
 }
 
-// unfinished holds the links that are in the handshake. It keeps those that have a sticky error for ever, since their
-// buffers must stay pinned.
-var unfinished struct {
-	sync.Mutex
-	links []*Link
-}
+// A link is on the list of open handles while it is in the handshake. One that has a sticky error stays there for ever,
+// since its buffers must stay pinned.
+func init() { handle.AtFinalize(handle.Links, finishAll) }
 
-func (l *Link) enlist() {
-	unfinished.Lock()
-	defer unfinished.Unlock()
-	if !slices.Contains(unfinished.links, l) {
-		unfinished.links = append(unfinished.links, l)
-	}
-}
-
-// Doom sets the sticky error, after which the link can never finish closing.
-func (l *Link) Doom(cause error) {
-	if l.doomed == nil {
-		l.doomed = cause
-		l.enlist()
+// SetSticky sets the sticky error, after which the link can never finish closing.
+func (l *Link) SetSticky(cause error) {
+	if l.sticky == nil {
+		l.sticky = cause
+		handle.Add(l)
 	}
 }
 
@@ -56,7 +45,7 @@ func (l *Link) Doom(cause error) {
 func (l *Link) Close() {
 	l.owner.Gather(true)
 	l.closed = true
-	l.enlist()
+	handle.Add(l)
 	for _, p := range l.peers {
 		p.say(leave)
 	}
@@ -72,11 +61,11 @@ func (l *Link) settle() {
 		}
 		quiet = quiet && p.heard&last != 0 && !p.pinged
 	}
-	if !quiet || l.busy+len(l.payloads) > 0 || l.over || l.doomed != nil {
+	if !quiet || l.busy+len(l.payloads) > 0 || l.over || l.sticky != nil {
 		return
 	}
 	if err := l.pass(); err != nil {
-		l.Doom(err)
+		l.SetSticky(err)
 	}
 }
 
@@ -100,25 +89,20 @@ func (l *Link) pass() (err error) {
 	l.inbound.Pin.Unpin()
 	l.over, l.inbound.Buf, l.spares = true, nil, nil
 	progress.Networks.Remove(l)
-	unfinished.Lock()
-	defer unfinished.Unlock()
-	unfinished.links = slices.DeleteFunc(unfinished.links, func(other *Link) bool { return other == l })
+	handle.Remove(l)
 	return nil
 }
 
 // Finish waits, without the lock, until every rank has closed the link.
 func (l *Link) Finish() error { return finish([]*Link{l}) }
 
-// FinishAll is Finish for every closed link. It fails if any link has ever lost a peer, since the ranks
+// finishAll is Finish for every closed link. It fails if any link has ever lost a peer, since the ranks
 // could then not finalize together.
-func FinishAll() error {
-	unfinished.Lock()
-	links := slices.Clone(unfinished.links)
-	unfinished.Unlock()
+func finishAll(links []*Link) error {
 	err := finish(slices.Clone(links))
 	for _, l := range links { // MPI may be about to end under them
 		l.mu.Lock()
-		l.broken, l.doomed = cmp.Or(l.broken, err), cmp.Or(l.doomed, err)
+		l.broken, l.sticky = cmp.Or(l.broken, err), cmp.Or(l.sticky, err)
 		l.mu.Unlock()
 		progress.Networks.Remove(l)
 	}
@@ -132,17 +116,13 @@ func finish(links []*Link) (err error) {
 			defer l.mu.Unlock()
 			l.Poll()
 			l.settle()
-			err = errors.Join(err, l.doomed)
+			err = errors.Join(err, l.sticky)
 			return l.over
 		})
 		return len(links) == 0 || err != nil
 	}
 	if !progress.Spin(progress.Network, step) {
-		var bell progress.Bell // it can sleep for less time than a timer
-		for nap := progress.MinNap; !step(); nap = min(nap+nap/8, progress.MaxNap) {
-			bell.Arm()
-			bell.Sleep(nap)
-		}
+		progress.Until(step)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
 )
@@ -39,25 +40,25 @@ type Link struct {
 	watcher Watcher // the wire, if it is one
 	timeout time.Duration
 
-	peers    map[int]*Peer // only those that this rank has sent to, heard from or asked for
-	unsent   []*Peer       // those that have a frame to flush
-	spares   []*Op         // free frames
-	size     int           // of a frame
-	inbound  Op            // the receive for the next frame
-	looped   []*Op         // frames that this rank has sent to itself
-	ended    []*Op         // scratch space for poll
-	busy     int           // frames and pings that are being sent
+	peers    map[int]*Peer      // only those that this rank has sent to, heard from or asked for
+	unsent   []*Peer            // those that have a frame to flush
+	spares   handle.Spares[*Op] // free frames
+	size     int                // of a frame
+	inbound  Op                 // the receive for the next frame
+	looped   []*Op              // frames that this rank has sent to itself
+	ended    []*Op              // scratch space for poll
+	busy     int                // frames and pings that are being sent
 	payloads map[*Op]struct{}
 	moving   int   // bytes in the pending payloads
 	broken   error // the sticky error of the wire
 
 	pace    progress.Pace
-	asked   atomic.Bool       // an early poll was requested
-	backoff time.Duration     // what Turn last returned; only the poller uses it
-	skipped int               // turns in a row that found the lock taken; only the poller uses it
-	tick    time.Duration     // when silence was last counted
-	waiters []progress.Signal // of the goroutines that are parked in Await
-	signals []progress.Signal // spare ones
+	asked   atomic.Bool                    // an early poll was requested
+	backoff time.Duration                  // what Turn last returned; only the poller uses it
+	skipped int                            // turns in a row that found the lock taken; only the poller uses it
+	tick    time.Duration                  // when silence was last counted
+	waiters []progress.Signal              // of the goroutines that are parked in Await
+	signals handle.Spares[progress.Signal] // spare ones
 	closing
 }
 
@@ -91,7 +92,7 @@ func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Lin
 // Start hands the link to the poller, so the owner may be called from now on. idle, unless it is 0, is how long the
 // poller may stay away while the program is polling by itself.
 func (l *Link) Start(idle time.Duration) {
-	l.pace.Aloof = idle
+	l.pace.IdleInterval = idle
 	progress.Networks.Add(l)
 }
 
@@ -160,7 +161,7 @@ func (l *Link) end(op *Op) {
 // fail makes an error of the wire sticky, and loses every present and future peer.
 func (l *Link) fail(cause error) {
 	l.broken = cmp.Or(l.broken, lostFor(cause))
-	l.Doom(l.broken)
+	l.SetSticky(l.broken)
 	for _, p := range l.peers {
 		p.lose(l.broken)
 	}

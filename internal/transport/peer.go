@@ -81,9 +81,7 @@ func (p *Peer) Reserve(n int) []byte {
 // begin starts an empty frame.
 func (p *Peer) begin() {
 	l := p.link
-	if last := len(l.spares) - 1; last >= 0 {
-		p.frame, l.spares = l.spares[last], l.spares[:last]
-	} else {
+	if p.frame, _ = l.spares.Take(); p.frame == nil {
 		p.frame = &Op{Buf: make([]byte, l.size)}
 	}
 	p.frame.Buf, p.frame.Peer, p.frame.Err = p.frame.Buf[:headerSize], p.Rank, nil
@@ -169,7 +167,7 @@ func (p *Peer) sent(f *Op) {
 
 func (l *Link) recycle(f *Op) {
 	if len(l.spares) < maxSpares {
-		l.spares = append(l.spares, f)
+		l.spares.Put(f)
 	}
 }
 
@@ -224,7 +222,7 @@ func (p *Peer) lose(cause error) {
 	}
 	l := p.link
 	p.lost, p.queue = lostFor(cause), nil
-	l.Doom(fmt.Errorf("rank %d of a mesh or a window: %w", p.Rank, p.lost))
+	l.SetSticky(fmt.Errorf("rank %d of a mesh or a window: %w", p.Rank, p.lost))
 	l.abandonPayloads(p)
 	l.owner.Gone(p, p.lost)
 	l.Wake()

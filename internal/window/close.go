@@ -39,7 +39,7 @@ func (w *Window) markClosed() bool {
 		return false
 	}
 	defer w.mu.Unlock()
-	w.closed = true
+	w.ref.Close()
 	w.changed.Broadcast()
 	w.exposure.mu.Lock()
 	defer w.exposure.mu.Unlock()

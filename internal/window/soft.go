@@ -19,7 +19,7 @@ import (
 //
 //	request                      as a gate, it opens when        answer
 //	an access, with its data                                     data, if it fetches
-//	putBody, getBody             the body has moved              offered, for getBody
+//	putRendezvous, getRendezvous             the payload has moved              offered, for getRendezvous
 //	afterFences n                the target has finished n
 //	accessStarted                it has posted for this origin
 //	lockShared, lockExclusive    the lock is free, in turn
@@ -28,8 +28,8 @@ import (
 //
 // Answers, and the records of a fence, are never held.
 const (
-	putBody = iota + 1 + uint8(libmpi.CompareAndSwap) // the verbs of accesses come first
-	getBody
+	putRendezvous = iota + 1 + uint8(libmpi.CompareAndSwap) // the verbs of accesses come first
+	getRendezvous
 	afterFences
 	accessStarted
 	accessCompleted
@@ -53,7 +53,7 @@ const (
 type record struct {
 	verb   uint8
 	op     uint8
-	detail uint16 // a kind of number, a body's tag, or a round
+	detail uint16 // a kind of number, a payload's tag, or a round
 	length uint32 // of the access, or of the payload
 	value  int    // a displacement, or a count
 }
@@ -71,7 +71,7 @@ func (r *record) payload() int {
 	switch n := padded(int(r.length)); {
 	case r.verb == uint8(libmpi.CompareAndSwap):
 		return 2 * n
-	case r.verb == uint8(libmpi.Get), r.verb == putBody, r.verb == getBody, r.verb == offered, r.isAccess() && r.op == uint8(libmpi.NoOp):
+	case r.verb == uint8(libmpi.Get), r.verb == putRendezvous, r.verb == getRendezvous, r.verb == offered, r.isAccess() && r.op == uint8(libmpi.NoOp):
 		return 0
 	default:
 		return n
@@ -206,7 +206,7 @@ func (d *softDriver) fail(cause error, packed fault.Packed, finder int) {
 	}
 	d.failure = cause
 	d.interrupt(cause)
-	d.link.Doom(cause)
+	d.link.SetSticky(cause)
 	raw := layout.One(&packed)
 	d.eachNeighbour(func(p *partner) {
 		copy(p.write(record{verb: broken, length: uint32(len(raw)), value: finder}), raw)

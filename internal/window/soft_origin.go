@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/transport"
@@ -14,14 +15,14 @@ import (
 const (
 	// maxPiece is the most data that a record holds. It is a multiple of every number's size.
 	maxPiece = (transport.MinFrame - recordSize) &^ 15
-	// A put or a get from bodyFrom bytes on goes as bodies, straight between its buffer and the target's memory.
-	bodyFrom = 32 << 10
-	maxBody  = 4 << 20
+	// A put or a get from bodyFrom bytes on goes as payloads, straight between its buffer and the target's memory.
+	bodyFrom      = 32 << 10
+	maxRendezvous = 4 << 20
 	// A request weighs what it and its answer take. An origin waits while the target has not reached all but
 	// maxAhead of what it has sent, which bounds the memory of both.
-	maxAhead   = 1 << 20
-	markEvery  = maxAhead / 4
-	bodyWeight = 4 << 10
+	maxAhead         = 1 << 20
+	markEvery        = maxAhead / 4
+	rendezvousWeight = 4 << 10
 )
 
 // origin is a rank's state as one.
@@ -30,7 +31,7 @@ type origin struct {
 	group   []*partner // of Start
 	lazy    bool       // LockAll is held, and each target's lock is asked for with its first access
 	missed  bool
-	spares  []*body
+	spares  handle.Spares[*rendezvous]
 	counted []*partner // those with accesses that no fence has counted
 }
 
@@ -41,7 +42,7 @@ type outgoing struct {
 	sent, marked, reached int // in weight
 	fetches               []fetch
 	answers               int // how many of those have come
-	bodies                int // pending
+	payloads              int // pending
 	active, locked        bool
 }
 
@@ -74,32 +75,33 @@ func (t *ticket) finish(cause error) {
 	}
 }
 
-// body is a long piece of a put or a get.
-type body struct {
+// rendezvous moves the payload of a long piece of a put or a get.
+type rendezvous struct {
 	op     transport.Op
 	target *partner
 	ticket *ticket
 }
 
-func (d *softDriver) newBody() *body {
-	b := new(body)
+func (d *softDriver) newRendezvous() *rendezvous {
+	b := new(rendezvous)
 	b.op.Ended = func() {
-		b.target.bodies--
+		b.target.payloads--
 		if b.ticket.finish(b.op.Err); b.op.Err == nil {
-			b.ticket, d.spares = nil, append(d.spares, b)
+			b.ticket = nil
+			d.spares.Put(b)
 		}
 	}
 	return b
 }
 
-// bodyFor returns the operation for a body to or from a target.
-func (d *softDriver) bodyFor(p *partner, t *ticket) *transport.Op {
-	if len(d.spares) == 0 {
-		d.spares = append(d.spares, d.newBody())
+// rendezvousFor returns the operation for a payload to or from a target.
+func (d *softDriver) rendezvousFor(p *partner, t *ticket) *transport.Op {
+	b, ok := d.spares.Take()
+	if !ok {
+		b = d.newRendezvous()
 	}
-	b := d.spares[len(d.spares)-1]
-	d.spares, b.target, b.ticket = d.spares[:len(d.spares)-1], p, t
-	p.bodies++
+	b.target, b.ticket = p, t
+	p.payloads++
 	return &b.op
 }
 
@@ -196,7 +198,7 @@ func (d *softDriver) cut(p *partner, a libmpi.Access, t *ticket) error {
 		}
 		n := min(a.Len(), maxPiece)
 		if a.Len() >= bodyFrom && a.Verb <= libmpi.Get {
-			if n = min(a.Len(), maxBody); a.Verb == libmpi.Put {
+			if n = min(a.Len(), maxRendezvous); a.Verb == libmpi.Put {
 				n = cmp.Or(transport.Lead(a.Src), n)
 			}
 		}
@@ -214,7 +216,7 @@ func split(b []byte, n int) (head, rest []byte) {
 	return b[:n], b[n:]
 }
 
-// send sends an access that fits one record, or one body.
+// send sends an access that fits one record, or one payload.
 func (d *softDriver) send(p *partner, a *libmpi.Access, t *ticket) {
 	if d.lazy && !p.locked {
 		d.lock(p, lockShared)
@@ -234,14 +236,14 @@ func (d *softDriver) send(p *partner, a *libmpi.Access, t *ticket) {
 			copy(payload[padded(n):], a.Compare)
 		}
 	case a.Verb == libmpi.Get:
-		r.verb = getBody
-		d.request(p, r, bodyWeight)
+		r.verb = getRendezvous
+		d.request(p, r, rendezvousWeight)
 		p.Flush()
 	default:
 		tag := p.NextTag()
-		r.verb, r.detail = putBody, uint16(tag)
-		d.request(p, r, bodyWeight)
-		p.Offer(d.bodyFor(p, t.add()), tag, a.Src)
+		r.verb, r.detail = putRendezvous, uint16(tag)
+		d.request(p, r, rendezvousWeight)
+		p.Offer(d.rendezvousFor(p, t.add()), tag, a.Src)
 	}
 }
 
@@ -257,7 +259,7 @@ func (d *softDriver) answered(p *partner, r *record, payload []byte) bool {
 		p.fetches, p.answers = p.fetches[:left], 0
 	}
 	if r.verb == offered {
-		p.Take(d.bodyFor(p, f.ticket), int(r.detail), f.dst)
+		p.Take(d.rendezvousFor(p, f.ticket), int(r.detail), f.dst)
 	} else {
 		copy(f.dst, payload)
 		f.ticket.finish(nil)
@@ -266,4 +268,4 @@ func (d *softDriver) answered(p *partner, r *record, payload []byte) bool {
 }
 
 // settled reports whether the accesses to a target are complete here.
-func (p *partner) settled() bool { return len(p.fetches) == 0 && p.bodies == 0 }
+func (p *partner) settled() bool { return len(p.fetches) == 0 && p.payloads == 0 }

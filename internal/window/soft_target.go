@@ -27,13 +27,13 @@ type incoming struct {
 	heldFrom                 int    // those before it have been served
 	resuming                 bool
 	exposed, waiting, queued bool // it is in posted, early and queue
-	body                     transport.Op
+	rendezvous               transport.Op
 }
 
 func (r *record) sensible() bool {
 	switch verb, op := libmpi.Verb(r.verb), libmpi.Op(r.op); {
-	case r.verb == putBody, r.verb == getBody:
-		return r.length > 0 && r.length <= maxBody
+	case r.verb == putRendezvous, r.verb == getRendezvous:
+		return r.length > 0 && r.length <= maxRendezvous
 	case !r.isAccess():
 		return r.verb <= broken
 	case r.length == 0 || r.length > uint32(maxPiece):
@@ -47,12 +47,12 @@ func (r *record) sensible() bool {
 
 // serve carries out a request, unless it has to be held, and reports whether it did.
 func (d *softDriver) serve(p *partner, r *record, payload []byte) bool {
-	if p.body.Pending() {
+	if p.rendezvous.Pending() {
 		return false
 	}
 	switch r.verb {
-	case putBody, getBody:
-		d.moveBody(p, r)
+	case putRendezvous, getRendezvous:
+		d.moveRendezvous(p, r)
 	case afterFences:
 		if r.value > d.fences && !p.waiting {
 			p.waiting, d.early = true, append(d.early, p)
@@ -98,23 +98,23 @@ func (d *softDriver) applyRecord(p *partner, r *record, payload []byte) {
 	d.served++
 }
 
-func (d *softDriver) moveBody(p *partner, r *record) {
-	if p.body.Ended == nil {
-		p.body.Ended = func() {
-			if p.body.Err == nil {
+func (d *softDriver) moveRendezvous(p *partner, r *record) {
+	if p.rendezvous.Ended == nil {
+		p.rendezvous.Ended = func() {
+			if p.rendezvous.Err == nil {
 				d.served++
 				d.resume(p)
 			}
 		}
 	}
 	mem := d.memoryFor(p, r)
-	if r.verb == putBody {
-		p.Take(&p.body, int(r.detail), mem)
+	if r.verb == putRendezvous {
+		p.Take(&p.rendezvous, int(r.detail), mem)
 		return
 	}
 	tag := p.NextTag()
 	p.write(record{verb: offered, detail: uint16(tag), length: r.length})
-	p.Offer(&p.body, tag, mem)
+	p.Offer(&p.rendezvous, tag, mem)
 }
 
 // grant gives an origin the lock if its turn has come, and reports whether it had.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
@@ -61,7 +62,7 @@ type Window struct {
 	// wait for another rank. Those mark the window or their target as busy instead.
 	mu       sync.Mutex
 	changed  sync.Cond
-	closed   bool
+	ref      handle.Ref
 	name     string
 	epoch    epoch
 	busy     bool
@@ -104,7 +105,7 @@ func (w *Window) enter() error {
 		return errNil
 	}
 	w.mu.Lock()
-	if w.closed {
+	if w.ref.Closed() {
 		w.mu.Unlock()
 		return errClosed
 	}
@@ -132,10 +133,10 @@ func (w *Window) until(ctx context.Context, cond func() bool) error {
 			w.changed.Broadcast()
 		})()
 	}
-	for !w.closed && ctx.Err() == nil && !cond() {
+	for !w.ref.Closed() && ctx.Err() == nil && !cond() {
 		w.changed.Wait()
 	}
-	if w.closed {
+	if w.ref.Closed() {
 		return errClosed
 	}
 	return fault.Ended(ctx)

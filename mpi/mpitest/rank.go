@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -50,7 +50,7 @@ func runRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 		}
 		if err != nil || verdict == failed || verdict == hung {
 			time.Sleep(straggle)
-			p2p.Abort(1)
+			job.Abort(1)
 		}
 		mu.Unlock()
 	}

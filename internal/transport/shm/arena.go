@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"os"
 	"sync"
+
+	"github.com/weft-hpc/weft/internal/handle"
 )
 
 // extent is the least that a rank takes of the segment's offsets at a time. It is a multiple of every page size.
@@ -15,8 +17,8 @@ type Arena struct {
 	*Segment
 
 	mu    sync.Mutex
-	free  [64][]uint64   // by the logarithm of the slot's size
-	pages map[uint64]int // how many slots are in use, in each page that has several
+	free  [64]handle.Spares[uint64] // by the logarithm of the slot's size
+	pages map[uint64]int            // how many slots are in use, in each page that has several
 }
 
 func class(size int) int { return bits.Len(uint(size - 1)) }
@@ -35,17 +37,17 @@ func (a *Arena) Alloc(size, committed int) (uint64, error) {
 			return 0, err
 		}
 		for end := start + max(slot, extent); end > start; end -= slot {
-			a.free[c] = append(a.free[c], end-slot)
+			a.free[c].Put(end - slot)
 		}
 	}
-	last := len(a.free[c]) - 1
-	offset := a.free[c][last]
+	offset, _ := a.free[c].Take()
 	if page := offset &^ (pageSize - 1); slot >= pageSize || a.pages[page] == 0 {
 		if err := a.Commit(offset, committed); err != nil {
+			a.free[c].Put(offset)
 			return 0, err
 		}
 	}
-	if a.free[c] = a.free[c][:last]; slot < pageSize {
+	if slot < pageSize {
 		a.pages[offset&^(pageSize-1)]++
 	}
 	return offset, nil
@@ -56,7 +58,7 @@ func (a *Arena) Free(offset uint64, size int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c, page := class(size), offset&^(pageSize-1)
-	a.free[c] = append(a.free[c], offset)
+	a.free[c].Put(offset)
 	if a.pages[page] > 1 {
 		a.pages[page]--
 		return

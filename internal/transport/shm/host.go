@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
 )
@@ -49,7 +50,7 @@ type Host struct {
 	// For the methods that are called one at a time:
 	departures uint32
 	items      []uint64
-	spares     []uint64 // for control messages
+	spares     handle.Spares[uint64] // for control messages
 }
 
 // Join maps a segment together with the other ranks of g that are on this host. It is collective over g. It returns nil

@@ -23,9 +23,8 @@ func (h *Host) NewMessage() (slot uint64, err error) {
 	if len(h.spares) == 0 {
 		h.spares, _ = h.own.messages.take(h.Segment, h.spares) // this rank has mapped its own messages
 	}
-	for len(h.spares) > 0 {
-		last := len(h.spares) - 1
-		if slot, h.spares = h.spares[last], h.spares[:last]; last < maxSpares {
+	for slot, ok := h.spares.Take(); ok; slot, ok = h.spares.Take() {
+		if len(h.spares) < maxSpares {
 			return slot, nil
 		}
 		h.Free(slot, messageSize)
@@ -34,7 +33,7 @@ func (h *Host) NewMessage() (slot uint64, err error) {
 }
 
 // DropMessage gives back a slot that has not been sent.
-func (h *Host) DropMessage(slot uint64) { h.spares = append(h.spares, slot) }
+func (h *Host) DropMessage(slot uint64) { h.spares.Put(slot) }
 
 // Send sends a rank a control message of two parts, in a slot from NewMessage.
 func (h *Host) Send(rank int, slot uint64, head, rest []byte) {

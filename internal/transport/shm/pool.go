@@ -3,6 +3,8 @@ package shm
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/handle"
 )
 
 // ChunkSize is the size of the chunks in which long messages move.
@@ -18,7 +20,7 @@ type Pool struct {
 	returned *stack
 
 	mu        sync.Mutex
-	free      []uint64
+	free      handle.Spares[uint64]
 	allocated int
 }
 
@@ -37,9 +39,7 @@ func (p *Pool) Get() uint64 {
 	if len(p.free) == 0 {
 		p.free, _ = p.returned.take(p.Segment, p.free) // this rank has mapped its own chunks
 	}
-	if last := len(p.free) - 1; last >= 0 {
-		offset := p.free[last]
-		p.free = p.free[:last]
+	if offset, ok := p.free.Take(); ok {
 		return offset
 	}
 	if p.allocated+ChunkSize > p.Size {

@@ -11,9 +11,9 @@ import (
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
-// A board is one rank's scratch segment for a team, and its way to those of the other members. Members on this
+// A Segment is one rank's scratch segment for a team, and its way to those of the other members. Members on this
 // host write straight into it. For the others, the mesh does, as their control messages come. This file moves the pieces, and
-// roster.go has how boards find each other and end.
+// roster.go has how segments find each other and end.
 //
 //	parked | a signal for each member on this host | the slots | their bodies
 //
@@ -39,8 +39,8 @@ const (
 // Geometry is the shape of a segment, on which all members agree.
 type Geometry struct{ Slots, Body int }
 
-// segment is a view of a board's memory.
-type segment struct {
+// mapping is a view of a segment's memory.
+type mapping struct {
 	parked    *atomic.Uint32
 	signals   []uint64
 	slots     []Slot
@@ -49,9 +49,9 @@ type segment struct {
 	committed []bool // by slot
 }
 
-// Board is as described above. Unless its methods say otherwise, one goroutine at a time may call them.
-type Board struct {
-	segment
+// Segment is described at the top of this file. Unless its methods say otherwise, one goroutine at a time may call them.
+type Segment struct {
+	mapping
 	Geometry
 	mesh    *channel.Mesh
 	all     *registry
@@ -64,7 +64,7 @@ type Board struct {
 	offset  uint64 // of the segment, or 0 on the heap
 	channel.Waiter
 	dirty []*contact // have had a piece or a signal since the last Flush
-	known []*contact // by member, those that the board's user has asked for
+	known []*contact // by member, those that the segment's user has asked for
 	stop  func()     // closes that user
 
 	failsFrom atomic.Uint64 // the first operation that cannot succeed
@@ -81,7 +81,7 @@ type Board struct {
 type contact struct {
 	rank   int
 	remote bool                    // it is on another host
-	view   atomic.Pointer[segment] // if not, once its hello has come
+	view   atomic.Pointer[mapping] // if not, once its hello has come
 	signal *uint64                 // where this rank's for it go, or for a remote one where its own do
 	dirty  bool
 	copier copier.Copier
@@ -91,17 +91,17 @@ type contact struct {
 	left     bool   // and its bye
 }
 
-func (b *Board) headSize() int {
+func (b *Segment) headSize() int {
 	const page = 4 << 10
 	return (b.slotsAt() + b.Slots*slotSize + page - 1) &^ (page - 1)
 }
 
-func (b *Board) slotsAt() int { return (2*slotSize + 8*len(b.locals) - 1) &^ (slotSize - 1) }
+func (b *Segment) slotsAt() int { return (2*slotSize + 8*len(b.locals) - 1) &^ (slotSize - 1) }
 
-func (b *Board) size() int { return b.headSize() + b.Slots*b.Body }
+func (b *Segment) size() int { return b.headSize() + b.Slots*b.Body }
 
 // viewOf returns the segment at an offset in shared memory, or for 0 a new one on the heap.
-func (b *Board) viewOf(offset uint64) (s segment, err error) {
+func (b *Segment) viewOf(offset uint64) (s mapping, err error) {
 	var mem []byte
 	if offset == 0 {
 		mem = make([]byte, b.headSize())
@@ -119,7 +119,7 @@ func (b *Board) viewOf(offset uint64) (s segment, err error) {
 func at[T any](mem []byte, offset uint64) *T { return (*T)(unsafe.Pointer(&mem[offset])) }
 
 // room returns where a piece of n bytes goes.
-func (b *Board) room(s *segment, slot, n int) ([]byte, error) {
+func (b *Segment) room(s *mapping, slot, n int) ([]byte, error) {
 	switch {
 	case n <= inlineSize:
 		return s.slots[slot].inline[:n], nil
@@ -135,10 +135,10 @@ func (b *Board) room(s *segment, slot, n int) ([]byte, error) {
 }
 
 // Slot returns the head of one of this rank's slots.
-func (b *Board) Slot(slot int) *Slot { return &b.slots[slot] }
+func (b *Segment) Slot(slot int) *Slot { return &b.slots[slot] }
 
 // Piece returns the n bytes in a slot whose stamp has been seen.
-func (b *Board) Piece(slot, n int) []byte {
+func (b *Segment) Piece(slot, n int) []byte {
 	if n <= inlineSize {
 		return b.slots[slot].inline[:n]
 	}
@@ -146,7 +146,7 @@ func (b *Board) Piece(slot, n int) []byte {
 }
 
 // Clear forgets the stamps. No member may have room here.
-func (b *Board) Clear() {
+func (b *Segment) Clear() {
 	for i := range b.slots {
 		if stamp := &b.slots[i].Stamp; atomic.LoadUint64(stamp) != 0 {
 			progress.StoreRelease(stamp, 0)
@@ -155,7 +155,7 @@ func (b *Board) Clear() {
 }
 
 // Put writes a piece into the slot of a member whose signal has made room for it.
-func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) error {
+func (b *Segment) Put(member, slot int, stamp uint64, label *Label, piece []byte) error {
 	c := b.known[member]
 	if c.remote {
 		b.putRemote(c, slot, stamp, label, piece)
@@ -173,14 +173,14 @@ func (b *Board) Put(member, slot int, stamp uint64, label *Label, piece []byte) 
 	return nil
 }
 
-func (b *Board) touch(c *contact) {
+func (b *Segment) touch(c *contact) {
 	if !c.dirty {
 		c.dirty, b.dirty = true, append(b.dirty, c)
 	}
 }
 
 // Signal gives a member a number that is greater than the last. The first makes contact, as Signalled needs.
-func (b *Board) Signal(member int, value uint64) {
+func (b *Segment) Signal(member int, value uint64) {
 	c := b.known[member]
 	if c == nil {
 		b.mesh.Locked(func() { c = b.contact(member) })
@@ -194,7 +194,7 @@ func (b *Board) Signal(member int, value uint64) {
 }
 
 // Signalled returns the last signal from a member, or 0.
-func (b *Board) Signalled(member int) uint64 {
+func (b *Segment) Signalled(member int) uint64 {
 	c := b.known[member]
 	if c.remote {
 		return atomic.LoadUint64(c.signal)
@@ -206,7 +206,7 @@ func (b *Board) Signalled(member int) uint64 {
 }
 
 // Flush makes sure that members notice what they have been sent.
-func (b *Board) Flush() {
+func (b *Segment) Flush() {
 	if len(b.dirty) == 0 {
 		return
 	}
@@ -224,7 +224,7 @@ func (b *Board) Flush() {
 
 // Await waits until ready returns true or ctx ends. size is that of the operation. parking is called before
 // each sleep.
-func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking func()) error {
+func (b *Segment) Await(ctx context.Context, size int, ready func() bool, parking func()) error {
 	return b.mesh.Await(ctx, &b.Waiter, size, ready, func(parked bool) {
 		if parked {
 			parking()
@@ -236,10 +236,10 @@ func (b *Board) Await(ctx context.Context, size int, ready func() bool, parking 
 }
 
 // Wake has Await call ready. Any goroutine may call it.
-func (b *Board) Wake() { b.Waiter.Signal.Wake() }
+func (b *Segment) Wake() { b.Waiter.Signal.Wake() }
 
 // putRemote sends a piece as control messages, each with as much as its frame takes. The last has the stamp.
-func (b *Board) putRemote(c *contact, slot int, stamp uint64, label *Label, piece []byte) {
+func (b *Segment) putRemote(c *contact, slot int, stamp uint64, label *Label, piece []byte) {
 	b.touch(c)
 	b.mesh.Locked(func() {
 		e := envelope{kind: fragment, label: *label, slot: uint32(slot), size: uint32(len(piece))}
@@ -255,11 +255,11 @@ func (b *Board) putRemote(c *contact, slot int, stamp uint64, label *Label, piec
 }
 
 // store puts a fragment in its slot. The mesh's lock is held.
-func (b *Board) store(e *envelope, data []byte) error {
+func (b *Segment) store(e *envelope, data []byte) error {
 	if int(e.slot) >= b.Slots || int(e.size) > b.Body || int(e.at)+len(data) > int(e.size) {
 		return transport.ErrGarbled
 	}
-	room, err := b.room(&b.segment, int(e.slot), int(e.size))
+	room, err := b.room(&b.mapping, int(e.slot), int(e.size))
 	if err != nil {
 		return err
 	}
