@@ -144,7 +144,7 @@ func (b *bench) runMatching(out *report) error {
 
 // chosenTraffic yields each case that counts messages, with each size and count of goroutines that is chosen for it.
 func (b *bench) chosenTraffic(yield func(trafficCase, traffic) bool) {
-	for _, c := range slices.Concat(trafficCases, collectiveCases, teamCases, b.fabricCases()) {
+	for _, c := range slices.Concat(trafficCases, plainCases, collectiveCases, teamCases, b.fabricCases()) {
 		if c.rhythm != together && b.world.Size() > 2 {
 			continue
 		}

@@ -83,12 +83,15 @@ func (r *report) traffic(t traffic) {
 	const columns = "%-22s %9v %11v %13v %13v %10v %7v"
 	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "goroutines", "latency (µs)", "messages/s", "MB/s", "allocs"))
 	messages, latency := t.rounds*t.goroutines, "-"
-	if t.rhythm == bounce {
+	switch t.rhythm {
+	case bounce:
 		messages *= 2
-	}
-	if t.rhythm == fenced {
+	case fenced:
 		messages *= perFence
-	} else if t.rhythm != oneWay {
+	case burst:
+		messages *= perBurst
+	}
+	if t.rhythm == bounce || t.rhythm == together {
 		latency = fmt.Sprintf("%.3f", t.took.Seconds()*1e6/float64(messages/t.goroutines))
 	}
 	rate := float64(messages) / t.took.Seconds()

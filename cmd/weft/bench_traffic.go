@@ -24,6 +24,7 @@ const (
 	bounce                 // a message there and one back
 	together               // a collective, on one goroutine
 	fenced                 // perFence accesses and a fence, likewise
+	burst                  // perBurst messages and an answer, likewise
 )
 
 type trafficCase struct {
@@ -35,9 +36,9 @@ type trafficCase struct {
 // buffers returns how many messages' worth of memory one goroutine of the case takes.
 func (c trafficCase) buffers(ranks int) int {
 	switch name, _, _ := strings.Cut(c.name, "/"); name {
-	case "ChannelStream", "ChannelDepth1", "SendStream", "FabricStream":
+	case "ChannelStream", "ChannelDepth1", "SendStream", "SendBurst", "FabricStream":
 		return 1
-	case "FabricRequests":
+	case "FabricRequests", "Halo":
 		return 4
 	case "FabricRing":
 		return 8

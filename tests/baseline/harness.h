@@ -11,6 +11,9 @@
 
 enum { MAX_THREADS = 256 };
 
+/* In place of a count of threads, this has measure() run the body itself. */
+enum { MAIN_THREAD = -1 };
+
 /* The work of one thread in one pass. */
 typedef void body_fn(int thread, long rounds);
 
@@ -79,11 +82,14 @@ static inline void measure(const char *name, body_fn *body, int threads, int mes
     for (long rounds = 1;;) {
         MPI_Barrier(MPI_COMM_WORLD);
         double took = MPI_Wtime();
-        run_threads(body, threads, rounds);
+        if (threads == MAIN_THREAD)
+            body(0, rounds);
+        else
+            run_threads(body, threads, rounds);
         took = MPI_Wtime() - took;
         MPI_Allreduce(MPI_IN_PLACE, &took, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
         if (took >= seconds && rounds > 1) { /* the first pass makes the connections */
-            long total = rounds * threads * messages;
+            long total = rounds * (threads == MAIN_THREAD ? 1 : threads) * messages;
             if (rank == 0)
                 printf("Benchmark%s %ld %.2f ns/op\n", name, total, took * 1e9 / (double)total);
             return;

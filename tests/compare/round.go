@@ -20,6 +20,7 @@ type setting struct {
 	transport string // if set, across two hosts
 	ranks     int    // 2 unless set
 	flags     string // for the launcher
+	env       string // NAME=VALUE, for the job
 }
 
 // round runs each program at most once, when a row first asks for it.
@@ -40,7 +41,7 @@ func (r *round) run(args ...string) string {
 	if r.transport != "" {
 		launcher = r.hosts + " " + launcher
 	}
-	key := fmt.Sprintf("%s -n %d %s", launcher, ranks, strings.Join(args, " "))
+	key := strings.TrimSpace(fmt.Sprintf("%s %s -n %d %s", r.env, launcher, ranks, strings.Join(args, " ")))
 	if output, ok := r.outputs[key]; ok || r.err != nil {
 		return output
 	}
@@ -66,6 +67,7 @@ func (r *round) launch(launcher string, ranks int, args []string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
+	cmd.Env = append(cmd.Env, strings.Fields(r.env)...)
 	output, err := cmd.CombinedOutput()
 	return output, cmp.Or(ctx.Err(), err)
 }

@@ -225,7 +225,8 @@ func rows(mpich bool) []row {
 			return sample{figure: r.allocs}
 		}, atMost(0)},
 	}
-	all = slices.Concat(all, mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
+	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("Direct: ", "on", 0.95, 1.3),
+		mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
 		ringRows(), // after those that count allocations, which its requests make

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// pattern is a case of "weft bench" that plain.c has under the same name.
+type pattern struct{ label, name string }
+
+// plainPatterns are those of an ordinary MPI program. The patterns of one size share a launch on each side, which
+// saves start-ups and still keeps each of Weft's times within about a second of C's.
+var plainPatterns = []struct {
+	bytes    int
+	patterns []pattern
+}{
+	{8, []pattern{{"ping-pong, 8 B", "SendPingPong"}, {"64 short sends and an answer", "SendBurst"},
+		{"all-reduce, 8 B", "DoubleAllreduce"}, {"barrier", "Barrier"}}},
+	{4 << 10, []pattern{{"halo, 4 KiB", "Halo"}, {"all-to-all, 4 KiB", "Alltoall"}}},
+	{64 << 10, []pattern{{"ping-pong, 64 KiB", "SendPingPong"}, {"broadcast, 64 KiB", "Bcast"}}},
+	{1 << 20, []pattern{{"ping-pong, 1 MiB", "SendPingPong"}, {"all-reduce, 1 MiB", "DoubleAllreduce"}}},
+}
+
+// plainRows have a target for each pattern and one for their geometric mean. Each mode has its own runs of the C.
+func plainRows(prefix, direct string, each, mean float64) []row {
+	var rows []row
+	for _, group := range plainPatterns {
+		var names []string
+		for _, p := range group.patterns {
+			names = append(names, p.name)
+		}
+		for _, p := range group.patterns {
+			line := "Benchmark" + p.name + "/"
+			c := func(r *round) float64 {
+				args := []string{filepath.Join(r.baselines, "plain"), fmt.Sprint(r.pass.Seconds()), fmt.Sprint(group.bytes)}
+				return r.best(r.run(append(args, names...)...), line, "ns/op")
+			}
+			weft := func(r *round) float64 {
+				return r.best(r.bench("("+strings.Join(names, "|")+")", fmt.Sprint("-sizes=", group.bytes), "-goroutines=1"), line, "ns/op")
+			}
+			rows = append(rows, faster(p.label+", against (h)", c, weft, each))
+		}
+	}
+	return under(setting{env: "WEFT_DIRECT=" + direct}, prefix, append(slices.Clone(rows), geometricMean(rows, mean))...)
+}
+
+func geometricMean(rows []row, target float64) row {
+	return row{"geometric mean", rows[0].unit, func(r *round) sample {
+		product := 1.0
+		for _, row := range rows {
+			product *= row.measure(r).figure
+		}
+		return sample{figure: math.Pow(product, 1/float64(len(rows)))}
+	}, atLeast(target)}
+}
