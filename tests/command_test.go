@@ -120,10 +120,11 @@ func TestBenchPrintsEveryCaseInBothFormats(t *testing.T) {
 		return run(t, 2, nil, strings.Fields(weft(t)+" bench -time 2ms -sizes 4,65536 -goroutines 2 -waiters 50 "+flags)...)
 	}
 	table, lines := bench(""), bench("-format benchstat")
-	table.succeeds(t, "latency", "messages/s", "MB/s", "ChannelPingPong", "RecvWaiters", "ChannelBusyWake")
+	table.succeeds(t, "latency", "messages/s", "MB/s", "ChannelPingPong", "RecvWaiters", "ChannelBusyWake",
+		"SendBurst", "90th percentile", "HaloProgress", "hidden, computing")
 	lines.succeeds(t, "BenchmarkChannelStream/bytes=4/goroutines=2 ")
 	valid := regexp.MustCompile(`(?m)^Benchmark\S+ \d+ [\d.]+ ns/op( [\d.]+ \S+)*$`)
-	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 7*2+2+3*2+6*2+2+2+2+1)
+	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 7*2+2+3*2+6*2+2+2+2+2*2+1+1)
 	bench("-providers tcp -run Fabric").succeeds(t, "FabricPingPong/tcp", "FabricStream/tcp", "FabricRequests/tcp", "bytes each")
 	bench("-run Nothing").fails(t, "no benchmark matches")
 }

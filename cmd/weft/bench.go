@@ -200,6 +200,15 @@ func (b *bench) runOthers(out *report) error {
 			return fmt.Errorf("%s: %w", w.fullName(), err)
 		}
 	}
+	if err := b.runDelays(out); err != nil {
+		return err
+	}
+	if p := (haloProgress{bytes: 1 << 20, work: 5 * time.Millisecond}); b.pattern.MatchString(p.fullName()) {
+		if err := b.measureProgress(&p); err != nil {
+			return fmt.Errorf("%s: %w", p.fullName(), err)
+		}
+		out.haloProgress(p)
+	}
 	if o := (overlap{bytes: 64 << 20}); b.pattern.MatchString(o.fullName()) {
 		if err := b.measureOverlap(&o); err != nil {
 			return fmt.Errorf("%s: %w", o.fullName(), err)

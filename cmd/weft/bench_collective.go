@@ -58,11 +58,31 @@ var teamCases = []trafficCase{
 }
 
 // measureOverlap finds how much of a non-blocking all-reduce hides behind other work that lasts as long as the
-// all-reduce does alone. The work is a sleep, as for a disk or a GPU, so it leaves the rank's core free.
-func (b *bench) measureOverlap(o *overlap) error {
+// all-reduce does alone. The work is first a sleep, as for a disk or a GPU, which leaves the rank's core free. Then it
+// is computing, of a fixed amount, so that any time which the all-reduce takes from it counts as exposed.
+func (b *bench) measureOverlap(o *overlap) (err error) {
 	in, out := payload(o.bytes/4), payload(o.bytes/4)
-	// outside returns the time that the slower rank spends outside the work.
-	outside := func(work time.Duration) (time.Duration, error) {
+	o.alone, o.sleeping, err = b.hiddenShare(in, out, func(d time.Duration) func() {
+		return func() { time.Sleep(d) }
+	})
+	if err != nil {
+		return err
+	}
+	_, o.computing, err = b.hiddenShare(in, out, func(d time.Duration) func() {
+		calls := computeFor(d)
+		return func() {
+			for range calls {
+				crunch()
+			}
+		}
+	})
+	return err
+}
+
+// hiddenShare returns the medians of the time alone and of the share that is hidden. lasting makes the work for a time.
+func (b *bench) hiddenShare(in, out []int32, lasting func(time.Duration) func()) (time.Duration, float64, error) {
+	// beside returns the time that the slower rank takes for the all-reduce and the work.
+	beside := func(work func()) (time.Duration, error) {
 		if err := b.world.Barrier(); err != nil {
 			return 0, err
 		}
@@ -71,30 +91,30 @@ func (b *bench) measureOverlap(o *overlap) error {
 		if err != nil {
 			return 0, err
 		}
-		time.Sleep(work)
+		work()
 		if _, err := r.Wait(b.ctx); err != nil {
 			return 0, err
 		}
-		return mpi.AllreduceOne(b.world, time.Since(start)-work, mpi.Max)
+		return mpi.AllreduceOne(b.world, time.Since(start), mpi.Max)
 	}
 	var times []time.Duration
 	var shares []float64
 	for start, more := time.Now(), true; more; {
-		alone, err := outside(0)
+		alone, err := beside(func() {})
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
-		exposed, err := outside(alone)
+		both, err := beside(lasting(alone))
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
+		exposed := max(both-alone, 0)
 		times, shares = append(times, alone), append(shares, max(1-float64(exposed)/float64(alone), 0))
 		if more, err = mpi.AllreduceOne(b.world, time.Since(start) < 5*b.duration, mpi.Or); err != nil {
-			return err
+			return 0, 0, err
 		}
 	}
 	slices.Sort(times)
 	slices.Sort(shares)
-	o.alone, o.hidden = times[len(times)/2], shares[len(shares)/2]
-	return nil
+	return times[len(times)/2], shares[len(shares)/2], nil
 }

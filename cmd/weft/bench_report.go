@@ -40,11 +40,31 @@ type wake struct {
 
 func (w wake) fullName() string { return fmt.Sprintf("%s/idle=%dms", w.name, w.idle.Milliseconds()) }
 
+// delay is the result of timing single operations under a load.
+type delay struct {
+	name, load   string
+	bytes, tries int
+	median, p90  time.Duration
+}
+
+func (d delay) fullName() string { return fmt.Sprintf("%s/bytes=%d/load=%s", d.name, d.bytes, d.load) }
+
+// haloProgress is the result of computing while a halo is under way.
+type haloProgress struct {
+	bytes, tries int
+	work, left   time.Duration
+	complete     float64 // the share of the tries, on both ranks
+}
+
+func (p haloProgress) fullName() string {
+	return fmt.Sprintf("HaloProgress/bytes=%d/work=%v", p.bytes, p.work)
+}
+
 // overlap is the result of working while a collective runs.
 type overlap struct {
-	bytes  int
-	alone  time.Duration
-	hidden float64 // the share of that time
+	bytes               int
+	alone               time.Duration
+	sleeping, computing float64 // the share of that time which hides behind each
 }
 
 func (o overlap) fullName() string { return fmt.Sprintf("IallreduceOverlap/bytes=%d", o.bytes) }
@@ -123,13 +143,34 @@ func (r *report) wake(w wake) {
 	}
 }
 
-func (r *report) overlap(o overlap) {
-	const columns = "%-17s %8v %11v %13v"
-	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "alone (ms)", "hidden (%)"))
+func (r *report) delay(d delay) {
+	const columns = "%-16s %9v %11v %7v %13v %21v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "load", "tries", "median (µs)", "90th percentile (µs)"))
 	if r.benchstat {
-		r.printf("Benchmark%s 1 %d ns/op %.1f hidden-%%\n", o.fullName(), o.alone, 100*o.hidden)
+		r.printf("Benchmark%s %d %d ns/op %d p90-ns\n", d.fullName(), d.tries, d.median, d.p90)
 	} else {
-		r.printf(columns+"\n", "IallreduceOverlap", o.bytes, fmt.Sprintf("%.1f", o.alone.Seconds()*1e3), fmt.Sprintf("%.1f", 100*o.hidden))
+		r.printf(columns+"\n", d.name, d.bytes, d.load, d.tries, d.median.Microseconds(), d.p90.Microseconds())
+	}
+}
+
+func (r *report) haloProgress(p haloProgress) {
+	const columns = "%-16s %9v %11v %7v %13v %15v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "computing", "tries", "complete (%)", "time left (µs)"))
+	if r.benchstat {
+		r.printf("Benchmark%s %d %d ns/op %.1f complete-%%\n", p.fullName(), p.tries, p.left, 100*p.complete)
+	} else {
+		r.printf(columns+"\n", "HaloProgress", p.bytes, p.work, p.tries, fmt.Sprintf("%.1f", 100*p.complete), p.left.Microseconds())
+	}
+}
+
+func (r *report) overlap(o overlap) {
+	const columns = "%-17s %8v %11v %21v %22v"
+	r.beginRow(fmt.Sprintf(columns, "benchmark", "bytes", "alone (ms)", "hidden, sleeping (%)", "hidden, computing (%)"))
+	if r.benchstat {
+		r.printf("Benchmark%s 1 %d ns/op %.1f hidden-%% %.1f hidden-computing-%%\n", o.fullName(), o.alone, 100*o.sleeping, 100*o.computing)
+	} else {
+		r.printf(columns+"\n", "IallreduceOverlap", o.bytes, fmt.Sprintf("%.1f", o.alone.Seconds()*1e3),
+			fmt.Sprintf("%.1f", 100*o.sleeping), fmt.Sprintf("%.1f", 100*o.computing))
 	}
 }
 

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/rma"
@@ -53,13 +51,8 @@ func (b *bench) beWoken(c wakeCase) (delays []time.Duration, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var stop atomic.Bool
-	defer stop.Store(true)
-	for i := 0; i < runtime.GOMAXPROCS(0) && c.busy; i++ {
-		go func() {
-			for !stop.Load() { //nolint:revive // the loop is the computing
-			}
-		}()
+	if c.busy {
+		defer keepComputing(b.workers())()
 	}
 	for sent, err := range r.All(b.ctx) {
 		if err != nil {

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// pattern is a case of "weft bench" that plain.c has under the same name.
+// pattern is the label of a row, and the name of its case in "weft bench".
 type pattern struct{ label, name string }
 
-// plainPatterns are those of an ordinary MPI program. The patterns of one size share a launch on each side, which
-// saves start-ups and still keeps each of Weft's times within about a second of C's.
+// plainPatterns are those of an ordinary MPI program, which plain.c has under the same names. The patterns of one size
+// share a launch on each side, which saves start-ups and still keeps each of Weft's times within about a second of C's.
 var plainPatterns = []struct {
 	bytes    int
 	patterns []pattern

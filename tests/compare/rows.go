@@ -94,10 +94,8 @@ func collectiveRows() (rows []row) {
 				slower("Collectives: "+name+", 1 MiB, against (d)", c(1<<20), weft(name, 1<<20, 1), atMost(1.03)))
 		}
 	}
-	return append(rows, row{"Collectives: Iallreduce, 64 MiB, hidden behind other work", "%", func(r *round) sample {
-		output := r.bench("IallreduceOverlap")
-		return sample{weft: r.best(output, "Overlap", "ns/op"), figure: r.best(output, "Overlap", "hidden-%")}
-	}, atLeast(80)})
+	return append(rows, overlapRow("Collectives: Iallreduce, 64 MiB, hidden behind a sleep", "hidden-%", atLeast(80)),
+		overlapRow("While computing: Iallreduce, 64 MiB, hidden", "hidden-computing-%", noTarget))
 }
 
 func fabricRows() []row {
@@ -227,6 +225,7 @@ func rows(mpich bool) []row {
 	}
 	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("Direct: ", "on", 0.95, 1.3),
 		mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
+		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
 		ringRows(), // after those that count allocations, which its requests make
