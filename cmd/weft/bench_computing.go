@@ -13,14 +13,14 @@ import (
 )
 
 // crunch computes for a few microseconds, without touching memory or entering the runtime.
-//
-//go:noinline
-func crunch() uint64 {
+func crunch() {
 	x := uint64(1)
 	for range 2000 {
 		x = x*x + 3
 	}
-	return x
+	if x == 0 { // It is odd, but the compiler does not know that, and so keeps the loop.
+		panic("unreachable")
+	}
 }
 
 // computeFor computes for a time, and returns how many calls of crunch that was.
