@@ -129,6 +129,18 @@ func TestBenchPrintsEveryCaseInBothFormats(t *testing.T) {
 	bench("-run Nothing").fails(t, "no benchmark matches")
 }
 
+func TestBenchHasEveryPatternOfThePlainBaseline(t *testing.T) {
+	names := []string{"SendPingPong", "SendBurst", "Halo", "Barrier", "DoubleAllreduce", "Bcast", "Alltoall"}
+	plain := buildC(t, "baseline/plain.c")
+	inC := run(t, 2, nil, append([]string{plain, "0.001", "4096"}, names...)...)
+	inGo := run(t, 2, nil, weft(t), "bench", "-time=1ms", "-sizes=4096", "-goroutines=1", "-format=benchstat", "-run=^("+strings.Join(names, "|")+")/")
+	for _, name := range names {
+		inC.succeeds(t, "Benchmark"+name+"/")
+		inGo.succeeds(t, "Benchmark"+name+"/")
+	}
+	run(t, 2, nil, plain, "0.001", "8", "Nothing").fails(t)
+}
+
 func TestCommandRingChecksEverySize(t *testing.T) {
 	run(t, 3, nil, weft(t), "ring", "-max", "5000000", "-passes", "1").succeeds(t, "3 ranks", "\n         0 ", "\n   5000000 ", "SUCCESS")
 	run(t, 1, []string{"WEFT_OFI_PROVIDER=shm"}, weft(t), "ring", "-max", "0").succeeds(t, "shm on", "SUCCESS")
