@@ -224,7 +224,7 @@ func rows(mpich bool) []row {
 		}, atMost(0)},
 	}
 	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("Direct: ", "on", 0.95, 1.3),
-		mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
+		ucxRows(), mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
