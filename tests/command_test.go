@@ -124,13 +124,13 @@ func TestBenchPrintsEveryCaseInBothFormats(t *testing.T) {
 		"SendBurst", "90th percentile", "HaloProgress", "hidden, computing")
 	lines.succeeds(t, "BenchmarkChannelStream/bytes=4/goroutines=2 ")
 	valid := regexp.MustCompile(`(?m)^Benchmark\S+ \d+ [\d.]+ ns/op( [\d.]+ \S+)*$`)
-	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 7*2+2+3*2+6*2+2+2+2+2*2+1+1)
+	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 7*2+2+4*2+6*2+2+2+2+2*2+1+1)
 	bench("-providers tcp -run Fabric").succeeds(t, "FabricPingPong/tcp", "FabricStream/tcp", "FabricRequests/tcp", "bytes each")
 	bench("-run Nothing").fails(t, "no benchmark matches")
 }
 
 func TestBenchHasEveryPatternOfThePlainBaseline(t *testing.T) {
-	names := []string{"SendPingPong", "SendBurst", "Halo", "Barrier", "DoubleAllreduce", "Bcast", "Alltoall"}
+	names := []string{"SendPingPong", "SendBurst", "Halo", "Barrier", "DoubleAllreduce", "FixedBcast", "Alltoall"}
 	plain := buildC(t, "baseline/plain.c")
 	inC := run(t, 2, nil, append([]string{plain, "0.001", "4096"}, names...)...)
 	inGo := run(t, 2, nil, weft(t), "bench", "-time=1ms", "-sizes=4096", "-goroutines=1", "-format=benchstat", "-run=^("+strings.Join(names, "|")+")/")

@@ -7,12 +7,14 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// plainCases are patterns of an ordinary MPI program. The baseline plain.c has these, and SendPingPong, Barrier, Bcast
+// plainCases are patterns of an ordinary MPI program. The baseline plain.c has these, and SendPingPong, Barrier
 // and Alltoall too.
 var plainCases = []trafficCase{
 	{"SendBurst", burst, (*bench).sendBurst},
 	{"Halo", together, (*bench).halo},
 	{"DoubleAllreduce", together, (*bench).doubleAllreduce},
+	// Bcast's root alternates, so each rank sends what it has just received, and that mostly measures the caches.
+	collective("FixedBcast", func(c *mpi.Comm, in, _ []int32, n, _ int) error { return mpi.Bcast(c, in[:n], 0) }),
 }
 
 const perBurst = 64

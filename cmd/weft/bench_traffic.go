@@ -42,7 +42,7 @@ func (c trafficCase) buffers(ranks int) int {
 		return 4
 	case "FabricRing":
 		return 8
-	case "Bcast", "Allreduce", "Allgather", "Alltoall":
+	case "Bcast", "FixedBcast", "Allreduce", "Allgather", "Alltoall":
 		return 2 * ranks
 	}
 	return 2

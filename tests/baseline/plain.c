@@ -1,7 +1,7 @@
 /* Baseline (h): the patterns of an ordinary MPI program, which calls MPI_Init and has one thread. Each NAME
  * is that of the same case in `weft bench`. BYTES is the size of a message, or of one rank's block.
  *
- *   plain SECONDS BYTES SendPingPong|SendBurst|Halo|Barrier|DoubleAllreduce|Bcast|Alltoall... */
+ *   plain SECONDS BYTES SendPingPong|SendBurst|Halo|Barrier|DoubleAllreduce|FixedBcast|Alltoall... */
 #include "harness.h"
 #include <string.h>
 
@@ -73,7 +73,7 @@ static void bcast(int thread, long rounds)
 {
     (void)thread;
     for (long round = 0; round < rounds; round++)
-        MPI_Bcast(in, ints, MPI_INT, round % 2, MPI_COMM_WORLD);
+        MPI_Bcast(in, ints, MPI_INT, 0, MPI_COMM_WORLD);
 }
 
 static void alltoall(int thread, long rounds)
@@ -93,7 +93,7 @@ static const struct pattern {
     {"Halo", halo, 1},
     {"Barrier", barrier, 1},
     {"DoubleAllreduce", allreduce, 1},
-    {"Bcast", bcast, 1},
+    {"FixedBcast", bcast, 1},
     {"Alltoall", alltoall, 1},
     {NULL, NULL, 0},
 };

@@ -20,7 +20,7 @@ var plainPatterns = []struct {
 	{8, []pattern{{"ping-pong, 8 B", "SendPingPong"}, {"64 short sends and an answer", "SendBurst"},
 		{"all-reduce, 8 B", "DoubleAllreduce"}, {"barrier", "Barrier"}}},
 	{4 << 10, []pattern{{"halo, 4 KiB", "Halo"}, {"all-to-all, 4 KiB", "Alltoall"}}},
-	{64 << 10, []pattern{{"ping-pong, 64 KiB", "SendPingPong"}, {"broadcast, 64 KiB", "Bcast"}}},
+	{64 << 10, []pattern{{"ping-pong, 64 KiB", "SendPingPong"}, {"broadcast, 64 KiB", "FixedBcast"}}},
 	{1 << 20, []pattern{{"ping-pong, 1 MiB", "SendPingPong"}, {"all-reduce, 1 MiB", "DoubleAllreduce"}}},
 }
 
