@@ -111,7 +111,7 @@ func TestRawHandlesGoOutAndComeBack(t *testing.T) {
 		check.Equal(t, "sum", check.Must(mpi.AllreduceOne(same, 1, mpi.Sum)), 2)
 		check.OK(t, same.Close(), check.Must(mpi.FromFortran(check.Must(mpi.ToFortran(check.Must(world.Dup()))))).Close())
 
-		crowded := check.Must(world.Dup())
+		crowded := check.Must(check.Must(mpi.FromFortran(check.Must(mpi.ToFortran(world)))).Dup()) // which is never direct
 		for tag := range 100 {
 			check.Must(mpi.Irecv(crowded, []int{}, peer, 2+tag))
 		}

@@ -33,6 +33,10 @@ func FromFortran(h int32) (*Comm, error) {
 // and that code must not free it. Errors on it return, unless its handler was set by other code.
 //
 // From then on, Weft leaves all matching on c to MPI, which is slow if thousands of receives wait at once.
+//
+// If c is direct (see [Direct]), C may do anything with the handle that only C takes part in: its messages must be received
+// by C, and its collectives called from C on every rank. To exchange messages with that code, give the handle to [FromC]
+// and use the result, which is not direct.
 func ToC[H any](c *Comm) (H, error) {
 	return p2p.Export(c.core(), "ToC", func(value libmpi.Handle) (h H, err error) {
 		switch err = p2p.CheckHandleSize(int(unsafe.Sizeof(h))); {

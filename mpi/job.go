@@ -8,16 +8,27 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
-type settings struct{ shareCores bool }
+type settings struct{ shareCores, direct bool }
+
+// Direct promises that every rank of the job runs Weft and passes this option, or has WEFT_DIRECT=on, which means the same.
+// The ranks of a host then exchange messages and run collectives through Weft's own shared memory, which is faster than
+// MPI's, and go through MPI only to other hosts. All of MPI's rules still hold. If the ranks are found to differ, Init fails
+// with [ErrMismatch].
+//
+// It applies to the world, and to every communicator that is made from that. It does not apply to one that comes from C,
+// and so does nothing where other code has initialised MPI. [ToC] says what C may do with a direct communicator.
+func Direct() Option { return func(s *settings) { s.direct = true } }
 
 // ShareCores lowers GOMAXPROCS to this rank's share of the cores that the job has on its host, and at least
 // one. Without it, each rank that the launcher has not bound runs goroutines on all of them. It does nothing if
@@ -93,7 +104,11 @@ func Init(opts ...Option) (*Comm, error) {
 		}
 		shareOnce.Do(func() { runtime.GOMAXPROCS(launch.CoreShare(rank, size)) })
 	}
-	return comm(p2p.Init())
+	var teams p2p.OpenTeams
+	if on, _ := setting.Direct.Get(); on || s.direct { // p2p.Init reports a bad value
+		teams = collective.OpenHost
+	}
+	return comm(p2p.Init(teams))
 }
 
 // shareOnce keeps a program that joins MPI again from taking a share of its share.

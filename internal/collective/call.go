@@ -37,6 +37,7 @@ type Call struct {
 	Reducer  p2p.Reducer
 	Root     int
 	Kind     Kind
+	loose    bool // it is a direct communicator's
 }
 
 // label is what the ranks must agree on. Every piece carries it.
@@ -107,7 +108,9 @@ func (o *operation) prepare(self, members, body int) error {
 	if uint(o.Root) >= uint(members) {
 		return fault.Invalid("the root %d is outside 0 to %d", o.Root, members-1)
 	}
-	o.bytes, o.hash = len(o.Src), uint32(o.Layout.Hash^o.Layout.Hash>>32)
+	if o.bytes, o.hash = len(o.Src), uint32(o.Layout.Hash^o.Layout.Hash>>32); o.loose {
+		o.hash = uint32(o.Layout.Size)
+	}
 	if o.Kind == Reduce || o.Kind == Allreduce {
 		if err := o.resolve(); err != nil {
 			return err

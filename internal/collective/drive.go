@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -66,6 +67,9 @@ func (t *Team) drive(ctx context.Context) {
 		t.timing = false
 		t.timer.Stop()
 		t.overdue.Store(false)
+		if t.direct {
+			p2p.StopServing()
+		}
 	}
 }
 
@@ -92,6 +96,8 @@ func (t *Team) poll() bool {
 		t.fail(stuck.sequence, stuck.cause)
 	} else if !moved && t.overdue.Load() {
 		return t.compare()
+	} else if !moved && t.busy {
+		p2p.Poll()
 	}
 	return moved || stuck != nil
 }
@@ -108,6 +114,9 @@ func (t *Team) fail(from uint64, cause error) {
 func (t *Team) parking() {
 	if t.timing {
 		return
+	}
+	if t.direct {
+		p2p.Serve()
 	}
 	if t.timing = true; t.timer == nil {
 		t.timer = time.AfterFunc(probeAfter, func() {

@@ -5,8 +5,8 @@ import (
 	"github.com/weft-hpc/weft/internal/scratch"
 )
 
-// A plan is rounds of moves. The moves of a round go on side by side, each piece by piece. Every plan makes each
-// rank's end depend on every other's start, so an operation succeeds nowhere unless all have called it alike.
+// A plan is rounds of moves. The moves of a round go on side by side, each piece by piece. Unless the call is loose, every
+// plan makes each rank's end depend on every other's start, so an operation succeeds nowhere unless all have called it alike.
 
 // splitFrom is the traffic in one round of an all-reduce from which each rank reduces only a part.
 const splitFrom = 16 << 10
@@ -111,12 +111,10 @@ func (o *operation) plan(s *shape, r *role, all lanes) {
 		o.blocks(s, r, parent, children)
 	case Reduce:
 		o.fold(o.Dst, o.Src, r.before, children, parent)
-		o.endRound()
-		o.pass(nil, parent, children)
+		o.sweepDown(parent, children)
 	case Gather:
 		o.blocks(s, r, parent, children)
-		o.endRound()
-		o.pass(nil, parent, children)
+		o.sweepDown(parent, children)
 	case Allgather:
 		o.allgather(s, r, parent, children, peers)
 		o.pass(o.Dst, parent, children)
@@ -139,8 +137,18 @@ func (o *operation) plan(s *shape, r *role, all lanes) {
 
 // sweepUp tells the root that all have come.
 func (o *operation) sweepUp(parent, children lanes) {
-	o.fold(nil, nil, 0, children, parent)
-	o.endRound()
+	if !o.loose {
+		o.fold(nil, nil, 0, children, parent)
+		o.endRound()
+	}
+}
+
+// sweepDown tells all that the root has come.
+func (o *operation) sweepDown(parent, children lanes) {
+	if !o.loose {
+		o.endRound()
+		o.pass(nil, parent, children)
+	}
 }
 
 func (o *operation) block(buf []byte, member int32) []byte {

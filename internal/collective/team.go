@@ -37,6 +37,7 @@ var errClosed = fault.Closed("team")
 type Team struct {
 	id, rank   int // rank is in the mesh
 	self, size int
+	direct     bool // it is a direct communicator's, so MPI has to make progress while it waits
 	segment    *Segment
 	ref        handle.Ref
 	news       atomic.Bool // incoming has grown
@@ -46,6 +47,7 @@ type Team struct {
 	machine
 	timer   *time.Timer
 	timing  bool
+	busy    bool   // the direct communicator's rank has requests in progress
 	probed  uint64 // the first operation that has not been
 	settled uint64 // the first that has not succeeded, once one has failed
 

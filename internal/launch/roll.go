@@ -14,9 +14,10 @@ import (
 // Roll is a list of the ranks that run Weft, kept outside MPI. A rank signs it before MPI_Init, and reads it afterwards,
 // when all ranks have entered that call. Of two ranks that have signed, either each sees the other or neither does.
 type Roll struct {
-	Signed  func(rank int) bool
-	Close   func()       // ends the use of Signed, here and by other ranks
-	Barrier func() error // waits for all ranks without calling MPI; nil if the launcher cannot
+	Signed   func(rank int) bool
+	Complete func() bool  // whether Signed can see every rank, so that one which it does not see does not run Weft
+	Close    func()       // ends the use of Signed, here and by other ranks
+	Barrier  func() error // waits for all ranks without calling MPI; nil if the launcher cannot
 }
 
 // SignRoll adds this rank to the roll that reaches furthest. It returns nil if there is none.
@@ -51,7 +52,8 @@ func (l Launcher) signWithPMI() *Roll {
 			answer, _ := launcher.ask("get kvsname=%s key=weft-%d", store, rank) // without the launcher, the job is ending
 			return answer["value"] == "roll1"
 		},
-		Close: func() {},
+		Complete: func() bool { return true },
+		Close:    func() {},
 		Barrier: func() error {
 			_, err := launcher.ask("barrier_in")
 			return err
@@ -71,12 +73,13 @@ func signWithPMIx() *Roll {
 	if !libmpi.PMIxSign(user) {
 		return nil
 	}
-	signed := func(rank int) bool {
+	complete := func() bool {
 		// A site may have turned off the exchange, and then what a rank sees depends on timing.
 		async, collect := libmpi.Parameter[bool]("pmix_base_async_modex"), libmpi.Parameter[bool]("pmix_base_collect_data")
-		return async != nil && !*async && collect != nil && *collect && libmpi.PMIxHasSigned(rank)
+		return async != nil && !*async && collect != nil && *collect
 	}
-	return &Roll{Signed: signed, Close: libmpi.PMIxLeave}
+	signed := func(rank int) bool { return complete() && libmpi.PMIxHasSigned(rank) }
+	return &Roll{Signed: signed, Complete: complete, Close: libmpi.PMIxLeave}
 }
 
 // signOnHost binds a socket in Linux's abstract namespace, which only the ranks on this host can see.
@@ -106,5 +109,5 @@ func (l Launcher) signOnHost() *Roll {
 		defer func() { _ = syscall.Close(caller) }() // likewise
 		return syscall.Connect(caller, address(rank)) == nil
 	}
-	return &Roll{Signed: signed, Close: leave}
+	return &Roll{Signed: signed, Complete: func() bool { return false }, Close: leave}
 }

@@ -89,6 +89,14 @@ func BufferOf(b []byte, kind reflect.Kind) Buffer {
 
 func (b Buffer) address() *C.char { return (*C.char)(unsafe.Pointer(b.data)) }
 
+// Mem returns the memory that b spans. v is the view with gaps that b was made for, or nil.
+func (b Buffer) Mem(v *layout.View, elemSize int) []byte {
+	if v != nil {
+		return unsafe.Slice(b.data, v.Span*elemSize)
+	}
+	return unsafe.Slice(b.data, b.Size)
+}
+
 // Raw reports whether b is described as plain bytes.
 func (b Buffer) Raw() bool { return b.Type == types[layout.Opaque].handle }
 

@@ -97,6 +97,16 @@ func (m *Matcher[R, M]) Peek(want Pattern) *Unexpected[M] {
 	return nil
 }
 
+// Messages yields the unexpected messages that fit want, oldest first. None may be taken during the loop.
+func (m *Matcher[R, M]) Messages(want Pattern) iter.Seq[*Unexpected[M]] {
+	return func(yield func(*Unexpected[M]) bool) {
+		head := m.unexpected.Oldest(want)
+		for p := head; p != nil && yield(p.Value) && p.next != head; {
+			p = p.next
+		}
+	}
+}
+
 // Take is Peek that also removes the message.
 func (m *Matcher[R, M]) Take(want Pattern) *Unexpected[M] {
 	u := m.Peek(want)

@@ -22,7 +22,7 @@ type Call struct {
 	DstBlocks, SrcBlocks Blocks
 	Root                 int
 	Reducer              Reducer
-	started              bool  // by Begin
+	started              bool  // it takes the non-blocking form
 	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
 	Err                  error // what is wrong with the arguments
 }
@@ -49,6 +49,9 @@ func (c *Comm) Run(op string, k *Call) error {
 // right. Making a plan would take as long again as the trip into C does.
 func (c *Comm) runCommon(k *Call) (done bool, err error) {
 	if k.Kind == libmpi.Barrier {
+		if c.direct != nil {
+			return c.runTeam(k)
+		}
 		return true, libmpi.Plain(libmpi.Barrier, c.handle, nil, nil, 0, 0, 0, 0)
 	}
 	l, block, op := k.Layout, len(k.Src), k.Reducer.op
@@ -67,6 +70,9 @@ func (c *Comm) runCommon(k *Call) (done bool, err error) {
 		block = int(uint32(block) / uint32(c.size))
 		done = len(k.Dst) == len(k.Src) && len(k.Dst) == block*c.size && uint32(block)%uint32(l.Size) == 0 && apart
 	}
+	if done && c.direct != nil {
+		return c.runTeam(k)
+	}
 	if done {
 		err = libmpi.Plain(k.Kind, c.handle, k.Dst, k.Src, block, l.Kind, op, k.Root)
 	}
@@ -75,14 +81,29 @@ func (c *Comm) runCommon(k *Call) (done bool, err error) {
 
 // run is Run within the collective. It returns the value with which a reduction panicked, if one did.
 func (c *Comm) run(k *Call) (panicked any, err error) {
+	if c.direct != nil {
+		if done, panicked, err := c.runDirect(k); done {
+			return panicked, err
+		}
+	}
 	var p plan
+	k.started = c.direct != nil && c.direct.oneHost // so that it holds no thread
 	if err = p.make(c, k, &c.lists); err == nil {
-		_, err = p.first.Call(c.handle, false)
+		err = c.complete(&p.first, k.started)
 	}
 	for i := 0; i < len(p.rest) && err == nil; i++ {
-		_, err = p.rest[i].Call(c.handle, false)
+		err = c.complete(&p.rest[i], k.started)
 	}
 	return p.release(), err
+}
+
+// complete makes one call of MPI's, in its blocking form or else in the other, and waits for its end.
+func (c *Comm) complete(k *libmpi.Collective, started bool) error {
+	if started {
+		return c.poll("Collective", k)
+	}
+	_, err := k.Call(c.handle, false)
+	return err
 }
 
 // Begin starts a collective.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
@@ -23,8 +24,12 @@ type Comm struct {
 	private    bool  // it belongs to a window or a mesh, which closes it
 	original   *Comm // an older Comm with the same handle, which this one keeps in use
 
+	direct *directComm    // nil unless it is direct
+	rings  []*direct.Peer // then, by rank, the way to each on this host
+
 	interrupt context.Context // if set, its end fails the exchanges
 	lists     [2][]int32      // for the blocking collective in progress
+	busy      bool            // other operations were in progress when that began
 
 	// Guarded by mu:
 	ref      handle.Ref // counts the operations in progress, of which the last frees a closed communicator
@@ -135,8 +140,13 @@ func Local[T any](c *Comm, op string, f func(libmpi.Handle) (T, error)) (result 
 
 // release ends one use. mu is held.
 func (c *Comm) release() {
+	if !c.ref.Release() {
+		return
+	}
+	if c.direct != nil {
+		c.direct.free()
+	}
 	switch {
-	case !c.ref.Release():
 	case c.original != nil:
 		c.original.release()
 	case !c.borrowed:

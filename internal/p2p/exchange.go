@@ -19,11 +19,16 @@ import (
 // polled runs a non-blocking collective, whose blocks have size bytes, to its end.
 func (c *Comm) polled(op string, kind libmpi.Kind, dst, src []byte, size int) error {
 	bytes := libmpi.TypeOf(layout.Opaque)
-	k := libmpi.Collective{
+	return c.poll(op, &libmpi.Collective{
 		Kind: kind, Dst: libmpi.Side{Mem: dst, Count: size, Type: bytes}, Src: libmpi.Side{Mem: src, Count: size, Type: bytes},
-	}
+	})
+}
+
+// poll is polled for any collective.
+func (c *Comm) poll(op string, k *libmpi.Collective) error {
 	mu.Lock()
 	r := borrow(op, fault.None)
+	r.buf.Size = max(len(k.Dst.Mem), len(k.Src.Mem))
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)
 	r.started(k.Call(c.handle, true))

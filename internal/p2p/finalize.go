@@ -76,7 +76,7 @@ func stop(endMPI bool) (err error) {
 		together, err = gather(world)
 		errs = append(errs, err)
 	}
-	errs = append(errs, settle(world, together))
+	errs = append(errs, settle(world, together), stopDirect())
 	if job.Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
 	}
@@ -152,6 +152,9 @@ func settle(world *Comm, together bool) error {
 	mu.Lock()
 	defer mu.Unlock()
 	world.discard() // what has come since it closed
+	if rings.link != nil {
+		late = errors.Join(late, advanceRings(true))
+	}
 	if together || !allWeft {
 		awaitRetiring(grace)
 	}

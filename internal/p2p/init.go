@@ -27,8 +27,8 @@ var (
 	worldSize int
 )
 
-// Init loads and starts MPI, or joins it, and returns the world.
-func Init() (*Comm, error) {
+// Init loads and starts MPI, or joins it, and returns the world. With teams, it asks for direct mode.
+func Init(teams OpenTeams) (*Comm, error) {
 	transition.Lock()
 	defer transition.Unlock()
 	if session.world != nil && session.unasked {
@@ -39,18 +39,18 @@ func Init() (*Comm, error) {
 		return nil, fault.Wrap("Init", fault.None, errors.New("already called; pass the world around instead"))
 	}
 	session.unasked = false
-	err := start()
+	err := start(teams)
 	return session.world, fault.Wrap("Init", fault.None, err)
 }
 
 // start sets session.world, unless it fails.
-func start() error {
+func start(teams OpenTeams) error {
 	var world *Comm
 	err := job.Start(func() (err error) {
 		if world, err = open(); err != nil {
 			return err
 		}
-		return meet(world)
+		return meet(world, teams)
 	}, hostFinalizing)
 	if err == nil {
 		session.world = world
@@ -59,12 +59,14 @@ func start() error {
 }
 
 // meet finds out whether all ranks run Weft, and sets up what is possible only if they do.
-func meet(world *Comm) error {
-	if job.Roll() == nil {
+func meet(world *Comm, teams OpenTeams) error {
+	if job.Guest() { // the world is the host program's
 		return nil
 	}
-	verdict, err := callRoll(world, job.Roll())
-	if err != nil || !verdict {
+	if teams != nil && !job.Threaded() {
+		return fault.New(errors.ErrUnsupported, "direct mode needs MPI_THREAD_MULTIPLE, which %s has not granted", libmpi.Version())
+	}
+	if all, err := agreeOnMode(world, teams != nil); !all {
 		return err
 	}
 	mu.Lock()
@@ -72,7 +74,10 @@ func meet(world *Comm) error {
 	mu.Unlock()
 	replaceComparisons()
 	libmpi.RaiseAttachLimit()
-	return startTallies()
+	if err := startTallies(); err != nil || teams == nil || world.size == 1 {
+		return err
+	}
+	return startDirect(world, teams)
 }
 
 // open makes the predefined communicators, and starts the poller.

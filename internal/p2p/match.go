@@ -3,6 +3,7 @@ package p2p
 import (
 	"runtime"
 
+	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -29,13 +30,14 @@ const (
 	_ = uint(match.Any-libmpi.Any) + uint(libmpi.Any-match.Any) // compiles only if the two are equal
 )
 
-// message has been taken from MPI's queue with MPI_Improbe. MPI still has its data.
+// message has been read from a ring, or else taken from MPI's queue with MPI_Improbe, in which case MPI still has its data.
 type message struct {
+	ring   *direct.Message
 	handle libmpi.Handle
 	size   int
 }
 
-// matching holds the communicators that have deferred receives. Guarded by mu.
+// matching holds the communicators that have deferred receives for which MPI has to be probed. Guarded by mu.
 var matching = map[*Comm]struct{}{}
 
 func pattern(source, tag int) match.Pattern { return match.Pattern{Source: source, Tag: tag} }
@@ -67,18 +69,26 @@ func (c *Comm) match(r *Request) {
 		r.take(u.Value)
 		return
 	}
-	r.stage = deferred
-	matching[c] = struct{}{}
+	if r.stage = deferred; c.overMPI(r.peer) {
+		matching[c] = struct{}{}
+	}
+	if c.overRings(r.peer) {
+		rings.receives++
+	}
 }
 
 // undefer takes a deferred receive out of the matcher.
 func (c *Comm) undefer(r *Request) {
 	c.matcher.Withdraw(&r.entry)
-	c.stopMatchingIfIdle()
+	c.undeferred(r)
 }
 
-func (c *Comm) stopMatchingIfIdle() {
-	if c.matcher.NumPatterns() == 0 {
+// undeferred notes that a receive has left the matcher.
+func (c *Comm) undeferred(r *Request) {
+	if c.overRings(r.peer) {
+		rings.receives--
+	}
+	if c.matcher.NumPatterns() == 0 && len(matching) > 0 {
 		delete(matching, c)
 	}
 }
@@ -95,11 +105,16 @@ func (m message) receive(b libmpi.Buffer, pin *runtime.Pinner, tries int) (_ lib
 
 // take starts to receive m into r's buffer.
 func (r *Request) take(m message) {
-	r.comm.unreceived--
 	if r.grown != nil {
 		r.whole = layout.Grow(r.whole, m.size)[:len(r.whole)+m.size]
 		r.buf = receiveBuffer(r.whole[len(r.whole)-m.size:])
 	}
+	if m.ring != nil {
+		r.stage = ringed
+		m.ring.Receive(direct.Buffer{Mem: r.buf.Mem(r.view, r.elemSize), View: r.view, ElemSize: r.elemSize}, (*ringRequest)(r))
+		return
+	}
+	r.comm.unreceived--
 	if h, o := m.receive(r.buf, &r.pin, 1); h == 0 {
 		r.ended(o)
 	} else {
@@ -122,7 +137,7 @@ func (c *Comm) pull() (err error) {
 		return envelopeOf(o), found
 	}
 	for p := range c.matcher.Patterns() {
-		for i, found := 0, true; i < most && found && c.matcher.Waiting(p); i++ {
+		for i, found := 0, true; i < most && found && c.overMPI(p.Source) && c.matcher.Waiting(p); i++ {
 			var next match.Pattern
 			if next, found = c.matcher.Next(p, probe); found {
 				found, err = c.pullOne(next)
@@ -142,12 +157,16 @@ func (c *Comm) pullOne(p match.Pattern) (found bool, err error) {
 		return false, o.Err
 	}
 	completions++
-	m := message{h, o.Bytes}
-	if r, matched := c.matcher.Deliver(envelopeOf(o), m); matched {
-		c.stopMatchingIfIdle()
+	c.deliver(envelopeOf(o), message{handle: h, size: o.Bytes})
+	return true, o.Err
+}
+
+// deliver gives a message to the oldest deferred receive that fits, or keeps it as unexpected.
+func (c *Comm) deliver(envelope match.Pattern, m message) {
+	if r, matched := c.matcher.Deliver(envelope, m); matched {
+		c.undeferred(r)
 		if r.take(m); r.stage == held {
 			r.enlist()
 		}
 	}
-	return true, o.Err
 }

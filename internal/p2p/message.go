@@ -28,12 +28,14 @@ var fromNowhere = Status{libmpi.ProcNull, libmpi.Any, 0}
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 	b := libmpi.BufferOf(buf, l.Kind)
 	mu.LockFor(b.Size)
-	if !c.addressable(dest, tag) {
-		mu.Unlock()
-		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
+	if !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
+		_, err := c.borrowFor("Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag}, true).await(context.Background())
 		return err
 	}
-	traffic.sent.Add(b.Size)
+	if traffic.sent.Add(b.Size); c.ringTo(dest) != nil {
+		mu.Unlock()
+		return nil
+	}
 	h, err := libmpi.Isend(c.handle, b, dest, tag, false, &firstPin, tries(0, b.Size))
 	if err == nil {
 		c.unreceived++
@@ -60,6 +62,12 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		if err := c.checkAddress(source, tag, true); err != nil || source == libmpi.ProcNull {
 			mu.Unlock()
 			return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
+		}
+	}
+	if p := c.ringTo(source); p != nil {
+		if status, ok := c.takeShort(p, buf, tag, l.Size); ok {
+			mu.Unlock()
+			return status, nil
 		}
 	}
 	h, o, begun := c.begin(b, source, tag, tries(0, b.Size))
@@ -95,7 +103,7 @@ const (
 func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, o libmpi.Outcome, begun headway) {
 	guard := b.NeedsGuard()
 	switch {
-	case !c.idle(source) && c.mustDefer(pattern(source, tag)):
+	case c.overRings(source), !c.idle(source) && c.mustDefer(pattern(source, tag)):
 		return 0, o, leftToGo
 	case guard && b.Size > maxGuarded && b.Raw() && !c.leftToMPI():
 		if tries > 1 {
@@ -105,7 +113,7 @@ func (c *Comm) begin(b libmpi.Buffer, source, tag, tries int) (h libmpi.Handle, 
 			return 0, libmpi.Outcome{}, leftToGo
 		}
 		c.unreceived--
-		if h, o = (message{h, o.Bytes}).receive(b, &firstPin, tries); h == 0 {
+		if h, o = (message{handle: h, size: o.Bytes}).receive(b, &firstPin, tries); h == 0 {
 			return 0, o, over
 		}
 		return h, o, matched

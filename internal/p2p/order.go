@@ -54,6 +54,7 @@ func (c *Comm) enter(op string, bytes int) error {
 	if err == nil {
 		c.ref.Acquire()
 		collectives++
+		c.busy = pending() > 0
 	}
 	mu.Unlock()
 	return fault.Wrap(op, fault.None, err)

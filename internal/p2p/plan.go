@@ -84,17 +84,8 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return k.Err
 	}
 	t, size := kinds[k.Kind], k.Layout.Size
-	dst, src := side{form: t.dst, mem: k.Dst, n: c.peers}, side{form: t.src, mem: k.Src, n: c.peers}
-	if err := c.cast(k, &dst, &src); err != nil {
-		return err
-	}
-	if err := dst.measure("dst", size, &k.DstBlocks, &lists[0]); err != nil {
-		return err
-	}
-	if err := src.measure("src", size, &k.SrcBlocks, &lists[1]); err != nil {
-		return err
-	}
-	inPlace, err := c.relate(k, &dst, &src)
+	var dst, src side
+	inPlace, err := c.checkCall(k, &dst, &src, lists)
 	if err != nil {
 		return err
 	}
@@ -129,6 +120,22 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		return p.mendBetweenGroups(c)
 	}
 	return err
+}
+
+// checkCall checks the arguments of a collective that has buffers, and fills in its sides.
+func (c *Comm) checkCall(k *Call, dst, src *side, lists *[2][]int32) (inPlace bool, err error) {
+	t, size := kinds[k.Kind], k.Layout.Size
+	*dst, *src = side{form: t.dst, mem: k.Dst, n: c.peers}, side{form: t.src, mem: k.Src, n: c.peers}
+	if err := c.cast(k, dst, src); err != nil {
+		return false, err
+	}
+	if err := dst.measure("dst", size, &k.DstBlocks, &lists[0]); err != nil {
+		return false, err
+	}
+	if err := src.measure("src", size, &k.SrcBlocks, &lists[1]); err != nil {
+		return false, err
+	}
+	return c.relate(k, dst, src)
 }
 
 // cast works out which sides this rank has a use for, and how many blocks they have.

@@ -38,11 +38,19 @@ func (c *Comm) peek(want match.Pattern, elemSize int) (status Status, found bool
 	if want.Source == libmpi.ProcNull {
 		return fromNowhere, true, nil
 	}
+	if c.overRings(want.Source) && c.matcher.Peek(want) == nil {
+		if err := advanceRings(true); err != nil {
+			return Status{}, false, err
+		}
+	}
 	var o libmpi.Outcome
 	for {
 		if u := c.matcher.Peek(want); u != nil {
 			o = libmpi.Outcome{Source: int32(u.Envelope.Source), Tag: int32(u.Envelope.Tag), Bytes: u.Value.size}
 			break
+		}
+		if !c.overMPI(want.Source) {
+			return Status{}, false, nil
 		}
 		if o, found = libmpi.Iprobe(c.handle, want.Source, want.Tag); !found {
 			return Status{}, false, o.Err

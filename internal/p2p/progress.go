@@ -29,7 +29,9 @@ var (
 	scans       struct{ matching, active, probes progress.Scan }
 )
 
-func pending() int { return len(active.Values()) + len(probes) + len(matching) }
+func pending() int {
+	return len(active.Values()) + len(probes) + len(matching) + rings.receives + rings.link.Unfinished()
+}
 
 // tries returns how many times in a row to test a request for size bytes, when the given number of requests
 // are held. mu is held.
@@ -51,6 +53,11 @@ func poll() error {
 // pollAfter is poll when nothing has happened for some time. A long list is not scanned in every call. The library is
 // driven in between, since one call moves only a few messages of a backlog, however many requests it tests.
 func pollAfter(idle time.Duration) (err error) {
+	if rings.link != nil {
+		if err := advanceRings(false); err != nil {
+			return err
+		}
+	}
 	if len(matching) > 0 {
 		scans.matching.Run(len(matching), idle, func() {
 			for c := range matching {

@@ -53,17 +53,42 @@ func (r Reducer) Func() (f func(dst, src []byte), commutes bool) {
 // Pair returns the kind of the value, for MinLoc and MaxLoc.
 func (r Reducer) Pair() reflect.Kind { return r.pair }
 
-// resolve returns the operation and datatype for a collective. The caller releases g, if there is one.
-func (r Reducer) resolve(l *layout.Layout) (op, typ libmpi.Handle, g *libmpi.GoOp, err error) {
+// check fails if r is not for a collective.
+func (r Reducer) check() error {
 	switch {
 	case r.op == libmpi.Replace || r.op == libmpi.NoOp:
-		return 0, 0, nil, fault.Invalid("Replace and NoOp are for windows")
+		return fault.Invalid("Replace and NoOp are for windows")
+	case r.op == libmpi.Custom && r.custom == nil:
+		return fault.Invalid("the operation is nil")
+	}
+	return nil
+}
+
+// recovering returns r with a function that does not panic, but sets *first to the first value with which it would have.
+func (r Reducer) recovering(first *any) Reducer {
+	if f := r.custom; f != nil {
+		guarded := func(dst, src []byte) {
+			defer func() {
+				if p := recover(); *first == nil {
+					*first = p
+				}
+			}()
+			(*f)(dst, src)
+		}
+		r.custom = &guarded
+	}
+	return r
+}
+
+// resolve returns the operation and datatype for a collective. The caller releases g, if there is one.
+func (r Reducer) resolve(l *layout.Layout) (op, typ libmpi.Handle, g *libmpi.GoOp, err error) {
+	switch err := r.check(); {
+	case err != nil:
+		return 0, 0, nil, err
 	case Miscomputes(r.op, r.pair):
 		r.custom, r.commutes = replacements[r.op][r.pair], true
 	case r.op == libmpi.MinLoc || r.op == libmpi.MaxLoc:
 		return r.op.Handle(), libmpi.PairOf(r.pair), nil, nil
-	case r.op == libmpi.Custom && r.custom == nil:
-		return 0, 0, nil, fault.Invalid("the operation is nil")
 	case Miscomputes(r.op, l.Kind):
 		r.custom, r.commutes = replacements[r.op][l.Kind], true
 	case r.op != libmpi.Custom:

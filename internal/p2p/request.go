@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
 	"github.com/weft-hpc/weft/internal/request"
@@ -23,6 +24,7 @@ const (
 	held            // MPI has it, and only the goroutine that started it tests it
 	listed          // MPI has it, and it is in active
 	deferred        // a receive that waits in its communicator's matcher
+	ringed          // package direct is moving its message
 	probing         // in probes
 	driven          // its maker finishes it
 	finished
@@ -54,6 +56,7 @@ type state struct {
 	peer   int
 	buf    libmpi.Buffer
 	shape  *libmpi.Shape // that of a receive's buffer
+	view   *layout.View  // likewise, if it has gaps
 	whole  []byte
 	vast   []byte // what handOver has reserved for a message of any length
 	comm   *Comm  // the communicator that it uses, if any
@@ -133,7 +136,9 @@ func (r *Request) ended(o libmpi.Outcome) {
 		}
 		r.status, err = received(o, r.buf.Size, r.elemSize)
 		r.peer = r.status.Source
-		traffic.received.Add(o.Bytes)
+		if r.comm == nil || !r.comm.private {
+			traffic.received.Add(o.Bytes)
+		}
 	}
 	r.finish(err)
 }

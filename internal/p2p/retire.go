@@ -143,20 +143,30 @@ func awaitRetiring(patience time.Duration) {
 // discard drops the messages that have come for a communicator that has closed. Their senders would wait for
 // ever, and MPICH 5 refuses to free a communicator that has any.
 func (c *Comm) discard() {
-	for u := c.matcher.Take(match.Anything); u != nil; u = c.matcher.Take(match.Anything) {
-		c.drop(u.Value)
-	}
+	c.discardUnexpected()
 	// Other code may yet receive on a handle that it owns.
 	for c.original == nil && (!c.borrowed || c.predefined && !job.Guest()) && !c.noWildcards() {
 		h, o := libmpi.Improbe(c.handle, libmpi.Any, libmpi.Any, 1)
 		if h == 0 {
 			return
 		}
-		c.drop(message{h, o.Bytes})
+		message{handle: h, size: o.Bytes}.drop(c)
 	}
 }
 
-func (c *Comm) drop(m message) {
+func (c *Comm) discardUnexpected() {
+	for u := c.matcher.Take(match.Anything); u != nil; u = c.matcher.Take(match.Anything) {
+		u.Value.drop(c)
+	}
+}
+
+// drop receives m into nothing. Its communicator may be nil if it has come over a ring.
+func (m message) drop(c *Comm) {
+	if m.ring != nil {
+		m.ring.Drop()
+		pace.Resume() // an answer may be left to write
+		return
+	}
 	r := newRequest("Comm.Close", fault.None)
 	if r.comm, r.buf = c, receiveBuffer(nil); job.Guest() { // the host's error handler may end the job over a truncation
 		r.buf = receiveBuffer(make([]byte, m.size))

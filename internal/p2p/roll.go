@@ -2,63 +2,117 @@ package p2p
 
 import (
 	"context"
+	"errors"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // allWeft says that every rank of the job is known to run Weft. It has the same value on all that do, and is fixed
 // once Init has returned. Only where it is set may a collective make other calls than a C rank would.
 var allWeft bool
 
-// callRoll finds out whether all ranks have signed the roll, which this one has.
+// verdict is what is known of a set of ranks.
+type verdict uint8
+
+const (
+	someUnknown verdict = 1 << iota // are not known to run Weft
+	someDirect                      // have asked for direct mode
+	somePlain                       // run Weft, and have not
+)
+
+// agreeOnMode reports whether all ranks run Weft. It fails if they are known to differ on direct mode.
+func agreeOnMode(world *Comm, direct bool) (all bool, err error) {
+	v, complete := somePlain, false
+	if direct {
+		v = someDirect
+	}
+	if roll := job.Roll(); roll == nil {
+		v |= someUnknown
+	} else {
+		complete = roll.Complete()
+		err = callRoll(context.Background(), world, roll.Signed, 0, layout.One(&v))
+		roll.Close()
+	}
+	switch {
+	case err != nil:
+		return false, err
+	case v&someDirect != 0 && v&somePlain != 0:
+		return false, fault.New(fault.ErrMismatch, "some ranks have asked for direct mode and others have not; give all of them "+
+			"mpi.Direct() or %s=on (Open MPI's mpirun passes that to other hosts only with -x)", setting.Direct.Name)
+	case !direct || v&someUnknown == 0:
+		return v&someUnknown == 0, nil
+	case complete:
+		return false, fault.New(fault.ErrMismatch, "direct mode needs every rank to start MPI through Weft, and some rank has not")
+	}
+	// The launcher cannot tell, so the user's word is taken. Only a rank in direct mode answers the roll that is called now. Its
+	// messages are empty and have the last tag, so a rank in another mode that receives any tag gets no data from them.
+	limit, _ := setting.PeerTimeout.Get() // Start has checked it
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	if err = callRoll(ctx, world, func(int) bool { return true }, maxTag, nil); errors.Is(err, context.DeadlineExceeded) {
+		err = fault.New(fault.ErrMismatch, "some rank has not entered direct mode within %v (%s); every rank must run Weft and ask for it",
+			limit, setting.PeerTimeout.Name)
+	}
+	return err == nil, err
+}
+
+// callRoll combines the verdicts of the ranks that have signed the roll, which this one has. v is a verdict's byte, or empty.
 //
-// The ranks form a binary tree, in which each asks the roll only about its parent and its children. The answer goes up
+// The ranks form a binary tree, in which each asks the roll only about its parent and its children. The verdict goes up
 // the tree and down again, between the ranks that have signed. A rank in another language is sent nothing, and a
-// missing parent or child makes the answer false for all who are left.
-func callRoll(world *Comm, roll *launch.Roll) (bool, error) {
-	defer roll.Close()
-	all, parent := true, (world.rank-1)/2
+// missing parent or child adds someUnknown for all who are left.
+func callRoll(ctx context.Context, world *Comm, signed func(rank int) bool, tag int, v []byte) (err error) {
+	present := func(rank int) bool {
+		found := signed(rank)
+		if !found {
+			v[0] |= byte(someUnknown)
+		}
+		return found
+	}
+	pass := func(peer int, receive bool) {
+		theirs := append([]byte(nil), v...)
+		if err == nil {
+			err = passVerdict(ctx, world, theirs, peer, tag, receive)
+		}
+		for i := range v {
+			v[i] |= theirs[i]
+		}
+	}
 	var children []int
 	for child := 2*world.rank + 1; child < min(2*world.rank+3, world.size); child++ {
-		below := false
-		if roll.Signed(child) {
+		if present(child) {
 			children = append(children, child)
-			if err := passVerdict(world, &below, child, true); err != nil {
-				return false, err
-			}
+			pass(child, true)
 		}
-		all = all && below
 	}
-	if world.rank > 0 && !roll.Signed(parent) {
-		all = false
-	} else if world.rank > 0 {
-		for _, receive := range [...]bool{false, true} {
-			if err := passVerdict(world, &all, parent, receive); err != nil {
-				return false, err
-			}
-		}
+	if parent := (world.rank - 1) / 2; world.rank > 0 && present(parent) {
+		pass(parent, false)
+		pass(parent, true)
 	}
 	for _, child := range children {
-		if err := passVerdict(world, &all, child, false); err != nil {
-			return false, err
-		}
+		pass(child, false)
 	}
-	return all, nil
+	return err
 }
 
 // passVerdict sends or receives one message, which does not count as the program's.
-func passVerdict(world *Comm, verdict *bool, peer int, receive bool) error {
+func passVerdict(ctx context.Context, world *Comm, v []byte, peer, tag int, receive bool) error {
 	mu.Lock()
-	r, b, o := borrow("Init", peer), receiveBuffer(layout.One(verdict)), libmpi.Outcome{}
+	r, b, o := newRequest("Init", peer), receiveBuffer(v), libmpi.Outcome{}
 	var h libmpi.Handle
 	if receive {
-		h, o = libmpi.Irecv(world.handle, b, peer, 0, &r.pin, 1)
+		h, o = libmpi.Irecv(world.handle, b, peer, tag, &r.pin, 1)
 	} else {
-		h, o.Err = libmpi.Isend(world.handle, b, peer, 0, false, &r.pin, 1)
+		h, o.Err = libmpi.Isend(world.handle, b, peer, tag, false, &r.pin, 1)
 	}
-	r.started(h, o.Err)
-	_, err := r.await(context.Background())
+	if r.started(h, o.Err); r.stage != finished {
+		r.enlist()
+	}
+	mu.Unlock()
+	_, err := r.Wait(ctx)
 	return err
 }

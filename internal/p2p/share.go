@@ -70,7 +70,7 @@ func joinUnasked() error {
 		return cmp.Or(err, errors.New("MPI has not been initialised"))
 	}
 	session.unasked = true
-	return start()
+	return start(nil)
 }
 
 // CheckHandleSize fails if C code whose MPI_Comm has this size was compiled for another library.
@@ -94,9 +94,11 @@ func Export[T any](c *Comm, op string, convert func(libmpi.Handle) (T, error)) (
 
 // share lets other code receive the messages that have this tag. mu is held.
 func (c *Comm) share(tag int) error {
-	if u := c.matcher.Peek(pattern(libmpi.Any, tag)); u != nil {
-		return fault.Invalid("while many receives waited, Weft took a message from rank %d with tag %d out of MPI's queue; use a Dup",
-			u.Envelope.Source, u.Envelope.Tag)
+	for u := range c.matcher.Messages(pattern(libmpi.Any, tag)) {
+		if u.Value.ring == nil {
+			return fault.Invalid("while many receives waited, Weft took a message from rank %d with tag %d out of MPI's queue; use a Dup",
+				u.Envelope.Source, u.Envelope.Tag)
+		}
 	}
 	c.sharers++
 	return nil

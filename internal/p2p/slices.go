@@ -132,5 +132,5 @@ func (c *Comm) moveSlices(kind libmpi.Kind, lengths []int64, src [][]byte, root 
 			from = at(root, nil)
 		}
 	}
-	return dst, libmpi.Exchange(c.handle, to, from)
+	return dst, c.exchange(to, from)
 }

@@ -51,14 +51,20 @@ func startTallies() (err error) {
 	return err
 }
 
-// newTally gives a new communicator its tally, if it can have one. It is collective over c.
-func (c *Comm) newTally() error {
+// newTally gives a new communicator its tally, if it can have one, and makes it direct if all of its ranks have made it
+// from a direct one. It is collective over c.
+func (c *Comm) newTally(fromDirect bool) error {
 	if c == nil || !allWeft || c.size == 1 && !c.inter {
 		return nil
 	}
 	mu.Lock()
 	tallies.made++
-	ids := []int64{tallies.made*int64(worldSize) + int64(fault.Rank()), 0, 0}
+	ids := []int64{tallies.made*int64(worldSize) + int64(fault.Rank()), 1, 0, 0, 0, 0} // in pairs: an id, and 1 against direct mode
+	if fromDirect {
+		ids[1] = 0
+	}
+	rings.deriving++
+	defer endDeriving()
 	ours, errOurs := c.group(false)
 	theirs, errTheirs := c.group(c.inter)
 	mu.Unlock()
@@ -67,16 +73,20 @@ func (c *Comm) newTally() error {
 	}
 	// On an inter-communicator, the first call gives the other group's greatest, and the second this group's.
 	for i := 0; i == 0 || i == 1 && c.inter; i++ {
-		if err := c.greatest(ids[i+1:i+2], ids[i:i+1]); err != nil {
+		if err := c.greatest(ids[2*i+2:][:2], ids[2*i:][:2]); err != nil {
 			return err
 		}
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	id := max(ids[2], ids[4])
+	if ids[3]+ids[5] == 0 {
+		c.makeDirect(id, ours, theirs)
 	}
 	if c.inter {
 		ours = slices.Sorted(slices.Values(slices.Concat(ours, theirs)))
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	t, place := tallyOf(max(ids[1], ids[2])), slices.Index(ours, fault.Rank())
+	t, place := tallyOf(id), slices.Index(ours, fault.Rank())
 	t.children = slices.Clone(ours[min(2*place+1, len(ours)):min(2*place+3, len(ours))])
 	if c.tally, t.parent = t, -1; place > 0 {
 		t.parent = ours[(place-1)/2]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -70,6 +71,14 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 	case receive:
 		kind = layout.Opaque // as in receiveBuffer
 	}
+	if p := c.ringTo(m.Peer); p != nil && !receive {
+		b := direct.Buffer{Mem: mem, View: m.View.Gapped(), ElemSize: m.Layout.Size}
+		if r.tag, r.status = m.Tag, (Status{c.rank, m.Tag, b.Size() / b.ElemSize}); !c.private {
+			traffic.sent.Add(b.Size())
+		}
+		c.sendOver(p, r, b, m.Mode == Synchronous)
+		return nil
+	}
 	b, shape, err := libmpi.Shaped(mem, kind, m.Layout.Size, m.View)
 	if err != nil {
 		return err
@@ -101,7 +110,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		shape.Release()
 		return o.Err
 	}
-	r.receive, r.tag, r.elemSize, r.shape = true, m.Tag, m.Layout.Size, shape
+	r.receive, r.tag, r.elemSize, r.shape, r.view = true, m.Tag, m.Layout.Size, shape, m.View.Gapped()
 	if begun == over {
 		r.buf = b
 		r.ended(o)

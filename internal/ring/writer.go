@@ -53,6 +53,14 @@ func (w *Writer) publish(word uint32, rest []byte) {
 	atomic.StoreUint32(first, word)
 }
 
+// Pad fills the rest of the circle with a record whose payload is not written, so that the next one need not wrap around.
+func (w *Writer) Pad(kind Kind) {
+	first, rest := w.Word(), w.size-w.at
+	w.at, w.room, w.tail = 0, w.room-rest, w.tail+Count(rest)
+	*w.Word() = 0
+	atomic.StoreUint32(first, uint32(rest-Word)<<kindBits|uint32(kind))
+}
+
 // EndMessage counts a message whose last record has been written.
 func (w *Writer) EndMessage() { w.tail, w.credit = w.tail+oneMessage, w.credit-1 }
 
@@ -92,7 +100,10 @@ func (w *Writer) Claim(n int) unsafe.Pointer {
 
 // Publish shows the reader the payload that has been written there. A later load may pass it, unless progress.Fence
 // comes between. An atomic exchange here would let the reader take the cache line before the fence.
-func Publish(payload unsafe.Pointer, n int) {
+func Publish(payload unsafe.Pointer, n int) { PublishAs(Whole, payload, n) }
+
+// PublishAs is Publish for a user that has its own kinds of record, from 1 to 7.
+func PublishAs(kind Kind, payload unsafe.Pointer, n int) {
 	*(*uint32)(unsafe.Add(payload, Span(n)-Word)) = 0
-	progress.StoreRelease32((*uint32)(unsafe.Add(payload, -Word)), uint32(n)<<kindBits|uint32(Whole))
+	progress.StoreRelease32((*uint32)(unsafe.Add(payload, -Word)), uint32(n)<<kindBits|uint32(kind))
 }

@@ -26,6 +26,7 @@ var (
 	FinalizeTimeout = typed("WEFT_FINALIZE_TIMEOUT", "how long MPI_Finalize may take", "30s", Duration(1, Forever))
 	PeerTimeout     = typed("WEFT_PEER_TIMEOUT", "how long a rank on another host may be silent", "30s",
 		Duration(100*time.Millisecond, 1000*time.Hour))
+	Direct       = typed("WEFT_DIRECT", "whether every rank runs Weft, so that package mpi may bypass MPI within a host", "off", Switch)
 	SharedMemory = typed("WEFT_SHARED_MEMORY", "whether a mesh uses shared memory within a host", "on", Switch)
 	Watchdog     = typed("WEFT_WATCHDOG", "when a rank prints what it is waiting for", "off", watchdog)
 

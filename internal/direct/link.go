@@ -1,0 +1,239 @@
+// Package direct carries MPI's messages between the ranks of a host, without MPI. Each ordered pair of ranks has one ring in
+// shared memory, which the sender makes when it first needs it. The package keeps the order of the messages and moves
+// their data, and its owner matches them. It never waits. The owner polls it, and the owner's lock guards all of it.
+//
+// A message takes one of three forms:
+//
+//	short     envelope and data in one record
+//	eager     envelope and length, and then at once the data, in eagerPiece records
+//	announce  envelope and length ──> a receive matches
+//	                              <── answer: how much of it fits
+//	          piece records       ──>
+//
+// The pieces of announced messages come in the order of the answers, so they need no label.
+//
+// A rank reads its rings only while it waits for something, since a message that stays in the ring until its receive comes
+// is copied once less. So a sender that has got nowhere for a while knocks: it posts the ring to the reader's mailbox.
+package direct
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/bootstrap"
+	"github.com/weft-hpc/weft/internal/copier"
+	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/ring"
+	"github.com/weft-hpc/weft/internal/transport/shm"
+)
+
+const (
+	minRing = 4 << 10
+	maxRing = 256 << 10
+	// maxPiece is the most data in one record. The two ranks' copies of a longer message overlap in time.
+	maxPiece = 16 << 10
+	// MaxEager is the length of the longest message that is sent before its receive is known.
+	MaxEager = 64 << 10
+	// knockAfter is how long a sender gets nowhere before it knocks.
+	knockAfter = 200 * time.Microsecond
+)
+
+// Handler is the owner of a Link. Its methods are called with the lock held.
+type Handler interface {
+	// Arrived takes a new message. It calls the message's Receive or Drop, now or later.
+	Arrived(m *Message)
+	// Wants reports whether a receive is waiting for a message.
+	Wants() bool
+	// Knocked says that another rank cannot go on until this one reads. It should call Advance.
+	Knocked()
+}
+
+// Request is the owner's part in a send or a receive.
+type Request interface {
+	// Moved says that the buffer is no longer in use. size is the length of the whole message, even if it did not fit.
+	Moved(e Envelope, size int, err error)
+}
+
+// Link is one rank's rings.
+type Link struct {
+	host            *shm.Host
+	handler         Handler
+	rank            int
+	ringSize, piece int
+	peers           map[int]*Peer
+
+	readers    []*Peer // the peers that have a ring to this rank
+	turn       int     // the reader to begin with
+	writers    []*Peer // the peers for which a send or an answer is unfinished
+	unfinished int     // sends, answers, and receives that have matched
+	held       int     // the memory that unexpected messages take
+	knocked    bool
+	err        error // why this rank cannot read what it is sent
+
+	sends    handle.Spares[*send]
+	messages handle.Spares[*Message]
+}
+
+// Peer is the two rings between this rank and one on its host, which may be itself.
+type Peer struct {
+	link *Link
+	rank int
+
+	out       ring.Writer
+	outHead   *head // nil until there is a ring
+	outOffset uint64
+	copier    copier.Copier
+	waiting   queue[*send] // sends that have yet to be announced, or to be written whole
+	answers   queue[answerRecord]
+	streams   queue[*send] // sends that have been answered
+	announced map[uint64]*send
+	lastID    uint64
+	writing   bool          // it is among the link's writers
+	stalled   time.Duration // since when it has got nowhere, or 0
+
+	in       ring.Reader
+	inHead   *head
+	unfreed  int      // the bytes that Pass has not told the writer of
+	eager    *Message // whose pieces are coming
+	answered queue[*Message]
+}
+
+// head lies before a ring's circle. What the two ranks write lies on different pairs of cache lines.
+type head struct {
+	_      uint64      // for the mailbox
+	from   int64       // the writer's rank
+	posted atomic.Bool // the ring is in the reader's mailbox
+	_      [108]byte
+	read   atomic.Uint64
+	_      [120]byte
+}
+
+// Open is collective over g. It returns nil if this rank shares memory with no other.
+func Open(g bootstrap.Group, lock sync.Locker, h Handler) (*Link, error) {
+	host, err := shm.Join(g)
+	if host == nil {
+		return nil, err
+	}
+	l := &Link{host: host, handler: h, rank: g.Rank(), peers: map[int]*Peer{}}
+	for _, rank := range host.Ranks() {
+		l.peers[rank] = &Peer{link: l, rank: rank}
+	}
+	// A rank's rings together are as large as its pool for channels may be, unless they would be too small.
+	l.ringSize = 1 << (bits.Len(uint(min(max(host.Size/len(l.peers), minRing), maxRing))) - 1)
+	l.piece = min(l.ringSize/4, maxPiece)
+	host.Attend(func() {
+		lock.Lock()
+		defer lock.Unlock()
+		if host.Receive((*mail)(l)); l.knocked {
+			h.Knocked()
+		}
+		l.knocked = false
+	})
+	return l, nil
+}
+
+// Peer returns the way to a rank of the group, or nil if that is on another host.
+func (l *Link) Peer(rank int) *Peer { return l.peers[rank] }
+
+// Ranks returns the ranks of the host, in order.
+func (l *Link) Ranks() []int { return l.host.Ranks() }
+
+// Unfinished returns the number of operations that only Advance can finish.
+func (l *Link) Unfinished() int {
+	if l == nil {
+		return 0
+	}
+	return l.unfinished
+}
+
+// Held returns how many bytes the messages take that have been read before their receives.
+func (l *Link) Held() int { return l.held }
+
+// Advance writes what is waiting, and reads for as long as anything is wanted, or with all in any case. It does at most
+// a ring's worth of each for a peer, and reports whether it has done anything.
+func (l *Link) Advance(all bool) (moved bool, err error) {
+	if l.host.Pending() {
+		l.host.Receive((*mail)(l))
+	}
+	all, l.knocked = all || l.knocked, false
+	for range l.readers {
+		if l.turn++; l.turn >= len(l.readers) {
+			l.turn = 0
+		}
+		if p := l.readers[l.turn]; !p.in.Empty() || p.unfreed > 0 && all {
+			moved = p.read(all) || moved
+			if !all && !l.wants() { // the next call begins with the next peer, so that none starves
+				break
+			}
+		}
+	}
+	kept := l.writers[:0]
+	for _, p := range l.writers {
+		if p.write() {
+			moved, p.stalled = true, 0
+		} else {
+			p.knockIfStalled()
+		}
+		if p.writing = p.waiting.len()+p.answers.len()+p.streams.len()+len(p.announced) > 0; p.writing {
+			kept = append(kept, p)
+		}
+	}
+	l.writers = kept
+	return moved, l.err
+}
+
+// wants reports whether there is a reason to read. A rank whose sends are stuck reads too, since others may be stuck on it.
+func (l *Link) wants() bool { return l.unfinished > 0 || l.handler.Wants() }
+
+// mail is the Link as a shm.Handler.
+type mail Link
+
+// Posted takes a ring that is new, or whose writer has knocked.
+func (l *mail) Posted(item uint64) {
+	mem, err := l.host.Bytes(item&^shm.TagMask, l.ringSize)
+	if err != nil {
+		l.err = err
+		return
+	}
+	h, circle := split(mem)
+	if p := l.peers[int(h.from)]; p.inHead == nil {
+		p.inHead, p.in = h, ring.NewReader(circle, &h.read)
+		l.readers = append(l.readers, p)
+	}
+	l.knocked = l.knocked || item&shm.TagMask == knockTag
+	h.posted.Store(false)
+}
+
+func (*mail) Control(int, []byte) {} // nobody sends one
+
+func (l *mail) Departed(_ int, cause error) {
+	if cause != nil {
+		l.err = cause
+	}
+}
+
+// Abandon ends every unfinished operation with a cause. Only Close may follow.
+func (l *Link) Abandon(cause error) {
+	for _, p := range l.peers {
+		for _, s := range p.announced {
+			p.streams.push(s)
+		}
+		for _, q := range [...]*queue[*send]{&p.waiting, &p.streams} {
+			for q.len() > 0 {
+				l.finishSend(q.pop(), cause)
+			}
+		}
+		if p.eager != nil && p.eager.claimed {
+			p.answered.push(p.eager)
+		}
+		for p.answered.len() > 0 {
+			p.answered.pop().finish(cause)
+		}
+	}
+	l.readers, l.writers, l.unfinished = nil, nil, 0
+}
+
+// Close is called without the lock. What this rank has written stays for the others.
+func (l *Link) Close() error { return l.host.Close() }

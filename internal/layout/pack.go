@@ -1,0 +1,27 @@
+package layout
+
+// Pack fills packed with the bytes that a view with gaps picks, from the at-th on. mem is what the view spans.
+func (v *View) Pack(packed, mem []byte, at, elemSize int) { v.move(packed, mem, at, elemSize, true) }
+
+// Unpack is the inverse of Pack.
+func (v *View) Unpack(mem, packed []byte, at, elemSize int) { v.move(packed, mem, at, elemSize, false) }
+
+func (v *View) move(packed, mem []byte, at, elemSize int, pack bool) {
+	run, inner := v.Run*elemSize, v.Repeats[0]
+	for i, skip := at/run, at%run; len(packed) > 0; {
+		start := v.Index(i*v.Run) * elemSize
+		for end := i - i%inner.Count + inner.Count; i < end && len(packed) > 0; i++ {
+			dst, src := mem[start+skip:start+run], packed
+			if pack {
+				dst, src = src, dst
+			}
+			n := min(len(dst), len(src))
+			if n == 8 { // a column of float64s, for which a call of copy would take most of the time
+				*(*[8]byte)(dst) = [8]byte(src)
+			} else {
+				copy(dst, src)
+			}
+			packed, start, skip = packed[n:], start+inner.Stride*elemSize, 0
+		}
+	}
+}

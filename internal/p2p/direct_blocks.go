@@ -1,0 +1,114 @@
+package p2p
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// This file runs the collectives whose blocks vary in length, and those among neighbours, as one message over the rings for
+// each block.
+
+// block is one such message.
+type block struct {
+	mem       []byte
+	peer, tag int
+	mode      Mode
+	request   *Request
+}
+
+// exchangeSides runs a collective whose sides have been checked.
+func (c *Comm) exchangeSides(k *Call, dst, src *side) error {
+	if k.InPlace {
+		src.mem = slices.Clone(src.mem)
+	}
+	c.addBlocks(k, dst, Receive)
+	c.addBlocks(k, src, Standard)
+	return c.exchangeBlocks()
+}
+
+func (c *Comm) addBlocks(k *Call, s *side, mode Mode) {
+	flow := kinds[k.Kind].flow
+	add := func(i, peer, tag int) {
+		mem := s.mem
+		if s.form != whole {
+			mem = s.block(i, k.Layout.Size)
+		}
+		c.direct.blocks = append(c.direct.blocks, block{mem: mem, peer: peer, tag: tag, mode: mode})
+	}
+	switch {
+	case s.form == unused:
+	case flow == amongNeighbors:
+		peers, flip := c.topology.Dests, 0
+		if mode == Receive {
+			peers, flip = c.topology.Sources, 1
+		}
+		for i, peer := range peers {
+			switch {
+			case peer == libmpi.ProcNull:
+			case c.topology.Grid: // what is sent up arrives from below
+				add(i, peer, neighborTag+(i^flip))
+			default:
+				add(i, peer, neighborTag)
+			}
+		}
+	case flow != amongAll && s.form == whole:
+		add(0, k.Root, 0)
+	default:
+		for i := range c.size { // each rank begins with another, and ends with itself
+			peer := (c.rank + 1 + i) % c.size
+			add(peer, peer, 0)
+		}
+	}
+}
+
+// neighborTag is the first tag of the blocks among neighbours. The others have 0, and a rank has at most one of those for itself.
+const neighborTag = 1
+
+// exchange is libmpi.Exchange, over the rings if they reach every rank.
+func (c *Comm) exchange(dst, src [][]byte) error {
+	if c.direct == nil || !c.direct.oneHost {
+		return libmpi.Exchange(c.handle, dst, src)
+	}
+	for i := range c.size {
+		peer := (c.rank + 1 + i) % c.size
+		c.direct.blocks = append(c.direct.blocks, block{mem: dst[peer], peer: peer, mode: Receive}, block{mem: src[peer], peer: peer})
+	}
+	return c.exchangeBlocks()
+}
+
+// exchangeBlocks moves the blocks that have been added, side by side.
+func (c *Comm) exchangeBlocks() (err error) {
+	blocks := c.direct.blocks
+	bytes, _ := layout.Of[byte]() // which cannot fail
+	var own [Receive + 1][]byte
+	mu.Lock()
+	for i := range blocks {
+		if b := &blocks[i]; b.peer == c.rank && b.tag < neighborTag {
+			own[b.mode] = b.mem
+		} else {
+			b.request = c.shadow().borrowFor("Collective", &Message{Mode: b.mode, Layout: bytes, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
+		}
+	}
+	mu.Unlock()
+	copy(own[Receive], own[Standard])
+	for _, b := range blocks {
+		if b.request == nil {
+			continue
+		}
+		mu.Lock()
+		status, failure := b.request.await(context.Background())
+		if failure = errors.Unwrap(failure); failure == nil && status.Count != len(b.mem) { // the caller names the operation
+			failure = fault.New(fault.ErrMismatch, "rank %d has sent %d bytes, and its block here has %d", b.peer, status.Count, len(b.mem))
+		}
+		err = cmp.Or(err, failure)
+	}
+	clear(blocks)
+	c.direct.blocks = blocks[:0]
+	return err
+}
