@@ -53,14 +53,19 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status
 
 // message describes a send or a receive.
 func message[T any](mode p2p.Mode, buf []T, v View, peer, tag int) *p2p.Message {
-	m := &p2p.Message{Mode: mode, Buf: layout.Bytes(buf), View: v.core(), Peer: peer, Tag: tag}
+	return filled(new(p2p.Message), mode, buf, v, peer, tag)
+}
+
+// filled is the part of message that is not inlined, so that the message can stay on its caller's stack.
+func filled[T any](m *p2p.Message, mode p2p.Mode, buf []T, v View, peer, tag int) *p2p.Message {
+	m.Mode, m.Buf, m.View, m.Peer, m.Tag = mode, layout.Bytes(buf), v.core(), peer, tag
 	m.Layout, m.Err = layout.Of[T]()
 	return m
 }
 
 func status(s p2p.Status, err error) (Status, error) { return Status(s), err }
 
-func request(r *p2p.Request, err error) (*Request, error) { return opaque.Cast[Request](r), err }
+func request(r *p2p.Handle, err error) (*Request, error) { return opaque.Cast[Request](r), err }
 
 func (c *Comm) send(op string, m *p2p.Message) error {
 	_, err := c.core().Transfer(context.Background(), op, m)

@@ -36,7 +36,7 @@ func (c *Comm) poll(op string, k *libmpi.Collective) error {
 		r.latch = request.Latch{} // it may outlive this call, so it is not given back
 		r.enlist()
 		mu.Unlock()
-		_, err := r.Wait(c.interrupt)
+		_, err := hold(r).Wait(c.interrupt)
 		return cmp.Or(context.Cause(c.interrupt), errors.Unwrap(err))
 	}
 	_, err := r.await(context.Background())

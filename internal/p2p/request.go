@@ -48,6 +48,7 @@ type state struct {
 	grown      func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
 	probe      func(tries int) (bool, error)
 	drive      func() // advances a driven request, without mu
+	reusable   bool   // nothing refers to it once it has finished, but its Handle
 	background bool   // it needs no waiter, and no poller
 
 	// Guarded by mu:
@@ -99,13 +100,13 @@ func (r *Request) enlist() {
 }
 
 // detach returns r to a caller that will not wait at once.
-func (r *Request) detach() (*Request, error) {
+func (r *Request) detach() (*Handle, error) {
 	if r.stage != finished {
 		r.enlist()
 	} else if r.err != nil {
 		return nil, r.err
 	}
-	return r, nil
+	return hold(r), nil
 }
 
 // cancel ends r with the given cause, unless it has matched or is a send.

@@ -113,6 +113,6 @@ func passVerdict(ctx context.Context, world *Comm, v []byte, peer, tag int, rece
 		r.enlist()
 	}
 	mu.Unlock()
-	_, err := r.Wait(ctx)
+	_, err := hold(r).Wait(ctx)
 	return err
 }

@@ -121,20 +121,25 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 }
 
 // Start starts m.
-func (c *Comm) Start(op string, m *Message) (*Request, error) {
-	r := newRequest(op, m.Peer)
+func (c *Comm) Start(op string, m *Message) (*Handle, error) {
+	h := hold(nil)
 	mu.Lock()
 	defer mu.Unlock()
+	r, ok := detached.Take()
+	if !ok {
+		r = new(Request)
+	}
+	h.r, r.op, r.peer, r.reusable = r, op, m.Peer, true
 	if err := c.start(r, m, false); err != nil {
 		return nil, fault.Wrap(op, m.Peer, err)
 	}
 	if r.stage == deferred && !job.Threaded() {
 		c.handOver(r)
 	}
-	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
+	if !h.collect() { // it may have finished already, even by truncation, which is the request's to report
 		r.enlist()
 	}
-	return r, nil
+	return h, nil
 }
 
 // Transfer carries out m. ctx ends a receive that has not matched.

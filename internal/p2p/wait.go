@@ -6,15 +6,47 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/request"
 )
 
-// This file is what can be done with a request that the program holds.
+// Handle is the program's reference to an operation. It is small, and once it has taken the result, the operation's
+// state is used again. So a stream of requests gives the collector little work, and makes no new runtime.Pinner.
+type Handle struct {
+	// Guarded by mu:
+	r       *Request // nil once the result has been taken
+	waiters int32
+	valid   bool // it is not the zero Handle
+	status  Status
+	err     error
+}
+
+// detached holds what handles have finished with. Unlike those of blocking calls, their latches close a channel. Guarded by mu.
+var detached handle.Spares[*Request]
+
+// hold returns a Handle for r.
+func hold(r *Request) *Handle { return &Handle{r: r, valid: true} }
+
+// collect takes the result if there is one, and reports whether there is. mu is held.
+func (h *Handle) collect() bool {
+	r := h.r
+	if r == nil || r.stage != finished {
+		return r == nil
+	}
+	if h.status, h.err = r.status, r.err; h.waiters == 0 && r.reusable {
+		h.r, r.state, r.latch = nil, state{}, request.Latch{}
+		if len(detached) < maxSpares {
+			detached.Put(r)
+		}
+	}
+	return true
+}
 
 // Track returns a request for an operation that start begins, which uses the given buffers.
-func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]byte) (*Request, error) {
+func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]byte) (*Handle, error) {
 	r := newRequest(op, peer)
 	for _, b := range bufs {
 		libmpi.Pin(&r.pin, b)
@@ -28,78 +60,109 @@ func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]b
 
 // Driven returns a request that MPI does not have, and the function that finishes it. Its waiters call drive.
 // If that is nil, another goroutine does the work, and they leave the core to it.
-func Driven(op string, peer int, drive func()) (r *Request, finish func(cause error)) {
-	r = newRequest(op, peer)
+func Driven(op string, peer int, drive func()) (_ *Handle, finish func(cause error)) {
+	r := newRequest(op, peer)
 	r.stage, r.drive, r.buf.Size = driven, drive, progress.Network
 	if r.background = drive == nil; r.background {
 		r.drive = runtime.Gosched
 	}
-	return r, func(cause error) {
+	return hold(r), func(cause error) {
 		mu.Lock()
 		defer mu.Unlock()
 		r.finish(cause)
 	}
 }
 
-func (r *Request) valid() error {
-	if r == nil || r.op == "" {
-		return fault.Wrap("Request", fault.None, fault.Invalid("the request is nil"))
+var errNilRequest = fault.Invalid("the request is nil")
+
+func (h *Handle) check() error {
+	if h == nil || !h.valid {
+		return fault.Wrap("Request", fault.None, errNilRequest)
 	}
 	return nil
 }
 
-// Done returns a channel that is closed when r finishes.
-func (r *Request) Done() <-chan struct{} {
-	if r.valid() != nil {
+// Done returns a channel that is closed when the operation finishes.
+func (h *Handle) Done() <-chan struct{} {
+	if h.check() != nil {
 		return progress.Closed
-	}
-	done, _ := r.latch.Done(mu, (*awaited)(r))
-	return done
-}
-
-// Test advances r, and returns its result if it has finished.
-func (r *Request) Test() (Status, bool, error) {
-	if err := r.valid(); err != nil {
-		return Status{}, true, err
-	}
-	if r.drive != nil && !r.Finished() {
-		r.drive()
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	if done, err := r.test(); !done {
-		return Status{}, false, fault.Wrap(r.op, r.peer, err)
+	if h.collect() {
+		return progress.Closed
 	}
-	return r.status, true, r.err
+	r := h.r
+	h.waiters++
+	mu.Unlock()
+	done, _ := r.latch.Done(mu, (*awaited)(r))
+	mu.Lock()
+	h.waiters--
+	return done
 }
 
-// Wait returns r's result, or an error if ctx ends first. r lives on in that case.
-func (r *Request) Wait(ctx context.Context) (Status, error) {
-	if status, done, err := r.Test(); done || err != nil {
-		return status, err
+// Test advances the operation, and returns its result if it has finished.
+func (h *Handle) Test() (Status, bool, error) {
+	if err := h.check(); err != nil {
+		return Status{}, true, err
 	}
 	mu.Lock()
+	defer mu.Unlock()
+	return h.test()
+}
+
+// test is Test with mu held, which it may release for a while.
+func (h *Handle) test() (Status, bool, error) {
+	if !h.collect() && h.r.drive != nil { // such a request is never used again
+		drive := h.r.drive
+		mu.Unlock()
+		drive()
+		mu.Lock()
+	}
+	if !h.collect() {
+		if _, err := h.r.test(); !h.collect() {
+			return Status{}, false, fault.Wrap(h.r.op, h.r.peer, err)
+		}
+	}
+	return h.status, true, h.err
+}
+
+// Wait returns the result, or an error if ctx ends first. The operation lives on in that case.
+func (h *Handle) Wait(ctx context.Context) (Status, error) {
+	if err := h.check(); err != nil {
+		return Status{}, err
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if status, done, err := h.test(); done || err != nil {
+		return status, err
+	}
+	r := h.r
 	size, peer := r.buf.Size, r.peer
-	if mu.Unlock(); r.background {
+	if h.waiters++; r.background {
 		size = -1
 	}
-	if err := r.latch.Wait(ctx, mu, (*awaited)(r), r.op, size); err != nil {
+	mu.Unlock()
+	err := r.latch.Wait(ctx, mu, (*awaited)(r), r.op, size)
+	mu.LockFor(max(size, 0))
+	if h.waiters--; err != nil {
 		return Status{}, fault.Wrap(r.op, peer, err)
 	}
-	return r.status, r.err
+	h.collect()
+	return h.status, h.err
 }
 
 // Cancel asks for a receive to end with context.Canceled.
-func (r *Request) Cancel() error {
-	if err := r.valid(); err != nil {
+func (h *Handle) Cancel() error {
+	if err := h.check(); err != nil {
 		return err
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	if r.stage == finished {
+	if h.collect() {
 		return nil
 	}
-	err := job.CheckThread()
+	r, err := h.r, job.CheckThread()
 	if !r.receive {
 		err = fault.Invalid("only a receive can be cancelled: MPI cannot withdraw %s", r.op)
 	}
@@ -109,33 +172,33 @@ func (r *Request) Cancel() error {
 	return fault.Wrap("Request.Cancel", r.peer, err)
 }
 
-// Finished reports whether r has finished, without advancing it.
-func (r *Request) Finished() bool {
+// Finished reports whether the operation has finished, without advancing it.
+func (h *Handle) Finished() bool {
 	mu.Lock()
 	defer mu.Unlock()
-	return r.stage == finished
+	return h.collect()
 }
 
 // WaitSome returns the indices of up to most requests that have finished. It waits for one, unless all are nil.
-func WaitSome(ctx context.Context, op string, requests []*Request, most int) (indices []int, err error) {
+func WaitSome(ctx context.Context, op string, requests []*Handle, most int) (indices []int, err error) {
 	err = Await(ctx, op, func(int) (bool, error) {
 		indices = finishedAmong(requests, most)
-		return len(indices) > 0 || !slices.ContainsFunc(requests, func(r *Request) bool { return r != nil }), nil
+		return len(indices) > 0 || !slices.ContainsFunc(requests, func(h *Handle) bool { return h != nil }), nil
 	})
 	return indices, err
 }
 
 // TestSome is WaitSome that does not wait.
-func TestSome(op string, requests []*Request, most int) ([]int, error) {
+func TestSome(op string, requests []*Handle, most int) ([]int, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	err := poll()
 	return finishedAmong(requests, most), fault.Wrap(op, fault.None, err)
 }
 
-func finishedAmong(requests []*Request, most int) (indices []int) {
+func finishedAmong(requests []*Handle, most int) (indices []int) {
 	for i := 0; i < len(requests) && len(indices) < most; i++ {
-		if r := requests[i]; r != nil && (r.stage == finished || r.valid() != nil) {
+		if h := requests[i]; h != nil && h.collect() {
 			indices = append(indices, i)
 		}
 	}
