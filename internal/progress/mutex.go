@@ -36,8 +36,11 @@ func (m *Mutex) TryLock() bool { return !m.Wanted() && m.mu.TryLock() }
 // have work to start, and then returns false.
 func (m *Mutex) Step(poll func() bool) bool {
 	if !m.TryLock() {
-		runtime.Gosched()
-		return false
+		if !Starved() {
+			runtime.Gosched()
+			return false
+		}
+		m.Lock()
 	}
 	done := poll()
 	m.Unlock()
@@ -73,10 +76,11 @@ func (m *Mutex) LockFor(bytes int) {
 
 // Yield goes through the scheduler if that is due, without the lock, which is held before and after.
 func (m *Mutex) Yield() {
-	if now := Now(); now-m.yielded >= rescheduleEvery {
+	visit()
+	if now := Now(); now-m.yielded >= rescheduleEvery && !Starved() {
 		m.yielded = now
 		m.Unlock()
-		runtime.Gosched()
+		yieldProcessor()
 		m.Lock()
 	}
 }

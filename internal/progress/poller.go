@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -65,13 +64,15 @@ func (p *Poller) run() {
 			allowed, woke := library.Turn()
 			backoff, anyWoke = min(backoff, allowed), anyWoke || woke
 		}
-		if backoff == 0 || anyWoke {
-			runtime.Gosched()
+		if anyWoke || backoff == 0 && !Starved() {
+			yieldProcessor()
 		}
 		if backoff == 0 {
 			yieldCore()
-		} else {
-			p.bell.Sleep(backoff)
+			continue
 		}
+		away := leave(backoff)
+		p.bell.Sleep(backoff)
+		away.end()
 	}
 }

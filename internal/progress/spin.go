@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 const (
@@ -16,36 +17,24 @@ const (
 	maxPatience = 2 * time.Millisecond
 	// yieldEvery spaces the leader's yields while nothing shows that another wants the core.
 	yieldEvery = 10 * time.Microsecond
-	// briefLoss is the time from which a thread that was yielded to was not just taking its turn at waiting.
-	briefLoss = 200 * time.Microsecond
 	// turns is how many times the other waiters go round the scheduler before they park.
 	turns = 8
-	// calmAfter is how many yields in a row must find no taker for the core to count as free. The kernel may pass
-	// over a thread that wants it.
-	calmAfter = 4
+	// maxKeep is how long the leader keeps a processor that computing goroutines want. The runtime's monitor looks at the
+	// processors every 10 ms, and preempts a goroutine at its second look. A waiter has most likely got its processor at
+	// such a look, so one that gives it up just before the next has it back after 12 ms, and not 20.
+	maxKeep = 8 * time.Millisecond
+	// keepShare limits that to one part in so many of one processor's time.
+	keepShare = 4
 )
 
 var (
 	leading   atomic.Bool  // a goroutine is the leader
 	following atomic.Int32 // how many waiters are taking turns
-	crowded   atomic.Int32 // calmAfter, less the yields of the core since one found a taker
 	oneProc   atomic.Bool  // GOMAXPROCS was 1 when a leader last gave up
 	origin    = time.Now()
+
+	keptUntil = -keepShare * maxKeep // the time up to which the leader's share is spent; only the leader uses it
 )
-
-// lostCore is the time from which a yield must have let another thread run. Such a yield spans two system calls and
-// two switches, and a kernel's defences against speculation can make a bare call last over a microsecond.
-var lostCore = 1300*time.Nanosecond + 3*bareSyscall()/2
-
-func bareSyscall() time.Duration {
-	least := time.Hour
-	for range 32 {
-		before := Now()
-		syscall.Getppid()
-		least = min(least, Now()-before)
-	}
-	return least
-}
 
 func init() { oneProc.Store(runtime.GOMAXPROCS(0) == 1) }
 
@@ -58,31 +47,17 @@ func Pause(d time.Duration) {
 	}
 }
 
-// yieldCore offers the core to other processes, such as the rank that is being waited for. It returns
-// how long that took.
-func yieldCore() time.Duration {
-	before := Now()
-	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
-	took := Now() - before
-	if took > lostCore {
-		crowded.Store(calmAfter)
-	} else if left := crowded.Load(); left > 0 {
-		crowded.Store(left - 1)
-	}
-	return took
-}
-
 // Spin calls ready until it returns true, or until the caller had better park. bytes is the size of the
 // transfer that is awaited, if it is known, and lengthens the spin.
 func Spin(bytes int, ready func() bool) bool {
-	if leading.CompareAndSwap(false, true) {
-		ok := lead(min(time.Duration(bytes/2), maxPatience), ready)
+	if visit(); leading.CompareAndSwap(false, true) {
+		ok := lead(min(time.Duration(bytes/2), maxPatience), ready) || Starved() && keep(ready)
 		leading.Store(false)
 		return ok
 	}
 	following.Add(1)
 	defer following.Add(-1)
-	for range turns {
+	for i := 0; i < turns && !Starved(); i++ {
 		if ready() {
 			return true
 		}
@@ -103,8 +78,8 @@ func lead(transfer time.Duration, ready func() bool) bool {
 		nextTurn = yieldEvery / 4
 	}
 	for spun := time.Duration(0); spun < patience+transfer; spun = Now() - start {
-		if spun >= nextTurn || following.Load() > 0 {
-			runtime.Gosched()
+		if (spun >= nextTurn || following.Load() > 0) && !Starved() {
+			yieldProcessor()
 			nextTurn = 2 * spun
 		}
 		if spun >= nextYield || crowded.Load() > 0 {
@@ -120,6 +95,24 @@ func lead(transfer time.Duration, ready func() bool) bool {
 	}
 	oneProc.Store(runtime.GOMAXPROCS(0) == 1)
 	return false
+}
+
+// keep goes on polling without giving up the processor, since a goroutine that parks now has to wait for a time slice
+// to end. It sleeps between the polls, which leaves the core to other ranks.
+func keep(ready func() bool) (ok bool) {
+	start := Now()
+	keptUntil = max(keptUntil, start-keepShare*maxKeep)
+	limit := (start - keptUntil) / keepShare
+	for kept := time.Duration(0); kept < limit && !ok; kept = Now() - start {
+		pause := syscall.NsecToTimespec(int64(min(max(kept/8, MinBackoff), limit-kept)))
+		// A raw call keeps the processor. If a signal ends it, the next poll merely comes early.
+		_, _, _ = syscall.RawSyscall(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
+		for i := 0; i < burst && !ok; i++ {
+			ok = ready()
+		}
+	}
+	keptUntil += keepShare * (Now() - start)
+	return ok
 }
 
 // Leading reports whether a goroutine is spinning as the leader.
