@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
-	"sync"
 
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/job"
@@ -19,7 +17,7 @@ import (
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
-type settings struct{ shareCores, direct bool }
+type settings struct{ shareCores, spareProcessor, direct bool }
 
 // Direct promises that every rank of the job runs Weft and passes this option, or has WEFT_DIRECT=on, which means the same.
 // The ranks of a host then exchange messages and run collectives through Weft's own shared memory, which is faster than
@@ -29,11 +27,6 @@ type settings struct{ shareCores, direct bool }
 // It applies to the world, and to every communicator that is made from that. It does not apply to one that comes from C,
 // and so does nothing where other code has initialised MPI. [ToC] says what C may do with a direct communicator.
 func Direct() Option { return func(s *settings) { s.direct = true } }
-
-// ShareCores lowers GOMAXPROCS to this rank's share of the cores that the job has on its host, and at least
-// one. Without it, each rank that the launcher has not bound runs goroutines on all of them. It does nothing if
-// the GOMAXPROCS variable is set, and makes Init fail where [Host] does.
-func ShareCores() Option { return func(s *settings) { s.shareCores = true } }
 
 // Run calls main between [Init] and [Finalize]. The context ends when main returns.
 //
@@ -97,12 +90,8 @@ func Init(opts ...Option) (*Comm, error) {
 			opt(&s)
 		}
 	}
-	if s.shareCores && os.Getenv("GOMAXPROCS") == "" {
-		rank, size, err := Host()
-		if err != nil {
-			return nil, err
-		}
-		shareOnce.Do(func() { runtime.GOMAXPROCS(launch.CoreShare(rank, size)) })
+	if err := s.setProcessors(); err != nil {
+		return nil, err
 	}
 	var teams p2p.OpenTeams
 	if on, _ := setting.Direct.Get(); on || s.direct { // p2p.Init reports a bad value
@@ -110,9 +99,6 @@ func Init(opts ...Option) (*Comm, error) {
 	}
 	return comm(p2p.Init(teams))
 }
-
-// shareOnce keeps a program that joins MPI again from taking a share of its share.
-var shareOnce sync.Once
 
 // Self returns the communicator of this process alone, or nil if Weft is not running.
 func Self() *Comm {

@@ -57,6 +57,10 @@ func init() {
 	programs["cores"] = func(context.Context, *mpi.Comm) error {
 		return check.Err(fmt.Println(strings.Repeat("#", runtime.GOMAXPROCS(0))))
 	}
+	programs["spare"] = func(context.Context, *mpi.Comm) error {
+		again := check.Err(mpi.Init(mpi.SpareProcessor()))
+		return check.Err(fmt.Printf("%d workers on %d processors; %v\n", mpi.Workers(), runtime.GOMAXPROCS(0), again))
+	}
 	programs["abort"] = failing(false, func() error { mpi.Abort(7); return nil })
 	programs["unmatched"] = func(_ context.Context, world *mpi.Comm) error {
 		return check.Err([]*mpi.Comm{check.Must(world.Dup()), check.Must(world.Dup())}[world.Rank()].Ibarrier())
@@ -77,6 +81,11 @@ func TestShareCoresDividesTheHostAmongItsRanks(t *testing.T) {
 	cores := runtime.GOMAXPROCS(0)
 	check.Equal(t, "the cores of 1, 2 and 3 ranks", []int{shares(0), shares(2), shares(3)}, []int{cores, max(cores, 2), max(cores, 3)})
 	check.Equal(t, "with GOMAXPROCS", shares(2, "GOMAXPROCS=5"), 10)
+}
+
+func TestSpareProcessorAddsOneThatWorkersLeavesOut(t *testing.T) {
+	run(t, 0, []string{"GOMAXPROCS=3"}, program("spare")...).succeeds(t, "3 workers on 4 processors", "already called")
+	check.Equal(t, "the workers without the option", mpi.Workers(), runtime.GOMAXPROCS(0))
 }
 
 func TestNoLauncherMakesAJobOfOneRank(t *testing.T) {

@@ -69,6 +69,7 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
 	format := flags.String("format", "table", "the `form` of the report: table or benchstat")
 	providers := flags.String("providers", "", "also measure package ofi on these libfabric `providers`, such as tcp,shm")
+	spare := flags.Bool("spare", false, "keep one of Go's processors free for communication, as mpi.SpareProcessor does")
 	transportFlag(flags, &b.over)
 	flags.IntVar(&b.eager, "eager", 0, "its eager limit in `bytes`, in place of the provider's default")
 	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "the least `time` that a measured pass lasts")
@@ -89,6 +90,9 @@ func benchFlags(flags *flag.FlagSet) func([]string) (job, error) {
 		}
 		if err := b.memory.holds(slices.Max(b.waiters.values), 0); err != nil {
 			return nil, fmt.Errorf("with -waiters %v, %w", &b.waiters, err)
+		}
+		if *spare {
+			options = append(options, mpi.SpareProcessor())
 		}
 		b.benchstat = *format == "benchstat"
 		b.providers = strings.Fields(strings.ReplaceAll(setting.Word(*providers), ",", " "))

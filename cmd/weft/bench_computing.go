@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,9 +29,6 @@ func computeFor(d time.Duration) (calls int) {
 	}
 	return calls
 }
-
-// workers returns how many goroutines it takes to keep the rank's processors busy.
-func (b *bench) workers() int { return runtime.GOMAXPROCS(0) }
 
 // keepComputing starts goroutines that compute until stop is called.
 func keepComputing(goroutines int) (stop func()) {
@@ -102,7 +98,7 @@ func (b *bench) runDelays(out *report) error {
 func (b *bench) measureDelay(d *delay, c delayCase) error {
 	in, out := payload(c.ints), payload(c.ints)
 	if d.load == "computing" {
-		defer keepComputing(b.workers())()
+		defer keepComputing(mpi.Workers())()
 	}
 	var times []time.Duration
 	for began := time.Now().UnixNano(); ; {
@@ -129,7 +125,7 @@ func (b *bench) measureDelay(d *delay, c delayCase) error {
 }
 
 // measureProgress finds how often a rank's receive and send are both complete at their first Test, after the goroutine
-// that started them has computed. That Test may itself move the data, so the time that is left is measured too.
+// that started them has computed, beside one on each other processor. That Test may itself move the data, so the time that is left is measured too.
 func (b *bench) measureProgress(p *haloProgress) error {
 	in, out := payload(p.bytes/4), payload(p.bytes/4)
 	var left []time.Duration
@@ -143,10 +139,12 @@ func (b *bench) measureProgress(p *haloProgress) error {
 		if err := errors.Join(recvErr, sendErr); err != nil {
 			return err
 		}
+		stop := keepComputing(mpi.Workers() - 1)
 		computeFor(p.work)
 		start := time.Now()
 		_, received, recvErr := receive.Test()
 		_, sent, sendErr := send.Test()
+		stop()
 		if err := errors.Join(recvErr, sendErr, mpi.WaitAll(b.ctx, receive, send)); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
 
@@ -52,7 +53,7 @@ func (b *bench) beWoken(c wakeCase) (delays []time.Duration, err error) {
 		return nil, err
 	}
 	if c.busy {
-		defer keepComputing(b.workers())()
+		defer keepComputing(mpi.Workers())()
 	}
 	for sent, err := range r.All(b.ctx) {
 		if err != nil {

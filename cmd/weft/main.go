@@ -27,6 +27,9 @@ import (
 // job is what a subcommand runs on every rank. It is nil for one that has done its work without MPI.
 type job func(ctx context.Context, world *mpi.Comm) error
 
+// options are those with which the job starts. A subcommand's flags may add to them.
+var options []mpi.Option
+
 // subcommands maps each name to its arguments, its purpose, and a function that declares its flags.
 var subcommands = []struct {
 	name, args, purpose string
@@ -65,7 +68,7 @@ func main() {
 			os.Exit(2)
 		}
 		if run != nil {
-			mpi.Run(run)
+			mpi.Run(run, options...)
 		}
 		return
 	}
