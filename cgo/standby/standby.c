@@ -5,7 +5,10 @@
 #include <time.h>
 
 /* In microseconds. Go's poller comes at least every 2 ms unless it is kept waiting. */
-enum { MIN_PAUSE = 20, MAX_PAUSE = 10000, ABSENT_AFTER = 8000 };
+enum { MIN_PAUSE = 20, MAX_PAUSE = 10000, ABSENT_AFTER = 8000, EAGER_AFTER = 100 };
+
+/* A wake-up counts as data that moved so long ago. Shorter pauses would take the core from the caller. */
+enum { URGED_AGE = 1000 };
 
 uint64_t weft_standby_now(void)
 {
@@ -21,7 +24,7 @@ static int is_absent(weft_duty *duty, uint64_t now)
         duty->seen = polls;
         duty->seen_at = now;
     }
-    return now - duty->seen_at >= ABSENT_AFTER;
+    return now - duty->seen_at >= (duty->eager ? EAGER_AFTER : ABSENT_AFTER);
 }
 
 /* Like Go's poller, it pauses for an eighth of the time since data last moved. */
@@ -32,14 +35,15 @@ static void *run(void *argument)
     pthread_mutex_lock(&s->lock);
     while (s->duties) {
         uint64_t now = weft_standby_now();
+        if (__atomic_exchange_n(&s->urged, 0, __ATOMIC_RELAXED))
+            moved_at = now - URGED_AGE;
         for (weft_duty *duty = s->duties; duty; duty = duty->next) {
             if (duty->turn(duty, is_absent(duty, now)))
                 moved_at = now;
         }
         uint64_t pause = MIN_PAUSE + (now - moved_at) / 8;
         uint64_t end = weft_standby_now() + (pause < MAX_PAUSE ? pause : MAX_PAUSE);
-        pthread_cond_timedwait(&s->emptied, &s->lock,
-                               &(struct timespec){end / 1000000, end % 1000000 * 1000});
+        pthread_cond_timedwait(&s->woken, &s->lock, &(struct timespec){end / 1000000, end % 1000000 * 1000});
     }
     pthread_mutex_unlock(&s->lock);
     return NULL;
@@ -50,7 +54,7 @@ static int start(weft_standby *s)
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&s->emptied, &monotonic);
+    pthread_cond_init(&s->woken, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
     /* The thread inherits this mask, so the program's signals go to threads that expect them. */
@@ -60,7 +64,7 @@ static int start(weft_standby *s)
     int err = pthread_create(&s->thread, NULL, run, s);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (err)
-        pthread_cond_destroy(&s->emptied);
+        pthread_cond_destroy(&s->woken);
     else
         pthread_setname_np(s->thread, "weft-standby");
     return err;
@@ -95,11 +99,19 @@ void weft_standby_remove(weft_standby *s, weft_duty *duty)
     int ending = running && !s->duties;
     pthread_mutex_unlock(&s->lock);
     if (ending) {
-        pthread_cond_signal(&s->emptied);
+        pthread_cond_signal(&s->woken);
         pthread_join(s->thread, NULL);
-        pthread_cond_destroy(&s->emptied);
+        pthread_cond_destroy(&s->woken);
     }
     pthread_mutex_unlock(&s->life);
+}
+
+/* It takes no lock, since a turn may be long. A signal that comes during one is lost, and then costs a pause.
+ */
+void weft_standby_wake(weft_standby *s)
+{
+    if (!__atomic_exchange_n(&s->urged, 1, __ATOMIC_RELAXED))
+        pthread_cond_signal(&s->woken);
 }
 
 void weft_standby_sync(weft_standby *s)

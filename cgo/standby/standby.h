@@ -16,6 +16,8 @@ typedef struct weft_duty {
     int (*turn)(struct weft_duty *, int absent);
     /* Go adds to this counter whenever it polls. */
     const uint64_t *polls;
+    /* If this is set, Go counts as absent after a small fraction of the time that its poller may sleep. */
+    int eager;
 
     /* The rest is the thread's. */
     struct weft_duty *next;
@@ -25,7 +27,8 @@ typedef struct weft_duty {
 typedef struct {
     pthread_mutex_t life; /* held while a duty is added or removed, and so while the thread starts or ends */
     pthread_mutex_t lock; /* guards duties, and is held during turns */
-    pthread_cond_t emptied;
+    pthread_cond_t woken;
+    int urged; /* weft_standby_wake has been called since the last turn */
     pthread_t thread;
     weft_duty *duties;
 } weft_standby;
@@ -41,6 +44,10 @@ int weft_standby_add(weft_standby *, weft_duty *);
 /* Removes a duty if it is there, or all of them if it is null. It gets no turn after the call has returned,
  * and if none is left the thread has ended by then. */
 void weft_standby_remove(weft_standby *, weft_duty *);
+
+/* Says that data is about to move, so that the thread's pauses start short again. The caller must have a
+ * duty. */
+void weft_standby_wake(weft_standby *);
 
 /* Waits for the end of the turn that is in progress. */
 void weft_standby_sync(weft_standby *);

@@ -136,6 +136,13 @@ func (m *Matcher[R, M]) Wanted(p Pattern) bool {
 	return false
 }
 
+// First reports whether a queued receive is sure to get the next message that fits it. With a wildcard, that is known
+// only if no other pattern is queued.
+func (m *Matcher[R, M]) First(entry *Receive[R]) bool {
+	_, place := m.claimant(entry.Pattern)
+	return place == &entry.place && (entry.Source != Any && entry.Tag != Any || m.receives.Len() == 1)
+}
+
 // NumPatterns returns how many different patterns the queued receives have.
 func (m *Matcher[R, M]) NumPatterns() int { return m.receives.Len() }
 

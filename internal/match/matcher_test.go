@@ -57,6 +57,11 @@ func TestMatcherFollowsMPIsOrder(t *testing.T) {
 		for id := 1; id < 300; id++ {
 			it, got := &item{Pattern: pattern(r), id: id}, 0
 			check.Equal(t, "Wanted", m.Wanted(it.Pattern), receives.find(it.Pattern) >= 0)
+			for i, queued := range receives {
+				if first := receives.find(queued.Pattern) == i; !first || min(queued.Source, queued.Tag) != Any {
+					check.Equal(t, "First", m.First(&queued.entry), first)
+				}
+			}
 			check.Equal(t, "Peek", m.Peek(it.Pattern) != nil, messages.find(it.Pattern) >= 0)
 			switch step := r.IntN(9); {
 			case step < 4:

@@ -68,6 +68,9 @@ func (a *awaited) Watch() watch.Subject {
 	}
 	if !a.background {
 		pace.Wake()
+		if progress.Starved() {
+			callStandby()
+		}
 	}
 	if a.comm == nil || a.plan != nil {
 		return watch.Subject{Peer: a.peer}

@@ -152,6 +152,7 @@ func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *Request {
 	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))
 	if r.started(h, err); r.stage != finished {
 		r.enlist()
+		r.leave()
 	}
 	return r
 }

@@ -125,6 +125,9 @@ func (r *Request) take(m message) {
 // pull hands messages from MPI's queue to the deferred receives. It takes a bounded number, so that mu is released soon.
 func (c *Comm) pull() (err error) {
 	const most = 64
+	if recallOffers() {
+		defer renewOffers()
+	}
 	if c.matcher.NumPatterns() > maxProbed && !c.leftToMPI() {
 		for i, found := 0, true; i < most && found && c.matcher.NumPatterns() > 0; i++ {
 			found, err = c.pullOne(match.Anything)

@@ -25,8 +25,9 @@ var (
 
 	// serving is what drives MPI when there is no request to test.
 	serving struct {
-		windows       int
-		comm, request libmpi.Handle
+		windows  int
+		comm     libmpi.Handle
+		requests [2]libmpi.Handle // one for Go, and one for the standby thread
 	}
 )
 
@@ -44,6 +45,7 @@ func stopPoller() {
 	defer mu.Unlock()
 	polling = false
 	poller.Remove(library{})
+	stopStandby()
 }
 
 // Turn implements progress.Polled.
@@ -66,6 +68,7 @@ func (library) Turn() (backoff time.Duration, woke bool) {
 		return pace.Rest(progress.MaxBackoff), woke
 	}
 	spares.Trim(maxSpares)
+	stopStandby()
 	if backoff = pace.Rest(progress.Dormant); len(retiring) > 0 {
 		backoff = lookEvery
 	}
@@ -115,22 +118,24 @@ func drive() error {
 	case serving.comm == 0:
 		return nil
 	}
-	o, _ := libmpi.Test(serving.request, false, 1)
+	o, _ := libmpi.Test(serving.requests[0], false, 1)
 	return o.Err
 }
 
-// startServing posts a receive that nothing can match. Testing that is the one call that drives every library's windows,
+// startServing posts receives that nothing can match. Testing one is the one call that drives every library's windows,
 // and unlike a probe it searches no queue. mu is held.
 func startServing() error {
 	comm, err := libmpi.CommDup(libmpi.Self)
 	if err != nil {
 		return err
 	}
-	request, o := libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0)
-	if o.Err != nil {
-		return errors.Join(o.Err, libmpi.CommFree(comm))
+	serving.comm = comm
+	for i := range serving.requests {
+		var o libmpi.Outcome
+		if serving.requests[i], o = libmpi.Irecv(comm, libmpi.BufferOf(nil, 0), 0, 0, nil, 0); o.Err != nil {
+			return errors.Join(o.Err, stopServing())
+		}
 	}
-	serving.comm, serving.request = comm, request
 	return nil
 }
 
@@ -155,9 +160,15 @@ func stopServing() error {
 	if serving.comm == 0 {
 		return nil
 	}
-	err := libmpi.Cancel(serving.request)
-	o, _ := libmpi.Test(serving.request, false, LoneTries)
-	err = errors.Join(err, o.Err, libmpi.CommFree(serving.comm))
-	serving.comm, serving.windows = 0, 0
+	var err error
+	for _, request := range serving.requests {
+		if request != 0 {
+			err = errors.Join(err, libmpi.Cancel(request))
+			o, _ := libmpi.Test(request, false, LoneTries)
+			err = errors.Join(err, o.Err)
+		}
+	}
+	err = errors.Join(err, libmpi.CommFree(serving.comm))
+	serving.comm, serving.windows, serving.requests = 0, 0, [2]libmpi.Handle{}
 	return err
 }

@@ -53,6 +53,7 @@ func poll() error {
 // pollAfter is poll when nothing has happened for some time. A long list is not scanned in every call. The library is
 // driven in between, since one call moves only a few messages of a backlog, however many requests it tests.
 func pollAfter(idle time.Duration) (err error) {
+	notePoll()
 	if rings.link != nil {
 		if err := advanceRings(false); err != nil {
 			return err

@@ -110,6 +110,9 @@ func (r *Request) detach() (*Request, error) {
 
 // cancel ends r with the given cause, unless it has matched or is a send.
 func (r *Request) cancel(cause error) {
+	if recallOffers() {
+		defer renewOffers()
+	}
 	switch {
 	case r.stage == deferred:
 		r.comm.undefer(r)

@@ -133,6 +133,7 @@ func (c *Comm) Start(op string, m *Message) (*Request, error) {
 	}
 	if r.stage != finished { // as it may be already, even by truncation, which is the request's to report
 		r.enlist()
+		r.leave()
 	}
 	return r, nil
 }
