@@ -138,6 +138,7 @@ func (c *Comm) Start(op string, m *Message) (*Handle, error) {
 	}
 	if !h.collect() { // it may have finished already, even by truncation, which is the request's to report
 		r.enlist()
+		r.leave()
 	}
 	return h, nil
 }
