@@ -74,12 +74,20 @@ func (c *Comm) send(op string, m *p2p.Message) error {
 
 // Isend starts a [Send]. buf must not be written until the request has completed.
 func Isend[T any](c *Comm, buf []T, dest, tag int) (*Request, error) {
-	return request(c.core().Start("Isend", message(p2p.Standard, buf, View{}, dest, tag)))
+	l, err := layout.Of[T]()
+	if err != nil {
+		return nil, fault.Wrap("Isend", dest, err)
+	}
+	return request(c.core().Isend(l, layout.Bytes(buf), dest, tag))
 }
 
 // Irecv starts a [Recv]. buf must not be used until the request has completed.
 func Irecv[T any](c *Comm, buf []T, source, tag int) (*Request, error) {
-	return request(c.core().Start("Irecv", message(p2p.Receive, buf, View{}, source, tag)))
+	l, err := layout.Of[T]()
+	if err != nil {
+		return nil, fault.Wrap("Irecv", source, err)
+	}
+	return request(c.core().Irecv(l, layout.Bytes(buf), source, tag))
 }
 
 // Ssend is [Send] that returns only once dest has started to receive, however short the message.

@@ -11,14 +11,12 @@ import (
 // WaitAll waits for every request that is not nil, and joins their errors. Each keeps its status, for
 // [Request.Test]. If ctx ends first, those that have not completed live on.
 func WaitAll(ctx context.Context, requests ...*Request) (err error) {
-	for _, r := range requests {
-		if r == nil {
-			continue
-		}
-		_, failure := r.Wait(ctx)
-		if err = join(err, failure); failure != nil && ctx.Err() != nil && errors.Is(failure, ctx.Err()) {
+	for len(requests) > 0 {
+		i, failure := p2p.WaitAll(ctx, cores(requests))
+		if err = join(err, failure); failure == nil || ctx.Err() != nil && errors.Is(failure, ctx.Err()) {
 			break
 		}
+		requests = requests[i+1:]
 	}
 	return err
 }

@@ -2,15 +2,16 @@
 // shared memory, which the sender makes when it first needs it. The package keeps the order of the messages and moves
 // their data, and its owner matches them. It never waits. The owner polls it, and the owner's lock guards all of it.
 //
-// A message takes one of three forms:
+// A short message is one record, with its envelope and its data. A long or a synchronous one is a rendezvous:
 //
-//	short     envelope and data in one record
-//	eager     envelope and length, and then at once the data, in eagerPiece records
-//	announce  envelope and length ──> a receive matches
-//	                              <── answer: how much of it fits
-//	          piece records       ──>
+//	sender                                      receiver
+//	announce: envelope, length, address   ──>   a receive matches
+//	                                      <──   answer: a range of the bytes, and the address for it
+//	writes them there, or as pieces       ──>   reads the other bytes from the sender's address
+//	                                      <──   last answer: any bytes that it could not read
 //
-// The pieces of announced messages come in the order of the answers, so they need no label.
+// So each byte is copied once if the ranks can reach each other's memory, and a sender that waits copies half of them.
+// Otherwise there is just the last answer, for all the bytes. Pieces come in the order of the answers, and need no label.
 //
 // A rank reads its rings only while it waits for something, since a message that stays in the ring until its receive comes
 // is copied once less. So a sender that has got nowhere for a while knocks: it posts the ring to the reader's mailbox.
@@ -30,12 +31,16 @@ import (
 )
 
 const (
-	minRing = 4 << 10
-	maxRing = 256 << 10
-	// maxPiece is the most data in one record. The two ranks' copies of a longer message overlap in time.
+	minRing = 16 << 10
+	maxRing = 128 << 10
+	// maxShort is the length of the longest short message, unless the ring is small.
+	maxShort = 8 << 10
+	// maxPiece is the most data in one record. The two ranks' copies of the pieces overlap in time.
 	maxPiece = 16 << 10
-	// MaxEager is the length of the longest message that is sent before its receive is known.
-	MaxEager = 64 << 10
+	// minShared is the length from which both ranks copy. A shorter message is not worth the second system call.
+	minShared = 32 << 10
+	// maxAttach is the most that one system call copies, so that the owner's lock is released soon.
+	maxAttach = 1 << 20
 	// knockAfter is how long a sender gets nowhere before it knocks.
 	knockAfter = 200 * time.Microsecond
 )
@@ -58,15 +63,15 @@ type Request interface {
 
 // Link is one rank's rings.
 type Link struct {
-	host            *shm.Host
-	handler         Handler
-	rank            int
-	ringSize, piece int
-	peers           map[int]*Peer
+	host                   *shm.Host
+	handler                Handler
+	rank                   int
+	ringSize, piece, short int
+	peers                  map[int]*Peer
 
 	readers    []*Peer // the peers that have a ring to this rank
 	turn       int     // the reader to begin with
-	writers    []*Peer // the peers for which a send or an answer is unfinished
+	writers    []*Peer // the peers for which this rank has something left to do
 	unfinished int     // sends, answers, and receives that have matched
 	held       int     // the memory that unexpected messages take
 	knocked    bool
@@ -85,27 +90,29 @@ type Peer struct {
 	outHead   *head // nil until there is a ring
 	outOffset uint64
 	copier    copier.Copier
-	waiting   queue[*send] // sends that have yet to be announced, or to be written whole
+	waiting   queue[*send] // sends that have yet to be written, or announced
 	answers   queue[answerRecord]
-	streams   queue[*send] // sends that have been answered
-	announced map[uint64]*send
+	streams   queue[stream]
+	announced map[uint64]*send // those that are to get another answer
 	lastID    uint64
 	writing   bool          // it is among the link's writers
 	stalled   time.Duration // since when it has got nowhere, or 0
 
-	in       ring.Reader
-	inHead   *head
-	unfreed  int      // the bytes that Pass has not told the writer of
-	eager    *Message // whose pieces are coming
-	answered queue[*Message]
+	in      ring.Reader
+	inHead  *head
+	unfreed int // the bytes that Pass has not told the writer of
+	reach   reach
+	pulls   queue[*Message] // those that this rank is reading from the sender's memory
+	asked   queue[part]
 }
 
 // head lies before a ring's circle. What the two ranks write lies on different pairs of cache lines.
 type head struct {
-	_      uint64      // for the mailbox
-	from   int64       // the writer's rank
+	_      uint64 // for the mailbox
+	from   int64  // the writer's rank
+	owner  identity
 	posted atomic.Bool // the ring is in the reader's mailbox
-	_      [108]byte
+	_      [84]byte
 	read   atomic.Uint64
 	_      [120]byte
 }
@@ -123,6 +130,7 @@ func Open(g bootstrap.Group, lock sync.Locker, h Handler) (*Link, error) {
 	// A rank's rings together are as large as its pool for channels may be, unless they would be too small.
 	l.ringSize = 1 << (bits.Len(uint(min(max(host.Size/len(l.peers), minRing), maxRing))) - 1)
 	l.piece = min(l.ringSize/4, maxPiece)
+	l.short = min(l.piece, maxShort)
 	host.Attend(func() {
 		lock.Lock()
 		defer lock.Unlock()
@@ -169,18 +177,20 @@ func (l *Link) Advance(all bool) (moved bool, err error) {
 			}
 		}
 	}
-	kept := l.writers[:0]
-	for _, p := range l.writers {
-		if p.write() {
+	kept := 0
+	for i := 0; i < len(l.writers); i++ { // a request that ends may add to them
+		p := l.writers[i]
+		if pulled := p.pullNext(); p.write() || pulled {
 			moved, p.stalled = true, 0
 		} else {
 			p.knockIfStalled()
 		}
-		if p.writing = p.waiting.len()+p.answers.len()+p.streams.len()+len(p.announced) > 0; p.writing {
-			kept = append(kept, p)
+		if p.writing = p.waiting.len()+p.answers.len()+p.streams.len()+len(p.announced)+p.pulls.len() > 0; p.writing {
+			l.writers[kept] = p
+			kept++
 		}
 	}
-	l.writers = kept
+	l.writers = l.writers[:kept]
 	return moved, l.err
 }
 
@@ -214,22 +224,32 @@ func (l *mail) Departed(_ int, cause error) {
 	}
 }
 
+// abandoned keeps the buffers of abandoned operations, which other ranks may use until the process ends.
+var abandoned []Buffer
+
 // Abandon ends every unfinished operation with a cause. Only Close may follow.
 func (l *Link) Abandon(cause error) {
+	abandon := func(t *transfer) {
+		if r := t.request; r != nil {
+			t.request, abandoned = nil, append(abandoned, t.Buffer)
+			r.Moved(t.Envelope, 0, cause)
+		}
+	}
 	for _, p := range l.peers {
 		for _, s := range p.announced {
-			p.streams.push(s)
+			abandon(&s.transfer)
 		}
-		for _, q := range [...]*queue[*send]{&p.waiting, &p.streams} {
-			for q.len() > 0 {
-				l.finishSend(q.pop(), cause)
-			}
+		for p.waiting.len() > 0 {
+			abandon(&p.waiting.pop().transfer)
 		}
-		if p.eager != nil && p.eager.claimed {
-			p.answered.push(p.eager)
+		for p.streams.len() > 0 {
+			abandon(&p.streams.pop().send.transfer)
 		}
-		for p.answered.len() > 0 {
-			p.answered.pop().finish(cause)
+		for p.pulls.len() > 0 {
+			abandon(&p.pulls.pop().transfer)
+		}
+		for p.asked.len() > 0 {
+			abandon(&p.asked.pop().message.transfer)
 		}
 	}
 	l.readers, l.writers, l.unfinished = nil, nil, 0

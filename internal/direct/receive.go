@@ -16,18 +16,28 @@ const (
 
 // Message is one that has begun to arrive.
 type Message struct {
-	Envelope
+	transfer
 	Size int
 
 	from    *Peer
-	id      uint64 // of an announced one, or 0
-	at, end int    // how much has been read, and how much is to be
-	data    []byte // what has been read, until it is claimed
-	room    []byte // memory for that, which outlasts the message
-	held    int    // its share of Link.held
 	claimed bool
-	into    Buffer
-	request Request
+	held    int // its share of Link.held
+
+	// Of a short one:
+	data []byte
+	room []byte // memory for that, which outlasts the message
+
+	// Of an announced one:
+	id     uint64 // never 0
+	source uintptr
+	waits  bool
+	left   span // what this rank has yet to read from source
+}
+
+// part is a range of a message that this rank has asked the sender for.
+type part struct {
+	message *Message
+	span
 }
 
 // Peek returns the next record if it is a short message. With linger, it watches an empty ring for a moment.
@@ -75,21 +85,17 @@ func (p *Peer) read(all bool) (moved bool) {
 		switch record := p.in.Take(n); kind {
 		case short:
 			data := dataIn(unsafe.Add(record, envelopeSize), n-envelopeSize)
-			p.arrive(kind, announceRecord{Envelope: get[Envelope](record), size: len(data)}, data)
-		case eager, announce:
-			p.arrive(kind, get[announceRecord](record), nil)
+			p.arrive(announceRecord{Envelope: get[Envelope](record), size: len(data)}, data)
+		case announce:
+			p.arrive(get[announceRecord](record), nil)
 		case answer:
 			p.gotAnswer(get[answerRecord](record))
-		case eagerPiece:
-			if m := p.eager; m.add(dataIn(record, n)) {
-				if p.eager = nil; m.claimed {
-					m.finish(nil)
-				}
-			}
 		case piece:
-			if p.answered.peek().add(dataIn(record, n)) {
-				p.answered.pop().finish(nil)
-			}
+			data, first := dataIn(record, n), p.asked.peek()
+			first.message.store(first.at, data)
+			p.got(len(data))
+		case pushed:
+			p.got(get[int](record))
 		}
 		if p.unfreed += n; p.unfreed >= l.ringSize/8 {
 			p.free()
@@ -101,72 +107,99 @@ func (p *Peer) read(all bool) (moved bool) {
 	return moved
 }
 
+// got notes that n more bytes of the first part have come.
+func (p *Peer) got(n int) {
+	first := p.asked.peek()
+	if first.at += n; first.at == first.end {
+		p.asked.pop().message.endPart(nil)
+	}
+}
+
 // arrive offers a message to the handler, and keeps the data of one that it does not claim at once.
-func (p *Peer) arrive(kind ring.Kind, a announceRecord, data []byte) {
+func (p *Peer) arrive(a announceRecord, data []byte) {
 	l := p.link
 	m, ok := l.messages.Take()
 	if !ok {
 		m = new(Message)
 	}
-	m.Envelope, m.Size, m.from, m.id, m.at, m.end, m.data, m.claimed = a.Envelope, a.size, p, 0, len(data), a.size, data, false
-	switch kind {
-	case eager:
-		p.eager = m
-	case announce:
-		m.id = a.id
+	m.Envelope, m.Size, m.from, m.data, m.claimed = a.Envelope, a.size, p, data, false
+	m.id, m.source, m.waits = a.id, a.address, a.waits
+	if l.handler.Arrived(m); !m.claimed {
+		m.room = append(m.room[:0], data...)
+		m.data, m.held = m.room, overhead+cap(m.room)
+		l.held += m.held
 	}
-	if l.handler.Arrived(m); m.claimed {
-		return
-	}
-	if m.held = overhead; kind != announce {
-		if cap(m.room) < m.Size {
-			m.room = make([]byte, 0, m.Size)
-		}
-		m.data, m.held = append(m.room, data...), overhead+m.Size
-	}
-	l.held += m.held
-}
-
-// add takes the next piece, and reports whether that was the last.
-func (m *Message) add(data []byte) (last bool) {
-	if m.claimed {
-		m.into.store(m.at, data)
-	} else {
-		m.data = append(m.data, data...)
-	}
-	m.at += len(data)
-	return m.at == m.end
 }
 
 // Receive moves m into a buffer, as far as it fits. That may end before it returns. The caller must not use m again.
 func (m *Message) Receive(into Buffer, r Request) {
 	p, l := m.from, m.from.link
-	m.claimed, m.into, m.request = true, into, r
-	m.into.store(0, m.data)
-	l.unfinished, l.held, m.held, m.data = l.unfinished+1, l.held-m.held, 0, nil
-	if m.id != 0 {
-		if err := p.connect(); err != nil {
-			m.finish(err)
-			return
-		}
-		m.end = min(m.Size, into.Size())
-		p.answers.push(answerRecord{m.id, m.end})
-		l.unfinished++
-		if p.startWriting(); m.end > 0 {
-			p.answered.push(m)
-		}
+	m.claimed, m.Buffer, m.request, m.open = true, into, r, 1
+	l.unfinished, l.held, m.held = l.unfinished+1, l.held-m.held, 0
+	if m.id == 0 {
+		m.store(0, m.data)
+		m.endPart(nil)
+		return
 	}
-	if m.at == m.end {
-		m.finish(nil)
+	if err := p.connect(); err != nil {
+		m.endPart(err)
+		return
 	}
+	m.left = span{0, min(m.Size, into.Size())}
+	if m.left.end == 0 || m.source == 0 || into.View != nil || !p.reaches() {
+		m.ask(m.left, 0, true)
+		return
+	}
+	if p.pulls.push(m); m.waits && m.left.end >= minShared {
+		half := m.left.end / 2 &^ (cacheLine - 1)
+		m.ask(span{half, m.left.end}, into.address(), false)
+		m.left.end = half
+	} else {
+		p.startWriting()
+	}
+}
+
+// ask answers the sender. After the last answer, m ends as soon as all that was asked for has come.
+func (m *Message) ask(s span, address uintptr, last bool) {
+	p := m.from
+	if s.at < s.end {
+		m.open++
+		p.asked.push(part{m, s})
+	}
+	p.answers.push(answerRecord{m.id, s, address, last})
+	p.link.unfinished++
+	if p.startWriting(); last {
+		m.endPart(nil)
+	}
+}
+
+// pullNext reads the next bytes from the sender's memory, and reports whether there were any.
+func (p *Peer) pullNext() bool {
+	if p.pulls.len() == 0 {
+		return false
+	}
+	m := *p.pulls.peek()
+	n := min(m.left.end-m.left.at, maxAttach)
+	ok := p.pull(m.Mem[m.left.at:][:n], m.source+uintptr(m.left.at))
+	if ok {
+		m.left.at += n
+	}
+	if !ok || m.left.at == m.left.end {
+		p.pulls.pop().ask(m.left, 0, true)
+	}
+	return true
 }
 
 // Drop receives m into nothing, so that its sender can go on.
 func (m *Message) Drop() { m.Receive(Buffer{}, nil) }
 
-func (m *Message) finish(err error) {
+// endPart ends a part that m has asked for, or its own share of the work. The last of those ends m.
+func (m *Message) endPart(err error) {
+	if m.open--; m.open > 0 {
+		return
+	}
 	l, r := m.from.link, m.request
-	if m.into, m.request = (Buffer{}), nil; len(l.messages) < maxSpares {
+	if m.Buffer, m.request, m.data = (Buffer{}), nil, nil; len(l.messages) < maxSpares {
 		l.messages.Put(m)
 	}
 	if l.unfinished--; r != nil {

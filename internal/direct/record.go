@@ -9,13 +9,12 @@ import (
 
 // The kinds of record. None wraps around the end of the circle, so each is written and read where it lies.
 const (
-	short      ring.Kind = iota + 1 // an Envelope and data
-	eager                           // an announceRecord
-	eagerPiece                      // data
-	announce                        // an announceRecord
-	answer                          // an answerRecord
-	piece                           // data
-	padding                         // the rest of the circle
+	short    ring.Kind = iota + 1 // an Envelope and data
+	announce                      // an announceRecord
+	answer                        // an answerRecord
+	piece                         // data
+	pushed                        // an int: the sender has written so many bytes to the address for them
+	padding                       // the rest of the circle
 )
 
 // The tags with which a ring is posted.
@@ -32,14 +31,21 @@ type Envelope struct {
 
 type announceRecord struct {
 	Envelope
-	size int
-	id   uint64
+	id      uint64
+	size    int
+	address uintptr // or 0 if the buffer has gaps
+	waits   bool    // the sender has nothing else to do
 }
 
 type answerRecord struct {
-	id   uint64
-	size int
+	id uint64
+	span
+	address uintptr // of the receive's buffer, or 0
+	last    bool
 }
+
+// span is a range of a message's bytes.
+type span struct{ at, end int }
 
 const (
 	envelopeSize = int(unsafe.Sizeof(Envelope{}))
@@ -95,6 +101,14 @@ func (b *Buffer) Size() int {
 	return b.View.Count * b.ElemSize
 }
 
+// address returns where b lies, or 0 if it has gaps.
+func (b *Buffer) address() uintptr {
+	if b.View != nil {
+		return 0
+	}
+	return layout.Address(b.Mem)
+}
+
 // store copies data to an offset in b, as far as it fits.
 func (b *Buffer) store(at int, data []byte) {
 	switch size := b.Size(); {
@@ -106,6 +120,14 @@ func (b *Buffer) store(at int, data []byte) {
 	}
 }
 
+// transfer is what a send and a receive have in common.
+type transfer struct {
+	Envelope
+	Buffer
+	request Request
+	open    int // how many of its parts have not ended
+}
+
 // queue is first in, first out.
 type queue[T any] struct {
 	items []T
@@ -114,7 +136,7 @@ type queue[T any] struct {
 
 func (q *queue[T]) len() int { return len(q.items) - q.first }
 
-func (q *queue[T]) peek() T { return q.items[q.first] }
+func (q *queue[T]) peek() *T { return &q.items[q.first] }
 
 func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
 

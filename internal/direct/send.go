@@ -10,17 +10,30 @@ import (
 
 // send is one that Quick could not make.
 type send struct {
-	Envelope
-	Buffer
-	request Request
-	kind    ring.Kind // of its next record
-	at, end int       // how much has been written, and how much is to be
+	transfer
+	mode Mode
+}
+
+// Mode is how a send is made. It is a set of flags.
+type Mode uint8
+
+// The flags.
+const (
+	Synchronous Mode = 1 << iota // it ends only once a receive has matched
+	Blocking                     // its caller polls until it has ended, and has no other work
+)
+
+// stream is the range of a send that an answer has asked for.
+type stream struct {
+	send *send
+	span
+	address uintptr
 }
 
 // Quick sends a short message if it can go at once, and reports whether it has.
 func (p *Peer) Quick(e Envelope, data []byte) bool {
 	n := envelopeSize + roomFor(len(data))
-	if len(data) > p.link.piece || p.waiting.len() > 0 || !p.out.Straight(n) && (p.outHead == nil || !p.makeRoom(n)) {
+	if len(data) > p.link.short || p.waiting.len() > 0 || !p.out.Straight(n) && (p.outHead == nil || !p.makeRoom(n)) {
 		return false
 	}
 	record := p.out.Claim(n)
@@ -30,29 +43,28 @@ func (p *Peer) Quick(e Envelope, data []byte) bool {
 	return true
 }
 
-// Send starts a send, which may end before it returns. A synchronous one ends only once a receive has matched.
-func (p *Peer) Send(e Envelope, b Buffer, synchronous bool, r Request) {
+// Send starts a send, which may end before it returns.
+func (p *Peer) Send(e Envelope, b Buffer, mode Mode, r Request) {
 	l := p.link
 	s, ok := l.sends.Take()
 	if !ok {
 		s = new(send)
 	}
-	*s = send{Envelope: e, Buffer: b, request: r, kind: short, end: b.Size()}
+	*s = send{transfer{e, b, r, 1}, mode}
 	l.unfinished++
 	if err := p.connect(); err != nil {
-		l.finishSend(s, err)
+		l.endPart(s, err)
 		return
-	}
-	if synchronous || s.end > MaxEager {
-		s.kind = announce
-	} else if s.end > l.piece {
-		s.kind = eager
 	}
 	p.waiting.push(s)
 	p.startWriting()
 }
 
-func (l *Link) finishSend(s *send, err error) {
+// endPart ends a stream of s, or its wait for an answer. The last of those ends s.
+func (l *Link) endPart(s *send, err error) {
+	if s.open--; s.open > 0 {
+		return
+	}
 	r, e, size := s.request, s.Envelope, s.Size()
 	if *s = (send{}); len(l.sends) < maxSpares {
 		l.sends.Put(s)
@@ -73,8 +85,9 @@ func (p *Peer) connect() error {
 	}
 	mem, _ := l.host.Bytes(offset, l.ringSize) // Alloc has mapped it, and it is zero, since nothing here is ever freed
 	h, circle := split(mem)
-	h.from = int64(l.rank)
+	h.from, h.owner = int64(l.rank), self
 	p.outHead, p.outOffset, p.out = h, offset, ring.NewWriter(circle, &h.read, math.MaxUint32)
+	p.announced = map[uint64]*send{}
 	p.post(newTag)
 	return nil
 }
@@ -112,10 +125,13 @@ func (p *Peer) makeRoom(n int) bool {
 	return p.out.Straight(n)
 }
 
+// hasRoom is makeRoom with its common case first.
+func (p *Peer) hasRoom(n int) bool { return p.out.Straight(n) || p.makeRoom(n) }
+
 // writeRecord writes a record that has no data, and reports whether there was room.
 func writeRecord[T any](p *Peer, kind ring.Kind, v T) bool {
 	n := int(unsafe.Sizeof(v))
-	if !p.out.Straight(n) && !p.makeRoom(n) {
+	if !p.hasRoom(n) {
 		return false
 	}
 	record := p.out.Claim(n)
@@ -124,89 +140,100 @@ func writeRecord[T any](p *Peer, kind ring.Kind, v T) bool {
 	return true
 }
 
-// writeData writes the next piece of s, or all of a short one, and reports whether there was room.
-func (p *Peer) writeData(s *send) bool {
-	size, skip := min(s.end-s.at, p.link.piece), 0
-	if s.kind == short {
+// writeData writes some bytes of s as a piece or a short message, and reports whether there was room.
+func (p *Peer) writeData(kind ring.Kind, s *send, at, size int) bool {
+	skip := 0
+	if kind == short {
 		skip = envelopeSize
 	}
 	n := skip + roomFor(size)
-	if !p.out.Straight(n) && !p.makeRoom(n) {
+	if !p.hasRoom(n) {
 		return false
 	}
 	record := p.out.Claim(n)
 	if data := dataIn(unsafe.Add(record, skip), n-skip); s.View == nil {
-		p.copier.Copy(data, s.Mem[s.at:])
+		p.copier.Copy(data, s.Mem[at:])
 	} else {
-		s.View.Pack(data, s.Mem, s.at, s.ElemSize)
+		s.View.Pack(data, s.Mem, at, s.ElemSize)
 	}
-	if s.at += size; s.kind == short {
+	if kind == short {
 		put(record, s.Envelope)
 	}
-	ring.PublishAs(s.kind, record, n)
+	ring.PublishAs(kind, record, n)
 	return true
 }
 
 // write writes up to a ring's worth of what is waiting, and reports whether it has written anything. Answers go first,
 // since the peer is waiting for them, and the pieces of long messages last.
 func (p *Peer) write() (moved bool) {
-	l := p.link
-	for ; p.answers.len() > 0; moved = true {
-		if !writeRecord(p, answer, p.answers.peek()) {
-			return moved
-		}
-		p.answers.pop()
-		l.unfinished--
-	}
-	for budget := l.ringSize; budget > 0; moved = true {
-		q := &p.waiting
-		if q.len() == 0 {
-			if q = &p.streams; q.len() == 0 {
-				break
+	for budget := p.link.ringSize; budget > 0; moved = true {
+		n, ok := 0, false
+		switch {
+		case p.answers.len() > 0:
+			if ok = writeRecord(p, answer, *p.answers.peek()); ok {
+				p.answers.pop()
+				p.link.unfinished--
 			}
+		case p.waiting.len() > 0:
+			n, ok = p.writeWaiting()
+		case p.streams.len() > 0:
+			n, ok = p.writeStream()
 		}
-		s := q.peek()
-		if s.kind == eager || s.kind == announce {
-			if !p.writeEnvelope(s) {
-				break
-			}
-			continue
-		}
-		before := s.at
-		if !p.writeData(s) {
+		if !ok {
 			break
 		}
-		if budget -= cacheLine + s.at - before; s.at == s.end {
-			l.finishSend(q.pop(), nil)
-		}
+		budget -= cacheLine + n
 	}
 	return moved
 }
 
-// writeEnvelope begins the first of the waiting sends, which is not short, and reports whether there was room.
-func (p *Peer) writeEnvelope(s *send) bool {
-	if !writeRecord(p, s.kind, announceRecord{s.Envelope, s.end, p.lastID + 1}) {
-		return false
+// writeWaiting writes or announces the first of the waiting sends. It returns how much it has copied.
+func (p *Peer) writeWaiting() (n int, ok bool) {
+	s := *p.waiting.peek()
+	if n = s.Size(); n <= p.link.short && s.mode&Synchronous == 0 {
+		if ok = p.writeData(short, s, 0, n); ok {
+			p.link.endPart(p.waiting.pop(), nil)
+		}
+		return n, ok
 	}
-	if s.kind == eager {
-		s.kind = eagerPiece
-		return true
+	if ok = writeRecord(p, announce, announceRecord{s.Envelope, p.lastID + 1, n, s.address(), s.mode&Blocking != 0}); ok {
+		p.lastID++
+		p.announced[p.lastID] = p.waiting.pop()
 	}
-	if p.announced == nil {
-		p.announced = map[uint64]*send{}
+	return 0, ok
+}
+
+// writeStream moves the next bytes of the first stream. It returns how many.
+func (p *Peer) writeStream() (n int, ok bool) {
+	t := p.streams.peek()
+	s := t.send
+	if t.address != 0 && p.reaches() {
+		if n = min(t.end-t.at, maxAttach); !p.hasRoom(int(unsafe.Sizeof(n))) {
+			return 0, false
+		}
+		if !p.push(t.address+uintptr(t.at), s.Mem[t.at:][:n]) {
+			t.address, n = 0, 0
+		} else {
+			writeRecord(p, pushed, n)
+		}
+	} else if n = min(t.end-t.at, p.link.piece); !p.writeData(piece, s, t.at, n) {
+		return 0, false
 	}
-	p.lastID++
-	p.announced[p.lastID] = p.waiting.pop()
-	return true
+	if t.at += n; t.at == t.end {
+		p.link.endPart(p.streams.pop().send, nil)
+	}
+	return n, true
 }
 
 // gotAnswer lets an announced send go on.
 func (p *Peer) gotAnswer(a answerRecord) {
 	s := p.announced[a.id]
-	delete(p.announced, a.id)
-	if s.kind, s.end = piece, a.size; s.end == 0 {
-		p.link.finishSend(s, nil)
-	} else {
-		p.streams.push(s)
+	if a.at < a.end {
+		s.open++
+		p.streams.push(stream{s, a.span, a.address})
+	}
+	if a.last {
+		delete(p.announced, a.id)
+		p.link.endPart(s, nil)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
+	"math/bits"
 	"reflect"
 	"slices"
 	"sync"
@@ -28,6 +29,14 @@ type Layout struct {
 
 // Scalar reports whether an element is a single number or boolean.
 func (l *Layout) Scalar() bool { return l.Kind != Opaque && l.Units == 1 }
+
+// Count returns how many whole elements of a size there are in some bytes. It spares most types a division.
+func Count(bytes, size int) int {
+	if size&(size-1) == 0 {
+		return bytes >> bits.TrailingZeros(uint(size))
+	}
+	return bytes / size
+}
 
 type entry struct {
 	layout *Layout

@@ -3,7 +3,6 @@ package match
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -19,6 +18,14 @@ var Anything = Pattern{Any, Any}
 // fitting returns the four patterns that fit a message with this envelope.
 func (p Pattern) fitting() [4]Pattern {
 	return [4]Pattern{p, {Any, p.Tag}, {p.Source, Any}, Anything}
+}
+
+// wild returns 1 if p has a wildcard, and otherwise 0.
+func (p Pattern) wild() int {
+	if p.Source == Any || p.Tag == Any {
+		return 1
+	}
+	return 0
 }
 
 // overlaps reports whether one message could fit both patterns.
@@ -46,10 +53,11 @@ type Unexpected[M any] struct {
 type Matcher[R, M any] struct {
 	receives   Queues[Pattern, R]              // each receive is queued under its own pattern
 	unexpected Queues[Pattern, *Unexpected[M]] // each message is queued under the four patterns that fit it
+	wild       int                             // the receives that have a wildcard
 }
 
 // Empty reports whether m holds neither a receive nor a message.
-func (m *Matcher[R, M]) Empty() bool { return len(m.receives.oldest)+len(m.unexpected.oldest) == 0 }
+func (m *Matcher[R, M]) Empty() bool { return m.receives.Len()+m.unexpected.Len() == 0 }
 
 // Post takes the oldest unexpected message that fits want, and returns it. If there is none, it queues r, which holds
 // entry, and returns nil.
@@ -58,18 +66,24 @@ func (m *Matcher[R, M]) Post(want Pattern, entry *Receive[R], r R) *Unexpected[M
 	if u == nil {
 		entry.Pattern = want
 		m.receives.Push(want, &entry.place, r)
+		m.wild += want.wild()
 	}
 	return u
 }
 
 // Withdraw removes a receive that is queued.
-func (m *Matcher[R, M]) Withdraw(entry *Receive[R]) { m.receives.Remove(entry.Pattern, &entry.place) }
+func (m *Matcher[R, M]) Withdraw(entry *Receive[R]) { m.remove(entry.Pattern, &entry.place) }
+
+func (m *Matcher[R, M]) remove(want Pattern, place *Place[R]) {
+	m.receives.Remove(want, place)
+	m.wild -= want.wild()
+}
 
 // Deliver takes the oldest receive that fits a message, and returns it. If there is none, it keeps the message.
 func (m *Matcher[R, M]) Deliver(envelope Pattern, message M) (r R, matched bool) {
 	if want, place := m.claimant(envelope); place != nil {
 		r = place.Value
-		m.receives.Remove(want, place)
+		m.remove(want, place)
 		return r, true
 	}
 	u := &Unexpected[M]{Envelope: envelope, Value: message}
@@ -81,6 +95,9 @@ func (m *Matcher[R, M]) Deliver(envelope Pattern, message M) (r R, matched bool)
 
 // claimant returns the pattern and the place of the oldest receive that fits a message. The place is nil if none does.
 func (m *Matcher[R, M]) claimant(envelope Pattern) (want Pattern, oldest *Place[R]) {
+	if m.wild == 0 {
+		return envelope, m.receives.Oldest(envelope)
+	}
 	for _, p := range envelope.fitting() {
 		if place := m.receives.Oldest(p); place != nil && (oldest == nil || place.Order < oldest.Order) {
 			want, oldest = p, place
@@ -124,11 +141,11 @@ func (m *Matcher[R, M]) Wanted(p Pattern) bool {
 	switch {
 	case m.receives.Len() == 0:
 		return false
-	case p.Source != Any && p.Tag != Any:
+	case p.wild() == 0:
 		_, place := m.claimant(p)
 		return place != nil
 	}
-	for queued := range m.receives.oldest {
+	for queued := range m.receives.Keys {
 		if queued.overlaps(p) {
 			return true
 		}
@@ -147,7 +164,7 @@ func (m *Matcher[R, M]) First(entry *Receive[R]) bool {
 func (m *Matcher[R, M]) NumPatterns() int { return m.receives.Len() }
 
 // Patterns yields each of those patterns once. Receives may be removed during the loop.
-func (m *Matcher[R, M]) Patterns() iter.Seq[Pattern] { return maps.Keys(m.receives.oldest) }
+func (m *Matcher[R, M]) Patterns() iter.Seq[Pattern] { return m.receives.Keys }
 
 // Waiting reports whether a receive is queued with exactly this pattern.
 func (m *Matcher[R, M]) Waiting(p Pattern) bool { return m.receives.Oldest(p) != nil }
@@ -155,7 +172,8 @@ func (m *Matcher[R, M]) Waiting(p Pattern) bool { return m.receives.Oldest(p) !=
 // Receives returns the queued receives, oldest first.
 func (m *Matcher[R, M]) Receives() (all []R) {
 	var places []*Place[R]
-	for _, head := range m.receives.oldest {
+	for key := range m.receives.Keys {
+		head := m.receives.Oldest(key)
 		places = append(places, head)
 		for p := head.next; p != head; p = p.next {
 			places = append(places, p)

@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"github.com/weft-hpc/weft/internal/direct"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -38,7 +39,7 @@ func (c *Comm) takeShort(p *direct.Peer, buf []byte, tag, elemSize int) (_ Statu
 		return Status{}, false
 	}
 	e, data, ok := p.Peek(holding+pending() == 0)
-	count := int(uint32(len(data)) / uint32(min(elemSize, direct.MaxEager)))
+	count := layout.Count(len(data), elemSize)
 	if !ok || e.Context != c.direct.context || int(e.Tag) != tag && tag != libmpi.Any || len(data) > len(buf) || count*elemSize != len(data) {
 		return Status{}, false
 	}
@@ -49,7 +50,7 @@ func (c *Comm) takeShort(p *direct.Peer, buf []byte, tag, elemSize int) (_ Statu
 }
 
 // sendOver makes r the request for a send.
-func (c *Comm) sendOver(p *direct.Peer, r *Request, b direct.Buffer, synchronous bool) {
+func (c *Comm) sendOver(p *direct.Peer, r *Request, b direct.Buffer, synchronous, blocking bool) {
 	e := c.envelope(r.tag)
 	if b.View == nil && !synchronous && p.Quick(e, b.Mem) {
 		r.finish(nil)
@@ -57,7 +58,14 @@ func (c *Comm) sendOver(p *direct.Peer, r *Request, b direct.Buffer, synchronous
 	}
 	c.ref.Acquire()
 	r.comm, r.stage, r.buf.Size = c, ringed, b.Size()
-	p.Send(e, b, synchronous, (*ringRequest)(r))
+	var mode direct.Mode
+	if synchronous {
+		mode |= direct.Synchronous
+	}
+	if blocking {
+		mode |= direct.Blocking
+	}
+	p.Send(e, b, mode, (*ringRequest)(r))
 }
 
 // ringRequest is a request as package direct sees it.

@@ -35,8 +35,8 @@ func (c *Comm) poll(op string, k *libmpi.Collective) error {
 	if c.interrupt != nil && r.stage != finished {
 		r.latch = request.Latch{} // it may outlive this call, so it is not given back
 		r.enlist()
+		_, err := hold(r).wait(c.interrupt)
 		mu.Unlock()
-		_, err := hold(r).Wait(c.interrupt)
 		return cmp.Or(context.Cause(c.interrupt), errors.Unwrap(err))
 	}
 	_, err := r.await(context.Background())

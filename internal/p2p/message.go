@@ -71,7 +71,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		}
 	}
 	h, o, begun := c.begin(b, source, tag, tries(0, b.Size))
-	if count := o.Bytes / l.Size; begun == over && o.Err == nil && o.Bytes <= b.Size && count*l.Size == o.Bytes {
+	if count := layout.Count(o.Bytes, l.Size); begun == over && o.Err == nil && o.Bytes <= b.Size && count*l.Size == o.Bytes {
 		traffic.received.Add(o.Bytes)
 		mu.Unlock()
 		return Status{int(o.Source), int(o.Tag), count}, nil
@@ -83,6 +83,52 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 		c.receive(r, begun, h, b)
 	}
 	return r.await(ctx)
+}
+
+// Isend is the short way for Start's commonest send.
+func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Handle, error) {
+	mu.Lock()
+	if !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
+		mu.Unlock()
+		return c.Start("Isend", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
+	}
+	defer mu.Unlock()
+	traffic.sent.Add(len(buf))
+	status := Status{c.rank, tag, layout.Count(len(buf), l.Size)}
+	if c.ringTo(dest) != nil {
+		return holdResult(status), nil
+	}
+	b := libmpi.BufferOf(buf, l.Kind)
+	h, err := libmpi.Isend(c.handle, b, dest, tag, false, &firstPin, 1)
+	if err != nil {
+		return nil, fault.Wrap("Isend", dest, err)
+	}
+	if c.unreceived++; h == 0 {
+		return holdResult(status), nil
+	}
+	r := reusableRequest("Isend", dest)
+	r.tag, r.status = tag, status
+	c.track(r, h, b)
+	return r.handOut(), nil
+}
+
+// Irecv is the same for a receive.
+func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Handle, error) {
+	mu.Lock()
+	if !c.addressable(source, tag) {
+		mu.Unlock()
+		return c.Start("Irecv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
+	}
+	defer mu.Unlock()
+	b := receiveBuffer(buf)
+	h, o, begun := c.begin(b, source, tag, 0)
+	if begun == over { // with no tries, only an error does that
+		return nil, fault.Wrap("Irecv", source, o.Err)
+	}
+	r := reusableRequest("Irecv", source)
+	r.receive, r.tag, r.elemSize = true, tag, l.Size
+	c.receive(r, begun, h, b)
+	return r.handOut(), nil
 }
 
 // receiveBuffer describes buf as bytes, whatever it holds. Into any other datatype, MPICH 4.0 aborts on a
@@ -192,7 +238,7 @@ func gotMessage(o libmpi.Outcome) bool {
 
 // received returns the result of a receive that got a message, whole or truncated, into size bytes.
 func received(o libmpi.Outcome, size, elemSize int) (Status, error) {
-	status := Status{int(o.Source), int(o.Tag), o.Bytes / elemSize}
+	status := Status{int(o.Source), int(o.Tag), layout.Count(o.Bytes, elemSize)}
 	if o.Err != nil || o.Bytes > size {
 		status.Count = 0
 		return status, fault.Classed("MPI_ERR_TRUNCATE",

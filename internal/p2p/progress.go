@@ -59,6 +59,9 @@ func pollAfter(idle time.Duration) (err error) {
 			return err
 		}
 	}
+	if rings.link != nil && len(active.Values())+len(probes)+len(matching) == 0 {
+		return nil
+	}
 	if len(matching) > 0 {
 		scans.matching.Run(len(matching), idle, func() {
 			for c := range matching {

@@ -112,7 +112,7 @@ func passVerdict(ctx context.Context, world *Comm, v []byte, peer, tag int, rece
 	if r.started(h, o.Err); r.stage != finished {
 		r.enlist()
 	}
+	_, err := hold(r).wait(ctx)
 	mu.Unlock()
-	_, err := hold(r).Wait(ctx)
 	return err
 }

@@ -76,7 +76,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 		if r.tag, r.status = m.Tag, (Status{c.rank, m.Tag, b.Size() / b.ElemSize}); !c.private {
 			traffic.sent.Add(b.Size())
 		}
-		c.sendOver(p, r, b, m.Mode == Synchronous)
+		c.sendOver(p, r, b, m.Mode == Synchronous, blocking)
 		return nil
 	}
 	b, shape, err := libmpi.Shaped(mem, kind, m.Layout.Size, m.View)
@@ -122,25 +122,13 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 
 // Start starts m.
 func (c *Comm) Start(op string, m *Message) (*Handle, error) {
-	h := hold(nil)
 	mu.Lock()
 	defer mu.Unlock()
-	r, ok := detached.Take()
-	if !ok {
-		r = new(Request)
-	}
-	h.r, r.op, r.peer, r.reusable = r, op, m.Peer, true
+	r := reusableRequest(op, m.Peer)
 	if err := c.start(r, m, false); err != nil {
 		return nil, fault.Wrap(op, m.Peer, err)
 	}
-	if r.stage == deferred && !job.Threaded() {
-		c.handOver(r)
-	}
-	if !h.collect() { // it may have finished already, even by truncation, which is the request's to report
-		r.enlist()
-		r.leave()
-	}
-	return h, nil
+	return r.handOut(), nil
 }
 
 // Transfer carries out m. ctx ends a receive that has not matched.

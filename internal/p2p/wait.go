@@ -16,10 +16,12 @@ import (
 // Handle is the program's reference to an operation. It is small, and once it has taken the result, the operation's
 // state is used again. So a stream of requests gives the collector little work, and makes no new runtime.Pinner.
 type Handle struct {
-	// Guarded by mu:
-	r       *Request // nil once the result has been taken
-	waiters int32
 	valid   bool // it is not the zero Handle
+	instant bool // it has had its result from the start, and so needs no lock
+
+	// Guarded by mu:
+	waiters int32
+	r       *Request // nil once the result has been taken
 	status  Status
 	err     error
 }
@@ -27,8 +29,50 @@ type Handle struct {
 // detached holds what handles have finished with. Unlike those of blocking calls, their latches close a channel. Guarded by mu.
 var detached handle.Spares[*Request]
 
-// hold returns a Handle for r.
-func hold(r *Request) *Handle { return &Handle{r: r, valid: true} }
+// fresh is the rest of the array that handles are taken from, which saves most of the time that allocating them would take.
+// Guarded by mu.
+var fresh []Handle
+
+// hold returns a Handle for r. mu is held.
+func hold(r *Request) *Handle {
+	if len(fresh) == 0 {
+		fresh = make([]Handle, 8)
+	}
+	h := &fresh[0]
+	h.r, h.valid, fresh = r, true, fresh[1:]
+	return h
+}
+
+// holdResult returns a Handle for an operation that has succeeded already. mu is held.
+func holdResult(s Status) *Handle {
+	h := hold(nil)
+	h.instant, h.status = true, s
+	return h
+}
+
+// reusableRequest returns a request for a send or a receive that the program will hold. mu is held.
+func reusableRequest(op string, peer int) *Request {
+	r, ok := detached.Take()
+	if !ok {
+		r = new(Request)
+	}
+	r.op, r.peer, r.reusable = op, peer, true
+	return r
+}
+
+// handOut returns a Handle for such a request, once it has started. It may have finished already, even by truncation,
+// which is the handle's to report.
+func (r *Request) handOut() *Handle {
+	if r.stage == deferred && !job.Threaded() {
+		r.comm.handOver(r)
+	}
+	h := hold(r)
+	if !h.collect() {
+		r.enlist()
+		r.leave()
+	}
+	return h
+}
 
 // collect takes the result if there is one, and reports whether there is. mu is held.
 func (h *Handle) collect() bool {
@@ -66,6 +110,8 @@ func Driven(op string, peer int, drive func()) (_ *Handle, finish func(cause err
 	if r.background = drive == nil; r.background {
 		r.drive = runtime.Gosched
 	}
+	mu.Lock()
+	defer mu.Unlock()
 	return hold(r), func(cause error) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -132,8 +178,37 @@ func (h *Handle) Wait(ctx context.Context) (Status, error) {
 	if err := h.check(); err != nil {
 		return Status{}, err
 	}
+	if h.instant {
+		return h.status, nil
+	}
 	mu.Lock()
-	defer mu.Unlock()
+	status, err := h.wait(ctx)
+	mu.Unlock()
+	return status, err
+}
+
+// WaitAll waits for each handle that is not nil, until one fails. It returns that one's index and error.
+func WaitAll(ctx context.Context, handles []*Handle) (i int, err error) {
+	mu.Lock()
+	for ; i < len(handles); i++ {
+		if h := handles[i]; h != nil {
+			if err = h.check(); err == nil {
+				_, err = h.wait(ctx)
+			}
+			if err != nil {
+				break
+			}
+		}
+	}
+	mu.Unlock()
+	return i, err
+}
+
+// wait is Wait with mu held, which it releases meanwhile.
+func (h *Handle) wait(ctx context.Context) (Status, error) {
+	if h.collect() {
+		return h.status, h.err
+	}
 	if status, done, err := h.test(); done || err != nil {
 		return status, err
 	}
