@@ -30,11 +30,12 @@ var rings struct {
 
 // directComm is the part of a communicator that only a direct one has.
 type directComm struct {
-	context  int64   // the same on all of its ranks, and on no other communicator
-	oneHost  bool    // every rank of it, in both groups, has rings to the others
-	shadow   *Comm   // has the context's complement, for the messages that make up a collective
-	blocks   []block // those of the collective in progress
-	panicked any     // the value with which its reduction has
+	context  int64                        // the same on all of its ranks, and on no other communicator
+	oneHost  bool                         // every rank of it, in both groups, has rings to the others
+	shadow   *Comm                        // has the context's complement, for the messages that make up a collective
+	blocks   []block                      // those of the collective in progress
+	panicked any                          // the value with which its reduction has
+	room     [2][maxShortBytes / 8]uint64 // for reduceShort
 	hierarchy
 }
 

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/combine"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// This file runs the collectives whose blocks vary in length, and those among neighbours, as one message over the rings for
-// each block.
+// This file runs collectives as one message over the rings for each block: those whose blocks vary in length, those among
+// neighbours, and those that are so short that making a team's plan would take longer than the messages do.
 
 // block is one such message.
 type block struct {
@@ -85,14 +86,13 @@ func (c *Comm) exchange(dst, src [][]byte) error {
 // exchangeBlocks moves the blocks that have been added, side by side.
 func (c *Comm) exchangeBlocks() (err error) {
 	blocks := c.direct.blocks
-	bytes, _ := layout.Of[byte]() // which cannot fail
 	var own [Receive + 1][]byte
 	mu.Lock()
 	for i := range blocks {
 		if b := &blocks[i]; b.peer == c.rank && b.tag < neighborTag {
 			own[b.mode] = b.mem
 		} else {
-			b.request = c.shadow().borrowFor("Collective", &Message{Mode: b.mode, Layout: bytes, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
+			b.request = c.shadow().borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
 		}
 	}
 	mu.Unlock()
@@ -104,7 +104,7 @@ func (c *Comm) exchangeBlocks() (err error) {
 		mu.Lock()
 		status, failure := b.request.await(context.Background())
 		if failure = errors.Unwrap(failure); failure == nil && status.Count != len(b.mem) { // the caller names the operation
-			failure = fault.New(fault.ErrMismatch, "rank %d has sent %d bytes, and its block here has %d", b.peer, status.Count, len(b.mem))
+			failure = errBlockLength(b.peer, status.Count, len(b.mem))
 		}
 		err = cmp.Or(err, failure)
 	}
@@ -112,3 +112,60 @@ func (c *Comm) exchangeBlocks() (err error) {
 	c.direct.blocks = blocks[:0]
 	return err
 }
+
+const (
+	maxShortRanks = 8
+	maxShortBytes = 256
+)
+
+// isShort reports whether reduceShort can run a collective, whose arguments have been checked.
+func (c *Comm) isShort(k *Call) bool {
+	return c.size <= maxShortRanks && (k.Kind == libmpi.Barrier ||
+		k.Kind == libmpi.Allreduce && len(k.Src) <= maxShortBytes && k.Reducer.op >= libmpi.Sum && k.Reducer.op <= libmpi.Xor)
+}
+
+// reduceShort sends src to every other rank. All ranks combine the values in the same order, and so get the same bits. A
+// barrier has nothing to combine.
+func (c *Comm) reduceShort(k *Call) (err error) {
+	n, room := len(k.Src), &c.direct.room
+	total, next := layout.Bytes(room[0][:])[:n], layout.Bytes(room[1][:])[:n]
+	mu.Lock()
+	shadow := c.shadow()
+	slowly := func(mode Mode, buf []byte, peer int) int {
+		status, failure := shadow.borrowFor("Collective", &Message{Mode: mode, Layout: byteLayout, Buf: buf, Peer: peer}, true).await(context.Background())
+		err = cmp.Or(err, errors.Unwrap(failure))
+		mu.Lock()
+		return status.Count
+	}
+	for peer, p := range c.rings {
+		if peer != c.rank && !p.Quick(shadow.envelope(0), k.Src) {
+			slowly(Standard, k.Src, peer)
+		}
+	}
+	for peer, p := range c.rings {
+		value := k.Src
+		if peer != c.rank {
+			status, ok := shadow.takeShort(p, next, 0, 1)
+			if value = next; !ok {
+				status.Count = slowly(Receive, next, peer)
+			}
+			if status.Count != n {
+				err = cmp.Or(err, errBlockLength(peer, status.Count, n))
+			}
+		}
+		if peer == 0 || n == 0 {
+			copy(total, value)
+		} else {
+			combine.Of(k.Reducer.op, k.Layout.Kind)(total, total, value)
+		}
+	}
+	mu.Unlock()
+	copy(k.Dst, total)
+	return err
+}
+
+func errBlockLength(peer, got, want int) error {
+	return fault.New(fault.ErrMismatch, "rank %d has sent %d bytes, and its block here has %d", peer, got, want)
+}
+
+var byteLayout, _ = layout.Of[byte]() // which cannot fail

@@ -10,12 +10,13 @@ import (
 
 // This file chooses how a direct communicator runs a blocking collective. All ranks choose alike.
 //
-//	                                     one host                  several hosts
-//	Barrier, Bcast, Allreduce            a team                    a team on each host, and MPI between their leaders
-//	Reduce, Gather, Scatter,
-//	Allgather, Alltoall                  a team                    MPI
-//	the v and neighbour forms            messages over the rings   MPI
-//	the rest, and between groups         MPI's non-blocking form   MPI
+// On one host:
+//   - a Barrier or a short Allreduce of a few ranks, and the v and neighbour forms, are messages over the rings;
+//   - Barrier, Bcast, Reduce, Allreduce, Gather, Scatter, Allgather and Alltoall are otherwise a team's;
+//   - the rest, and all between two groups, take MPI's non-blocking form.
+//
+// On several hosts, Barrier, Bcast and an Allreduce that commutes use a team on each host, and MPI between their leaders.
+// The rest are MPI's.
 
 // OpenTeams makes the Teams of a host. It is collective over the host's ranks. Package collective provides it.
 type OpenTeams func(host bootstrap.Group) (Teams, error)
@@ -103,6 +104,9 @@ func (c *Comm) makeHierarchy() (err error) {
 // runTeam runs a collective that teams have, whose arguments are right, unless it is left to MPI.
 func (c *Comm) runTeam(k *Call) (done bool, err error) {
 	d := c.direct
+	if d.oneHost && !c.inter && c.isShort(k) {
+		return true, c.reduceShort(k)
+	}
 	_, commutes := k.Reducer.Func()
 	if c.inter || !d.oneHost && k.Kind != libmpi.Barrier && k.Kind != libmpi.Bcast && (k.Kind != libmpi.Allreduce || !commutes) {
 		return false, nil

@@ -45,7 +45,9 @@ func (c *Comm) takeShort(p *direct.Peer, buf []byte, tag, elemSize int) (_ Statu
 	}
 	copy(buf, data)
 	p.Pass(data)
-	traffic.received.Add(len(data))
+	if !c.private {
+		traffic.received.Add(len(data))
+	}
 	return Status{int(e.Source), int(e.Tag), count}, true
 }
 
