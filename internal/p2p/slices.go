@@ -21,7 +21,7 @@ const failed = -1
 // and do not wait.
 func (c *Comm) Slices(op string, kind libmpi.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
 	err = c.Collective(op, func() (err error) {
-		dst, err = c.runSlices(kind, elemSize, src, root, cause)
+		dst, err = c.runSlices(kind, elemSize, new([]byte), src, root, cause)
 		return err
 	})
 	if err != nil {
@@ -30,8 +30,37 @@ func (c *Comm) Slices(op string, kind libmpi.Kind, elemSize int, src [][]byte, r
 	return dst, nil
 }
 
-// runSlices is Slices within the collective in progress.
-func (c *Comm) runSlices(kind libmpi.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
+// AppendSlices is Slices that appends the blocks to buf. If there are any and counts is not nil, it gets their lengths in
+// elements. After an error, the result is buf.
+func (c *Comm) AppendSlices(op string, kind libmpi.Kind, elemSize int, buf []byte, counts []int, src [][]byte, root int, cause error) ([]byte, error) {
+	grown := buf
+	err := c.Collective(op, func() error {
+		sends, receives := kind != libmpi.Scatter || c.rank == root, kind != libmpi.Gather || c.rank == root
+		overlaps := func(block []byte) bool { return layout.Overlap(buf[len(buf):cap(buf)], block) }
+		switch {
+		case cause != nil || !receives:
+		case counts != nil && len(counts) != c.size:
+			cause = fault.Invalid("counts has %d elements, for %d ranks", len(counts), c.size)
+		case sends && slices.ContainsFunc(src, overlaps):
+			cause = fault.Invalid("src overlaps the room beyond the length of dst")
+		}
+		if cause != nil { // what the others send must not land on src
+			grown = nil
+		}
+		blocks, err := c.runSlices(kind, elemSize, &grown, src, root, cause)
+		for i := range min(len(blocks), len(counts)) {
+			counts[i] = len(blocks[i]) / elemSize
+		}
+		return err
+	})
+	if err != nil {
+		return buf, err
+	}
+	return grown, nil
+}
+
+// runSlices is Slices within the collective in progress. It appends the blocks to *buf.
+func (c *Comm) runSlices(kind libmpi.Kind, elemSize int, buf *[]byte, src [][]byte, root int, cause error) (dst [][]byte, err error) {
 	t := kinds[kind]
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
@@ -68,7 +97,7 @@ func (c *Comm) runSlices(kind libmpi.Kind, elemSize int, src [][]byte, root int,
 	if err := runPlain(c, Call{Kind: kind, Root: root}, in, out); err != nil {
 		return nil, err
 	}
-	if dst, err = c.moveSlices(kind, in, src, root); err != nil || cause != nil {
+	if dst, err = c.moveSlices(kind, buf, in, src, root); err != nil || cause != nil {
 		return nil, cmp.Or(cause, err)
 	}
 	for from, n := range in {
@@ -93,8 +122,8 @@ func runPlain[T any](c *Comm, k Call, dst, src []T) error {
 	return err
 }
 
-// moveSlices makes blocks of the given lengths, and fills them.
-func (c *Comm) moveSlices(kind libmpi.Kind, lengths []int64, src [][]byte, root int) ([][]byte, error) {
+// moveSlices appends blocks of the given lengths to *buf, and fills them.
+func (c *Comm) moveSlices(kind libmpi.Kind, buf *[]byte, lengths []int64, src [][]byte, root int) ([][]byte, error) {
 	if kind == libmpi.Bcast && c.rank == root {
 		return src, runPlain(c, Call{Kind: kind, Root: root}, src[0], nil)
 	}
@@ -103,7 +132,8 @@ func (c *Comm) moveSlices(kind libmpi.Kind, lengths []int64, src [][]byte, root 
 		counts[i] = int(max(n, 0))
 		total += counts[i]
 	}
-	all := layout.Grow(nil, total)[:total]
+	*buf = layout.Grow(*buf, total)[:len(*buf)+total]
+	all := (*buf)[len(*buf)-total:]
 	dst := make([][]byte, len(lengths))
 	for i, rest := 0, all; i < len(dst); i++ {
 		dst[i], rest = rest[:counts[i]:counts[i]], rest[counts[i]:]

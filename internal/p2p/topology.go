@@ -191,7 +191,7 @@ func (c *Comm) distributeEdges(from, to []int) (sources, dests []int, err error)
 			blocks[to[i]] = append(blocks[to[i]], e...)
 		}
 	}
-	blocks, err = c.runSlices(libmpi.Alltoall, 1, blocks, 0, nil)
+	blocks, err = c.runSlices(libmpi.Alltoall, 1, new([]byte), blocks, 0, nil)
 	for _, block := range blocks {
 		for _, e := range layout.Elements[edge](block) {
 			if e.to == c.rank {
