@@ -17,27 +17,46 @@ const (
 	briefLoss = 200 * time.Microsecond
 	// lostSlice is the time from which that thread must have been computing.
 	lostSlice = time.Millisecond
-	// calmAfter is how many yields in a row must find no taker for a core or a processor to count as free. Both
-	// schedulers may pass over a taker.
+	// calmAfter is how many yields in a row must find no taker for the core to count as free. The kernel may pass
+	// over a thread that wants it.
 	calmAfter = 4
-	// memory is how long a slow yield counts for.
+	// memory is the longest time that a slow yield counts for.
 	memory = 250 * time.Millisecond
+	// maxStreak is how many slow yields are counted.
+	maxStreak = 6
 )
 
 var (
-	crowded    atomic.Int32 // calmAfter, less the yields of the core since one found a taker
-	lostSlices atomic.Int32 // how many takers of the core in a row have kept it for lostSlice
-	starved    atomic.Int32 // calmAfter, less the prompt turns in Go's scheduler since a slow one
-	visits     uint32       // counts spins, yields and runs of blocking calls
+	crowded atomic.Int32 // calmAfter, less the yields of the core since one found a taker
+	visits  uint32       // counts spins, yields of the processor, and runs of blocking calls
 
-	starvedUntil, hoggedUntil expiry
+	starved, hogged evidence // that others compute on the processors, and on the core
 )
 
-// expiry is the time until which something holds.
-type expiry struct{ at atomic.Int64 }
+// evidence is what slow yields have shown. One alone may be an accident, and going without yields slows goroutines and
+// ranks that depend on each other. So it counts for just 16 visits, and each further one for four times as many.
+type evidence struct {
+	streak atomic.Int32 // the slow yields, less the prompt ones since
+	visits atomic.Uint32
+	until  atomic.Int64
+}
 
-func (e *expiry) renew()      { e.at.Store(int64(Now() + memory)) }
-func (e *expiry) holds() bool { return Now() < time.Duration(e.at.Load()) }
+func (e *evidence) note(slow bool) {
+	streak := e.streak.Load()
+	if slow {
+		e.visits.Store(atomic.LoadUint32(&visits))
+		e.until.Store(int64(Now() + memory))
+		e.streak.Store(min(streak+1, maxStreak))
+	} else if streak > 0 {
+		e.streak.Store(streak - 1)
+	}
+}
+
+// holds reports whether there have lately been at least so many slow yields.
+func (e *evidence) holds(least int32) bool {
+	streak := e.streak.Load()
+	return streak >= least && atomic.LoadUint32(&visits)-e.visits.Load() < 4<<(2*streak) && Now() < time.Duration(e.until.Load())
+}
 
 // lostCore is the time from which a yield must have let another thread run. Such a yield spans two system calls and
 // two switches, and a kernel's defences against speculation can make a bare call last over a microsecond.
@@ -54,7 +73,7 @@ func bareSyscall() time.Duration {
 }
 
 // Starved reports whether goroutines have lately been computing on every processor.
-func Starved() bool { return starved.Load() > 0 && starvedUntil.holds() }
+func Starved() bool { return starved.holds(1) }
 
 // absence is a time in which a goroutine does without a processor.
 type absence struct {
@@ -68,13 +87,8 @@ func leave(d time.Duration) absence { return absence{Now() + d, atomic.LoadUint3
 // end notes whether the goroutine has been kept waiting by others that compute. Those that communicate can take as long,
 // but they visit this package often, and a waiter may depend on them.
 func (a absence) end() {
-	switch late, left := Now()-a.since, starved.Load(); {
-	case late < 0: // it was woken, at a time that is not known
-	case late >= lostTurn*time.Duration(1+atomic.LoadUint32(&visits)-a.visits):
-		starvedUntil.renew()
-		starved.Store(calmAfter)
-	case left > 0:
-		starved.Store(left - 1)
+	if late := Now() - a.since; late >= 0 { // or else it was woken, at a time that is not known
+		starved.note(late >= lostTurn*time.Duration(1+atomic.LoadUint32(&visits)-a.visits))
 	}
 }
 
@@ -92,22 +106,17 @@ func yieldProcessor() {
 // yieldCore offers the core to other processes, such as the rank that is being waited for, unless it has lately gone
 // to threads that compute. It returns how long that took.
 func yieldCore() time.Duration {
-	if Starved() || lostSlices.Load() > 1 && hoggedUntil.holds() {
+	if starved.holds(2) || hogged.holds(2) {
 		crowded.Store(0)
 		return 0
 	}
 	before := Now()
 	_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 	took := Now() - before
-	switch left := crowded.Load(); {
-	case took >= lostSlice:
-		hoggedUntil.renew()
-		lostSlices.Store(min(lostSlices.Load()+1, 2))
+	if took > lostCore {
 		crowded.Store(calmAfter)
-	case took > lostCore:
-		lostSlices.Store(0)
-		crowded.Store(calmAfter)
-	case left > 0:
+		hogged.note(took >= lostSlice)
+	} else if left := crowded.Load(); left > 0 {
 		crowded.Store(left - 1)
 	}
 	return took

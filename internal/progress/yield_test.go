@@ -8,7 +8,7 @@ import (
 )
 
 func TestOnlyALongAbsenceWithoutVisitsShowsStarvation(t *testing.T) {
-	starved.Store(0)
+	starved.streak.Store(0)
 	away := leave(-10 * time.Second)
 	for range 100_000 {
 		visit()
@@ -17,12 +17,23 @@ func TestOnlyALongAbsenceWithoutVisitsShowsStarvation(t *testing.T) {
 	check.Equal(t, "behind goroutines that communicate", Starved(), false)
 
 	leave(-10 * time.Second).end()
-	for range calmAfter {
-		leave(time.Hour).end()
+	leave(time.Hour).end()
+	check.Equal(t, "behind goroutines that compute, and after a sleep that was cut short", starved.streak.Swap(0), 1)
+}
+
+func TestEvidenceLastsLongerWithEachSlowYield(t *testing.T) {
+	var e evidence
+	lasts := func(slow bool) (n int) {
+		e.note(slow)
+		for e.until.Store(int64(Now() + time.Hour)); e.holds(1); n++ {
+			visit()
+		}
+		return n
 	}
-	check.Equal(t, "behind goroutines that compute, and after sleeps that were cut short", starved.Load(), calmAfter)
-	starvedUntil.at.Store(int64(Now()))
-	check.Equal(t, "once that is long ago", Starved(), false)
+	check.Equal(t, "visits", []int{lasts(true), lasts(true), lasts(false), lasts(false), lasts(true)}, []int{16, 64, 0, 0, 16})
+	e.note(true)
+	e.until.Store(int64(Now()))
+	check.Equal(t, "once that is long ago", e.holds(1), false)
 }
 
 func TestLeaderKeepsItsProcessorOnlyWithinItsShare(t *testing.T) {
