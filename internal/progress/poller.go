@@ -71,8 +71,8 @@ func (p *Poller) run() {
 			yieldCore()
 			continue
 		}
-		away := leave(backoff)
+		away := starved.leave(backoff)
 		p.bell.Sleep(backoff)
-		away.end()
+		starved.back(away, Now())
 	}
 }

@@ -51,7 +51,7 @@ func Pause(d time.Duration) {
 // transfer that is awaited, if it is known, and lengthens the spin.
 func Spin(bytes int, ready func() bool) bool {
 	if visit(); leading.CompareAndSwap(false, true) {
-		ok := lead(min(time.Duration(bytes/2), maxPatience), ready) || starved.holds(2) && keep(ready)
+		ok := lead(min(time.Duration(bytes/2), maxPatience), ready) || starved.holds(confirmed) && keep(ready)
 		leading.Store(false)
 		return ok
 	}

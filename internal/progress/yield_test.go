@@ -7,33 +7,33 @@ import (
 	"github.com/weft-hpc/weft/internal/check"
 )
 
-func TestOnlyALongAbsenceWithoutVisitsShowsStarvation(t *testing.T) {
-	starved.streak.Store(0)
-	away := leave(-10 * time.Second)
-	for range 100_000 {
-		visit()
-	}
-	away.end()
-	check.Equal(t, "behind goroutines that communicate", Starved(), false)
-
-	leave(-10 * time.Second).end()
-	leave(time.Hour).end()
-	check.Equal(t, "behind goroutines that compute, and after a sleep that was cut short", starved.streak.Swap(0), 1)
-}
-
-func TestEvidenceLastsLongerWithEachSlowYield(t *testing.T) {
-	var e evidence
-	lasts := func(slow bool) (n int) {
-		e.note(slow)
-		for e.until.Store(int64(Now() + time.Hour)); e.holds(1); n++ {
+func TestOnlyComputingInThisProcessIsEvidence(t *testing.T) {
+	const slow = time.Minute
+	e := evidence{slow: slow}
+	// lasts returns for how many visits the evidence holds after an absence.
+	lasts := func(late, used time.Duration, visited uint32) (n int) {
+		a := e.leave(0)
+		if a.visits -= visited; a.used != 0 {
+			a.used -= used
+		}
+		for e.back(a, a.due+late); e.holds(suspected); n++ {
 			visit()
 		}
 		return n
 	}
-	check.Equal(t, "visits", []int{lasts(true), lasts(true), lasts(false), lasts(false), lasts(true)}, []int{16, 64, 0, 0, 16})
-	e.note(true)
+	check.Equal(t, "behind goroutines that communicate", lasts(slow, slow, 5), 0)
+	check.Equal(t, "behind ones that compute", []int{lasts(slow, slow, 0), lasts(slow, slow, 0), lasts(slow, slow, 0)}, []int{16, 64, 256})
+	for _, step := range []struct {
+		name       string
+		late, used time.Duration
+		streak     int32
+	}{{"a sleep that was cut short", -1, 0, 3}, {"behind another process", slow, 0, 2}, {"a prompt yield", 0, 0, 1}} {
+		lasts(step.late, step.used, 0)
+		check.Equal(t, "the streak after "+step.name, e.streak.Load(), step.streak)
+	}
+	e.visits.Store(visits)
 	e.until.Store(int64(Now()))
-	check.Equal(t, "once that is long ago", e.holds(1), false)
+	check.Equal(t, "once the last slow one is long ago", e.holds(suspected), false)
 }
 
 func TestLeaderKeepsItsProcessorOnlyWithinItsShare(t *testing.T) {
