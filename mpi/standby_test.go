@@ -56,5 +56,5 @@ func TestLongReceivesAdvanceWhileGoDoesNotPoll(t *testing.T) {
 		check.OK(t, wait(first), wait(second), wait(last))
 		check.Equal(t, "the messages", [][]int{inFirst[n-9:], inSecond[n-9:], inLast[n-9:]},
 			[][]int{check.Sequence[int](n-9, 9), check.Sequence[int](n-7, 9), check.Sequence[int](n-6, 9)})
-	})
+	}, mpitest.Env("WEFT_DIRECT=off")) // only Go reads the rings of direct mode
 }
