@@ -63,6 +63,9 @@ func (library) Turn() (backoff time.Duration, woke bool) {
 	}
 	switch {
 	case pending() > 0 || serving.windows > 0:
+		if standby.thread.Running() && pace.Idle() >= linger && !progress.Starved() { // a long wait needs only the poller
+			stopStandby()
+		}
 		return backoff, woke
 	case pace.Idle() < linger || agreeing():
 		return pace.Rest(progress.MaxBackoff), woke
