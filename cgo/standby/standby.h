@@ -1,8 +1,8 @@
 /* A standby is a thread that polls a library when Go does not. With thousands of goroutines computing, the
  * poller may wait a minute for its turn, and peers would take the process for dead.
  *
- * The thread wakes every 10 ms, and more often while data moves or is about to. It runs only while it has a duty.
- * The caller owns each duty, and keeps it in place until it has been removed. */
+ * The thread wakes every 10 ms, and more often while data moves or is about to. It runs only while it has a
+ * duty. The caller owns each duty, and keeps it in place until it has been removed. */
 #ifndef WEFT_STANDBY_H
 #define WEFT_STANDBY_H
 

@@ -23,7 +23,8 @@ const (
 	// processors every 10 ms, and preempts a goroutine at its second look. A waiter has most likely got its processor at
 	// such a look, so one that gives it up just before the next has it back after 12 ms, and not 20.
 	maxKeep = 8 * time.Millisecond
-	// keepShare limits that to one part in so many of one processor's time.
+	// keepShare limits that to one part in so many of one processor's time. The share halves, down to an eighth of
+	// that, with every third time in a row that the answer does not come.
 	keepShare = 4
 )
 
@@ -33,7 +34,9 @@ var (
 	oneProc   atomic.Bool  // GOMAXPROCS was 1 when a leader last gave up
 	origin    = time.Now()
 
-	keptUntil = -keepShare * maxKeep // the time up to which the leader's share is spent; only the leader uses it
+	// Only the leader uses these:
+	keptUntil = -keepShare * maxKeep // the time up to which its share is spent
+	inVain    int                    // how many times in a row it has kept its processor for nothing
 )
 
 func init() { oneProc.Store(runtime.GOMAXPROCS(0) == 1) }
@@ -111,7 +114,12 @@ func keep(ready func() bool) (ok bool) {
 			ok = ready()
 		}
 	}
-	keptUntil += keepShare * (Now() - start)
+	if ok {
+		inVain = 0
+	} else if limit > 0 {
+		inVain++
+	}
+	keptUntil += keepShare * (Now() - start) << min(inVain/3, 3)
 	return ok
 }
 
