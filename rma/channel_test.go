@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -97,6 +98,43 @@ func TestChannels(t *testing.T) {
 				check.Equal(t, "at the end", []any{buf, err == io.EOF}, []any{[]int32{5}, true}) //nolint:errorlint // never wrapped
 			}
 			wait()
+		},
+		"messages are written and read in place": func(t *testing.T, l link) {
+			s, in := check.Must(rma.NewSender[float64](l.mesh, l.peer, 1)), check.Must(rma.NewInbox[float64](l.mesh, 1, 1))
+			lengths := []int{0, 1, 1, 100, 100, 3000, 1 << 17}
+			wait := check.Go(t, 1, func(int) (err error) {
+				for i, n := range lengths {
+					err = errors.Join(err, s.SendFunc(t.Context(), n, func(msg []float64) error {
+						copy(msg, check.Sequence[float64](i, n))
+						return nil
+					}))
+				}
+				return errors.Join(err, s.Close())
+			})
+			for i, n := range lengths {
+				check.OK(t, in.RecvFunc(t.Context(), func(msg []float64, from int) error {
+					check.Equal(t, "message", rma.Message[float64]{Data: msg, From: from}, rma.Message[float64]{Data: check.Sequence[float64](i, n), From: l.peer})
+					check.Equal(t, "misalignment", reflect.ValueOf(msg).Pointer()%8, 0)
+					return nil
+				}))
+			}
+			check.Is(t, in.RecvFunc(t.Context(), func([]float64, int) error { return nil }), io.EOF)
+			wait()
+		},
+		"calls in place check their arguments, and allocate nothing": func(t *testing.T, l link) {
+			s, r := check.Must(rma.NewSender[int32](l.mesh, l.world.Rank(), 1)), check.Must(rma.NewReceiver[int32](l.mesh, l.world.Rank(), 1))
+			ignore := func([]int32) error { return nil }
+			check.Is(t, s.SendFunc(t.Context(), -1, ignore), mpi.ErrInvalid, "Sender.SendFunc", "-1")
+			check.Is(t, s.SendFunc(t.Context(), 1<<62, ignore), mpi.ErrInvalid, "memory")
+			check.Is(t, s.SendFunc(t.Context(), 1, nil), mpi.ErrInvalid, "fill is nil")
+			check.Is(t, r.RecvFunc(t.Context(), nil), mpi.ErrInvalid, "use is nil")
+			check.Is(t, r.RecvFunc(soon(t), ignore), context.DeadlineExceeded, "Receiver.RecvFunc")
+			for _, n := range []int{1, 1 << 16} {
+				check.NoAllocs(t, "a message in place", func() {
+					check.Must(0, s.SendFunc(t.Context(), n, func(msg []int32) error { msg[0] = int32(n); return nil }))
+					check.Must(0, r.RecvFunc(t.Context(), ignore))
+				})
+			}
 		},
 		"ids are used again, in order, before the receiver exists": func(t *testing.T, l link) {
 			for i := range int32(3) {

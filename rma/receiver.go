@@ -52,6 +52,26 @@ func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	return layout.Elements[T](msg), err
 }
 
+// RecvFunc calls use with the next message, where that lies in the channel's memory. It waits and fails as
+// [Receiver.Recv] does, and mixes freely with it. use may change msg, but must not keep it. The message is consumed even
+// if use returns an error or panics, and the channel goes on; its error is returned as it is.
+//
+// The message keeps its room in the channel until use returns, and use has the receiver to itself: other receives wait
+// for it, and so does closing the receiver or its mesh. So use must do none of those, or it waits for itself.
+//
+// A message that does not lie in one piece, aligned for T, is first received into a buffer of Weft's, as by Recv. That
+// happens to those that [Sender.SendFunc] lists. Of those from [Sender.Send], it happens also to long ones, and to every
+// other one if T is aligned to 8 bytes.
+func (r *Receiver[T]) RecvFunc(ctx context.Context, use func(msg []T) error) error {
+	if use == nil {
+		return fault.Wrap("Receiver.RecvFunc", fault.None, errNilUse)
+	}
+	var element T
+	return r.core().RecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, _ int) error { return use(layout.Elements[T](msg)) })
+}
+
+var errNilUse = fault.Invalid("use is nil")
+
 // All ranges over the messages until io.EOF. Any other error is yielded, and ends the range. Each message is
 // valid only until the next, whose memory it shares.
 func (r *Receiver[T]) All(ctx context.Context) iter.Seq2[[]T, error] {
@@ -126,6 +146,16 @@ func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
 	raw, from, err := in.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](raw), from, err
+}
+
+// RecvFunc is as [Receiver.RecvFunc], and also gives use the sender's rank. An error that concerns one sender has its
+// rank as the Peer of the [mpi.Error].
+func (in *Inbox[T]) RecvFunc(ctx context.Context, use func(msg []T, from int) error) error {
+	if use == nil {
+		return fault.Wrap("Inbox.RecvFunc", fault.None, errNilUse)
+	}
+	var element T
+	return in.core().RecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, from int) error { return use(layout.Elements[T](msg), from) })
 }
 
 // All is as [Receiver.All].

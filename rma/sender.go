@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/fault"
@@ -58,6 +59,41 @@ func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
 		return nil
 	}
 	return s.core().Send(ctx, layout.Bytes(msg))
+}
+
+// SendFunc sends a message of n elements, which fill writes straight into the channel's memory. It waits as [Sender.Send]
+// does, and mixes freely with it. The elements hold anything at first, so fill must set them all, and it must not keep
+// msg. If fill returns an error or panics, nothing is sent and the channel goes on; its error is returned as it is.
+//
+// fill runs at most once, and has the sender to itself: other sends wait for it, TrySend reports false, and closing the
+// sender or its mesh waits too. So fill must do none of those, or it waits for itself.
+//
+// A message that cannot lie in one piece is filled in a buffer of Weft's, and sent from there as by Send. That happens to
+//   - one that wraps around the end of the ring, or is under 256 bytes and would not be aligned for T there;
+//   - one that is longer than 16 KiB or about a quarter of the ring (see [Buffer]), if it goes to another host, is over 4 MiB,
+//     or finds no room in the pool. Otherwise it takes a block of the pool, and two such may be in flight.
+func (s *Sender[T]) SendFunc(ctx context.Context, n int, fill func(msg []T) error) error {
+	var element T
+	size, err := messageSize(n, int(unsafe.Sizeof(element)))
+	if err == nil && fill == nil {
+		err = fault.Invalid("fill is nil")
+	}
+	if err != nil {
+		return fault.Wrap("Sender.SendFunc", fault.None, err)
+	}
+	return s.core().SendFunc(ctx, size, int(unsafe.Alignof(element)), func(msg []byte) error { return fill(layout.Elements[T](msg)) })
+}
+
+// messageSize returns the bytes in n elements of a size, if this host could hold them.
+func messageSize(n, size int) (int, error) {
+	const surelyFits = 1 << 26 // spares shorter messages a system call
+	switch {
+	case n < 0:
+		return 0, fault.Invalid("the length is %d", n)
+	case n > surelyFits || n*size > surelyFits:
+		return n * size, checkMemory(n, max(size, 1))
+	}
+	return n * size, nil
 }
 
 // TrySend sends msg only if that needs no wait for the receiver, and reports whether it did. A message that

@@ -36,7 +36,7 @@ type trafficCase struct {
 // buffers returns how many messages' worth of memory one goroutine of the case takes.
 func (c trafficCase) buffers(ranks int) int {
 	switch name, _, _ := strings.Cut(c.name, "/"); name {
-	case "ChannelStream", "ChannelDepth1", "SendStream", "SendBurst", "FabricStream":
+	case "ChannelStream", "ChannelSum", "ChannelSumInPlace", "ChannelDepth1", "SendStream", "SendBurst", "FabricStream":
 		return 1
 	case "FabricRequests", "Halo":
 		return 4
@@ -51,6 +51,8 @@ func (c trafficCase) buffers(ranks int) int {
 var trafficCases = []trafficCase{
 	{"ChannelStream", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints) }},
 	{"ChannelDepth1", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelStream(id, ints, rma.Depth(1)) }},
+	{"ChannelSum", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelSum(id, ints, false) }},
+	{"ChannelSumInPlace", oneWay, func(b *bench, id, ints int) (lane, error) { return b.channelSum(id, ints, true) }},
 	{"ChannelPingPong", bounce, (*bench).channelPingPong},
 	{"EpochStream", oneWay, (*bench).epochStream},
 	{"SendStream", oneWay, (*bench).sendStream},

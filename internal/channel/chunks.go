@@ -31,8 +31,34 @@ func (c chunks) reserve(s *Sender, n, _ int) grant {
 }
 
 func (c chunks) cancel(s *Sender, g grant) {
-	s.outside--
+	s.outside -= chunksIn(g.size)
 	c.pool().Put(g.at)
+}
+
+// chunksIn returns the credit that a piece of n bytes takes.
+func chunksIn(n int) uint32 { return uint32(shm.Slot(n) / shm.ChunkSize) }
+
+// reserveBlock lets a channel go beyond maxOutside for two blocks, so that one is filled while the other is read.
+func (c chunks) reserveBlock(s *Sender, n int) (g grant, block []byte, later bool) {
+	if n > shm.MaxBlock || shm.Slot(n) > c.pool().Size {
+		return grant{}, nil, false
+	}
+	taken, need := s.outside-s.pipe.returned.Load(), chunksIn(n)
+	if taken+need > max(maxOutside/shm.ChunkSize, 2*need) {
+		return grant{}, nil, true
+	}
+	at := c.pool().GetBlock(n)
+	if at == 0 {
+		return grant{}, nil, false
+	}
+	s.outside += need
+	block, _ = c.pool().Block(at, n) // this rank has mapped its own blocks
+	return grant{at, n}, block, false
+}
+
+func (c chunks) inPlace(g grant) []byte {
+	block, _ := c.pool().Block(g.at, g.size) // take then reports the error
+	return block
 }
 
 func (c chunks) put(_ context.Context, s *Sender, g grant, rest []byte) {
@@ -40,12 +66,13 @@ func (c chunks) put(_ context.Context, s *Sender, g grant, rest []byte) {
 	s.put(ring.Ref, g.record())
 }
 
-// read copies a piece out of its chunk, which the caller gives back.
-func (c chunks) read(rd *reader, at uint64, dst []byte) error {
-	chunk, err := c.pool().Bytes(at, len(dst))
-	copy(dst, chunk)
-	rd.returned.Add(1)
-	return err
+func (c chunks) take(rd *reader, at uint64, dst []byte, _ bool) (bool, error) {
+	piece, err := c.pool().Block(at, len(dst))
+	if err == nil {
+		copy(dst, piece)
+		rd.route.giveBack(rd.pipe, grant{at, len(dst)})
+	}
+	return err == nil, err
 }
 
 // putUnread gives back the chunks of a channel whose ends have both closed, and those that nobody uses to the system.

@@ -104,7 +104,7 @@ func (r *networkRoute) store(x *proxy, records []byte) bool {
 	}
 	for rest := records; len(rest) > 0; {
 		kind, n := ring.Decode(binary.NativeEndian.Uint32(rest))
-		if kind == 0 || kind > ring.Abort || ring.Span(n) > len(rest) || kind == ring.Ref && !r.expect(x, rest[ring.Word:][:n]) {
+		if kind == 0 || kind == ring.Jump || ring.Span(n) > len(rest) || kind == ring.Ref && !r.expect(x, rest[ring.Word:][:n]) {
 			return false
 		}
 		rest = rest[ring.Span(n):]

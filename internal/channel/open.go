@@ -32,7 +32,7 @@ func (lim Limits) sizes(l *layout.Layout, senders int) (full, least int) {
 	case lim.Buffer != nil:
 		full, least = 0, *lim.Buffer+*lim.Buffer/1024+64 // with the words that frame one such message
 	case lim.Depth != nil:
-		each := max(64, ring.Span(l.Size))
+		each := max(64, ring.Span(l.Size)+ring.Word) // with a Pad
 		least = ring.Reserve + ring.Word + min(*lim.Depth, maxForDepth/each)*each
 	}
 	return (max(full, least) + 63) &^ 63, least

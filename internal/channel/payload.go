@@ -100,6 +100,11 @@ func (r *networkRoute) buffer(n int) []byte {
 
 func (*networkRoute) capacity() (all, piece int) { return maxPayload, maxPayload }
 
+// The two ends share no memory, so no piece is in a block.
+func (*networkRoute) reserveBlock(*Sender, int) (grant, []byte, bool) { return grant{}, nil, false }
+func (*networkRoute) inPlace(grant) []byte                            { return nil }
+func (*networkRoute) giveBack(*pipe, grant)                           {}
+
 func (r *networkRoute) reserve(s *Sender, n, least int) grant {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -128,6 +128,16 @@ type route interface {
 	// take copies a piece to dst, which has its size, and reports whether it has come. Only if direct is set may it wait
 	// for that, or leave dst with a library meanwhile.
 	take(rd *reader, at uint64, dst []byte, direct bool) (bool, error)
+
+	// Where both ends see the same memory, a whole message can be one piece, which is written and read in place.
+
+	// reserveBlock takes the credit and the memory for such a message of n bytes. If it returns no block, later says
+	// whether to wait for the receiver and try again.
+	reserveBlock(s *Sender, n int) (g grant, block []byte, later bool)
+	// inPlace returns the memory of a piece, or nil if that has to be copied with take.
+	inPlace(g grant) []byte
+	// giveBack returns the memory and the credit of a piece that has been read in place.
+	giveBack(p *pipe, g grant)
 }
 
 // urgency says why a sender wants its full circle.
@@ -150,6 +160,19 @@ const (
 	beginSize = 8
 	refSize   = 12
 )
+
+func beginRecord(size int) []byte {
+	var begin [beginSize]byte
+	binary.LittleEndian.PutUint64(begin[:], uint64(size))
+	return begin[:]
+}
+
+// sizeAt returns the length of the message that the Begin record at c begins.
+func sizeAt(c *ring.Cursor) int {
+	var begin [beginSize]byte
+	c.Read(begin[:])
+	return int(binary.LittleEndian.Uint64(begin[:]))
+}
 
 func (g grant) record() []byte {
 	var ref [refSize]byte

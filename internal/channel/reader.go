@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"encoding/binary"
 	"errors"
 	"sync/atomic"
 
@@ -70,11 +69,10 @@ func (rd *reader) takeWhole(buf []byte, n int) []byte {
 
 // takeBegin returns the length of the message that the next record begins.
 func (rd *reader) takeBegin() int {
-	var payload [beginSize]byte
-	rd.ring.Read(payload[:])
+	size := sizeAt(&rd.ring.Cursor)
 	rd.advance(beginSize, false)
 	rd.filled = 0
-	return int(binary.LittleEndian.Uint64(payload[:]))
+	return size
 }
 
 // takePieces copies the pieces that have come into msg, from filled on, and reports whether that is complete. direct is

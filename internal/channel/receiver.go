@@ -50,6 +50,7 @@ type Receiver struct {
 	lately    int       // the length of the last message, if that came in pieces from another host
 	remaining int       // the senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
+	held      held      // the message that a RecvFunc reads in place
 
 	news    atomic.Bool // woken, admitted or notices has grown
 	wokenMu sync.Mutex  // guards woken; no other lock is taken while it is held
@@ -121,23 +122,31 @@ func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, 
 		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
 	}
 	if from, err = r.peer, r.lock.Acquire(ctx); err == nil {
-		if msg, from, err = r.recv(ctx, buf); err == nil {
+		if msg, from, err = r.recv(ctx, buf, 0); err == nil {
 			r.meter.Add(len(msg) - len(buf))
 		}
 		r.lock.Release()
 	}
-	switch {
-	case err == nil:
-		return msg, from, nil
-	case err == io.EOF: //nolint:errorlint // the cause of a context may be io.EOF too
-		return buf, from, err
-	case r.inbox():
-		return buf, from, fault.Wrap("Inbox.Recv", from, fmt.Errorf("channel %d: %w", r.id, err))
+	if err != nil {
+		return buf, from, r.wrap("Recv", from, err)
 	}
-	return buf, from, fault.Wrap("Receiver.Recv", from, fmt.Errorf("channel %d: %w", r.id, err))
+	return msg, from, nil
 }
 
-func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
+func (r *Receiver) wrap(method string, from int, cause error) error {
+	kind := "Receiver."
+	switch {
+	case cause == io.EOF: //nolint:errorlint // the cause of a context may be io.EOF too
+		return cause
+	case r.inbox():
+		kind = "Inbox."
+	}
+	return fault.Wrap(kind+method, from, fmt.Errorf("channel %d: %w", r.id, cause))
+}
+
+// recv waits for a message, and appends it to buf. If align is not 0, it may instead hold the message where it lies, if
+// that is aligned to so many bytes.
+func (r *Receiver) recv(ctx context.Context, buf []byte, align int) ([]byte, int, error) {
 	for {
 		if r.ref.Closed() {
 			return nil, r.peer, errReceiverClosed
@@ -148,7 +157,7 @@ func (r *Receiver) recv(ctx context.Context, buf []byte) ([]byte, int, error) {
 		if from, err := r.admit(); err != nil {
 			return nil, from, err
 		}
-		if msg, from, err := r.scan(ctx, buf); from != fault.None {
+		if msg, from, err := r.scan(ctx, buf, align); from != fault.None {
 			return msg, from, err
 		}
 		if r.remaining == 0 {
@@ -222,13 +231,19 @@ func (r *Receiver) remove() {
 }
 
 // scan gives each active reader its turn, and returns the first message or error, and its rank, or else fault.None.
-func (r *Receiver) scan(ctx context.Context, buf []byte) ([]byte, int, error) {
+func (r *Receiver) scan(ctx context.Context, buf []byte, align int) ([]byte, int, error) {
 	r.streaming = false
 	for turns := len(r.active); turns > 0 && r.current != nil; turns-- {
 		var msg []byte
 		var err error
 		rd, done := r.current, false
-		switch kind, n := rd.ring.Peek(); {
+		kind, n := rd.ring.Peek()
+		if align != 0 {
+			msg = r.hold(rd, kind, n, align)
+		}
+		switch {
+		case msg != nil:
+			r.lately, done = 0, true
 		case kind == ring.Whole:
 			r.lately, rd.misses = 0, 0
 			r.turnTo(r.next + 1)
@@ -242,6 +257,10 @@ func (r *Receiver) scan(ctx context.Context, buf []byte) ([]byte, int, error) {
 				turns++
 				continue
 			}
+		case kind == ring.Pad:
+			rd.advance(n, false)
+			turns++
+			continue
 		case kind != 0:
 			err = transport.ErrGarbled
 		case rd.ended() && rd.ring.Empty():

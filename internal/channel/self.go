@@ -48,8 +48,7 @@ func (r *selfRoute) release(p *pipe) {
 	}
 }
 
-func (r *selfRoute) take(rd *reader, at uint64, dst []byte, _ bool) (bool, error) {
-	err := r.read(rd, at, dst)
-	r.pool().Put(at)
-	return true, err
+func (r *selfRoute) giveBack(p *pipe, g grant) {
+	r.pool().Put(g.at)
+	p.returned.Add(chunksIn(g.size))
 }

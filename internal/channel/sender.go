@@ -3,7 +3,6 @@ package channel
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -48,7 +47,7 @@ type Sender struct {
 
 	mesh *Mesh
 	address
-	blocked atomic.Bool // a Send is waiting for room
+	blocked atomic.Bool // a Send is waiting for room, or a SendFunc for its callback
 	ref     handle.Ref
 }
 
@@ -211,8 +210,7 @@ func (s *Sender) sendPieces(ctx context.Context, msg []byte) error {
 		s.ring.Write(ring.Part, msg[:lead])
 		rest = msg[lead:]
 	}
-	// A short message keeps to the ring, so that a channel which can still grow takes no chunk for it.
-	outside := s.inRing(len(msg)) > s.ring.Room() || s.ring.Size() >= s.fullSize
+	outside := s.goesOutside(len(msg))
 	for len(rest) > 0 {
 		var g grant
 		err := fault.Ended(ctx)
@@ -242,10 +240,14 @@ func (s *Sender) sendPieces(ctx context.Context, msg []byte) error {
 	return nil
 }
 
+// goesOutside reports whether a message that is too long for one record should leave the ring. A short one does not, so
+// that a channel which can still grow takes no chunk for it.
+func (s *Sender) goesOutside(n int) bool {
+	return s.inRing(n) > s.ring.Room() || s.ring.Size() >= s.fullSize
+}
+
 func (s *Sender) putBegin(size int) {
-	var payload [beginSize]byte
-	binary.LittleEndian.PutUint64(payload[:], uint64(size))
-	if s.ring.Write(ring.Begin, payload[:]); !s.Remote { // between hosts, it goes with the first piece
+	if s.ring.Write(ring.Begin, beginRecord(size)); !s.Remote { // between hosts, it goes with the first piece
 		s.pipe.wakeIfParked(receiving)
 	}
 }

@@ -46,15 +46,19 @@ func (j *job) sendAtRandom(rng *rand.Rand, from, id int, data []byte) (sent [][]
 	defer s.Close()
 	for range rng.IntN(20) {
 		msg, ok := data[rng.IntN(1000):][:rng.IntN(1<<rng.IntN(21))], true
+		send := s.Send
+		if rng.IntN(2) == 0 {
+			send = func(ctx context.Context, msg []byte) error { return sendInPlace(ctx, s, msg) }
+		}
 		switch rng.IntN(8) {
 		case 0:
 			ok, _ = s.TrySend(msg) // which refuses what can never fit
 		case 1:
 			ctx, cancel := context.WithTimeout(j.Context(), time.Duration(rng.IntN(300))*time.Microsecond)
-			ok = s.Send(ctx, msg) == nil
+			ok = send(ctx, msg) == nil
 			cancel()
 		default:
-			check.Must(0, s.Send(j.Context(), msg))
+			check.Must(0, send(j.Context(), msg))
 		}
 		if ok {
 			sent = append(sent, msg)
@@ -80,7 +84,11 @@ func TestInboxGetsJustWhatWasAcceptedOnAllRoutesAtOnce(t *testing.T) {
 			if rng.IntN(3) == 0 {
 				ctx, cancel = context.WithTimeout(ctx, time.Duration(rng.IntN(200))*time.Microsecond)
 			}
-			msg, from, err := in.Recv(ctx, buf)
+			recv := in.Recv
+			if rng.IntN(2) == 0 {
+				recv = func(ctx context.Context, buf []byte) ([]byte, int, error) { return recvInPlace(ctx, in, buf) }
+			}
+			msg, from, err := recv(ctx, buf)
 			if cancel(); err == nil {
 				got[from] = append(got[from], bytes.Clone(msg))
 			} else if ended = errors.Is(err, io.EOF); !ended {

@@ -116,12 +116,9 @@ func (r *sharedRoute) free(offset uint64) {
 	r.host.Free(offset, blockSize)
 }
 
-func (r *sharedRoute) take(rd *reader, at uint64, dst []byte, _ bool) (bool, error) {
-	if err := r.read(rd, at, dst); err != nil {
-		return false, err
-	}
-	r.host.PutFor(rd.peer, at)
-	return true, nil
+func (r *sharedRoute) giveBack(p *pipe, g grant) {
+	r.host.PutFor(p.peer, g.at)
+	p.returned.Add(chunksIn(g.size))
 }
 
 // receive deals with all that has been posted to this rank. The mesh is locked, here and below.

@@ -15,7 +15,7 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	if s.Quick(msg) {
 		return true, nil
 	}
-	for !s.lock.Try() { // its holder is about to let go, unless it waits for room
+	for !s.lock.Try() { // its holder is about to let go, unless it is blocked
 		if s.blocked.Load() && !s.ref.Closed() {
 			return false, nil
 		}

@@ -6,7 +6,7 @@
 // the writer clears it, and only then stores the record's own word. So a lone message costs the reader one cache miss.
 // The reader publishes a Count of all that it has consumed, from which the writer works out its room.
 //
-//	stream  = (message | Jump)*
+//	stream  = (message | Jump | Pad)*
 //	message = Whole | Begin (Part | Ref)* [Abort]
 package ring
 
@@ -26,6 +26,7 @@ const (
 	Ref                   // where a piece lies outside the ring
 	Abort                 // the pieces so far are to be dropped
 	Jump                  // the next record is at the start of another circle, which the ring's user knows
+	Pad                   // nothing; it moves the next record's payload to a multiple of 8 bytes
 )
 
 const (
@@ -89,6 +90,20 @@ func (c *Cursor) Read(dst []byte) {
 	if n := copy(dst, c.circle()[c.at+Word:]); n < len(dst) {
 		copy(dst[n:], c.circle())
 	}
+}
+
+// InPlace returns the payload of the next record, which has n bytes, where it lies. It returns nil if the record does
+// not end before the circle does, or if the payload is not aligned to align bytes, which is a power of two.
+func (c *Cursor) InPlace(n, align int) []byte {
+	if c.at+Span(n) >= c.size || !c.Aligned(align) {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Add(c.base, c.at+Word)), n)
+}
+
+// Aligned reports whether the payload of the next record is aligned to align bytes, which is a power of two.
+func (c *Cursor) Aligned(align int) bool {
+	return (uintptr(c.base)+uintptr(c.at+Word))&uintptr(align-1) == 0
 }
 
 // Skip moves past the next record, whose payload has n bytes.

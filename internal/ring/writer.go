@@ -42,7 +42,17 @@ func (w *Writer) Write(kind Kind, payload []byte) {
 	w.publish(uint32(len(payload))<<kindBits|uint32(kind), payload)
 }
 
-func (w *Writer) publish(word uint32, rest []byte) {
+// WritePair adds two records, and the reader sees the first only once it can see the second.
+func (w *Writer) WritePair(kind Kind, payload []byte, nextKind Kind, next []byte) {
+	first := w.fill(payload)
+	w.Write(nextKind, next)
+	atomic.StoreUint32(first, uint32(len(payload))<<kindBits|uint32(kind))
+}
+
+func (w *Writer) publish(word uint32, rest []byte) { atomic.StoreUint32(w.fill(rest), word) }
+
+// fill writes all of a record but its word, whose address it returns.
+func (w *Writer) fill(rest []byte) *uint32 {
 	first := w.Word()
 	if n := copy(w.circle()[w.at+Word:], rest); n < len(rest) {
 		copy(w.circle(), rest[n:])
@@ -50,7 +60,7 @@ func (w *Writer) publish(word uint32, rest []byte) {
 	w.Skip(len(rest))
 	w.room, w.tail = w.room-Span(len(rest)), w.tail+Count(Span(len(rest)))
 	*w.Word() = 0
-	atomic.StoreUint32(first, word)
+	return first
 }
 
 // Pad fills the rest of the circle with a record whose payload is not written, so that the next one need not wrap around.

@@ -215,6 +215,8 @@ func rows(mpich bool) []row {
 		faster("Channels, 1 pair, against (a)", reference(1), weft("ChannelStream", 4, 1), 40),
 		faster("Channels, 1 pair, against (b)", twoSided(1), weft("ChannelStream", 4, 1), 3),
 		faster("Channels, 1 MiB, against MPI_Send", blocking(1<<20), weft("ChannelStream", 1<<20, 1), 1),
+		faster("Channels, 1 MiB filled and summed in place, against Send and Recv",
+			weft("ChannelSum", 1<<20, 1), weft("ChannelSumInPlace", 1<<20, 1), 1.5),
 		excess("Send/Recv ping-pong, 8 B, against (c)", twoSidedBounce(8), weft("SendPingPong", 8, 1), atMost(100)),
 		long("64 KiB", 64<<10),
 		long("1 MiB", 1<<20),
