@@ -30,9 +30,9 @@ type chanSettings channel.Limits
 func Depth(messages int) ChanOption { return func(s *chanSettings) { s.Depth = &messages } }
 
 // Buffer sets the size of the channel's own ring, up to 1 GiB. A message takes its size, rounded up to 4
-// bytes, and 4 more. The default is about 32 KiB for a rank's first 64 open senders, 4 KiB up to the
-// 1,024th, and 1 KiB after that. A default ring starts at 1 KiB and grows as it is used, but not into the last
-// sixteenth of /dev/shm. With Buffer or Depth, [NewSender] takes the room at once, or fails.
+// bytes, and 4 more; SendFunc may take another 4 to align it. The default is about 32 KiB for a rank's first 64 open
+// senders, 4 KiB up to the 1,024th, and 1 KiB after that. A default ring starts at 1 KiB and grows as it is used, but not
+// into the last sixteenth of /dev/shm. With Buffer or Depth, [NewSender] takes the room at once, or fails.
 //
 // Longer messages stream through. They also borrow up to 1 MiB from a pool that the rank's senders share,
 // while it lasts.

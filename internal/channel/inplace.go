@@ -8,7 +8,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
-	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/ring"
 )
 
@@ -114,8 +113,7 @@ func (s *Sender) commit(ctx context.Context, d *draft) error {
 		s.meter.Add(n)
 		ring.Publish(unsafe.Pointer(unsafe.SliceData(d.msg)), n)
 	}
-	progress.Fence()
-	s.pipe.wakeIfParked(receiving)
+	s.pipe.fenceAndWake(receiving)
 	return nil
 }
 

@@ -29,8 +29,7 @@ const (
 	sending
 )
 
-// The bits of header.flags. An end parks by setting its bit and looking at the ring again. The other end publishes,
-// then loads the flags, and wakes it if the bit is set.
+// The bits of header.flags. park.go has the protocol for the first two and the last.
 const (
 	receiverParked = 1 << receiving
 	senderParked   = 1 << sending
@@ -38,6 +37,7 @@ const (
 	refused        = 1 << 3 // the receiver has closed, or will never open
 	wrongType      = 1 << 4 // with refused
 	announced      = 1 << 5 // the receiver's rank knows of the channel
+	unfenced       = 1 << 6 // the ends' quick paths publish without a fence
 )
 
 // terms is what a sender says about its channel.
@@ -189,27 +189,6 @@ func grantAt(c *ring.Cursor) grant {
 	var ref [refSize]byte
 	c.Read(ref[:])
 	return grantIn(ref[:])
-}
-
-func (p *pipe) setParked(s side, parked bool) {
-	if parked {
-		p.flags.Or(1 << s)
-	} else if p.flags.Load()&(1<<s) != 0 {
-		p.flags.And(^(1 << s))
-	}
-}
-
-// wakeIfParked wakes the end on one side if it has parked. The caller has just published something.
-func (p *pipe) wakeIfParked(s side) {
-	if p.flags.Load()&(1<<s) != 0 {
-		p.wakeParked(s)
-	}
-}
-
-func (p *pipe) wakeParked(s side) {
-	if p.flags.And(^(1<<s))&(1<<s) != 0 {
-		p.route.wake(p, s)
-	}
 }
 
 // signal wakes an end in this process.

@@ -55,6 +55,7 @@ func (rd *reader) follow() error {
 	if err == nil {
 		rd.ring.Follow(full)
 		rd.jumped = true
+		rd.dropFences()
 		rd.wakeIfParked(sending)
 	}
 	return err

@@ -51,6 +51,7 @@ type Receiver struct {
 	remaining int       // the senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
 	held      held      // the message that a RecvFunc reads in place
+	recheck   recheck
 
 	news    atomic.Bool // woken, admitted or notices has grown
 	wokenMu sync.Mutex  // guards woken; no other lock is taken while it is held
@@ -105,8 +106,8 @@ func (r *Receiver) Quick(buf []byte) int {
 		if kind, n := ring.Decode(word); kind == ring.Whole && n != 0 && n <= cap(buf)-len(buf) && rd.ring.Straight(n) {
 			r.meter.Add(n)
 			ring.Move(unsafe.Add(unsafe.Pointer(unsafe.SliceData(buf)), len(buf)), rd.ring.Take(n), n)
-			if rd.ring.Free(); rd.parked.Load()&senderParked != 0 {
-				rd.wakeParked(sending)
+			if rd.ring.Release(); mayNeedWaking(rd.parked.Load(), sending) {
+				rd.fenceAndWake(sending)
 			}
 			r.lock.ReleaseBrief()
 			return n
@@ -299,7 +300,7 @@ func (r *Receiver) miss(rd *reader) {
 	r.remove()
 	r.idle, rd.misses = r.idle+1, 0
 	rd.idle.Store(true)
-	if rd.setParked(receiving, true); rd.ready() {
+	if rd.flags.Or(receiverParked); rd.ready() {
 		rd.wake()
 	}
 }
@@ -360,7 +361,7 @@ func (r *Receiver) ready() bool {
 
 func (r *Receiver) park(parked bool) {
 	for _, rd := range r.active {
-		rd.setParked(receiving, parked)
+		r.recheck.park(rd.pipe, receiving, parked, r.Signal)
 	}
 }
 

@@ -44,6 +44,7 @@ type Sender struct {
 	outside  uint32 // the chunks that it has taken, modulo 2^32
 	grants   []grant
 	copier   copier.Copier
+	recheck  recheck
 
 	mesh *Mesh
 	address
@@ -52,7 +53,7 @@ type Sender struct {
 }
 
 // Quick sends a short message if the end is free and room is known to be there, and reports whether it did. It is kept
-// apart from Send, whose calls and spilled registers would cost more than its two atomic instructions.
+// apart from Send, whose calls and spilled registers would cost more than its atomic instruction.
 func (s *Sender) Quick(msg []byte) bool {
 	if s == nil || !s.lock.TryBrief() {
 		return false
@@ -66,8 +67,8 @@ func (s *Sender) Quick(msg []byte) bool {
 	s.meter.Add(n)
 	ring.Move(payload, unsafe.Pointer(unsafe.SliceData(msg)), n)
 	ring.Publish(payload, n)
-	if progress.Fence(); s.flags.Load()&receiverParked != 0 {
-		s.pipe.wakeParked(receiving)
+	if mayNeedWaking(s.flags.Load(), receiving) {
+		s.pipe.fenceAndWake(receiving)
 	}
 	s.lock.ReleaseBrief()
 	return true
@@ -176,7 +177,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	}
 	if !ready() {
 		s.blocked.Store(true)
-		err := s.mesh.Await(ctx, &s.Waiter, size, ready, func(parked bool) { s.pipe.setParked(sending, parked) })
+		err := s.mesh.Await(ctx, &s.Waiter, size, ready, func(parked bool) { s.recheck.park(s.pipe, sending, parked, s.Signal) })
 		if s.blocked.Store(false); err != nil {
 			return err
 		}

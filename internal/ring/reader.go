@@ -3,6 +3,8 @@ package ring
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // Reader is the end that consumes records.
@@ -49,3 +51,8 @@ func (r *Reader) Take(n int) unsafe.Pointer {
 
 // Free tells the writer what has been consumed.
 func (r *Reader) Free() { r.head.Store(uint64(r.consumed)) }
+
+// Release is Free with a cheaper store. A later load may pass it, unless progress.Fence comes between.
+func (r *Reader) Release() {
+	progress.StoreRelease((*uint64)(unsafe.Pointer(r.head)), uint64(r.consumed))
+}
