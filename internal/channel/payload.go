@@ -112,7 +112,10 @@ func (r *networkRoute) reserve(s *Sender, n, least int) grant {
 	if n > copyLimit && least < n {
 		n -= ring.Word // a payload cannot be withdrawn, so the message ends only after that has left
 	}
-	left := min(maxPending-int(x.outside-x.returned.Load()), shm.MaxPool-r.outside, maxPayload)
+	if r.creditLeft(x) < min(n, maxPayload) { // a sender that never has to wait may not have polled for a while
+		r.link.Drain(false)
+	}
+	left := r.creditLeft(x)
 	if left < int(charge(least)) || x.flags.Load()&refused != 0 {
 		return grant{}
 	}
@@ -120,6 +123,11 @@ func (r *networkRoute) reserve(s *Sender, n, least int) grant {
 	x.outside += charge(n)
 	r.outside += int(charge(n))
 	return grant{size: n}
+}
+
+// creditLeft returns the length of the longest payload that a channel may send now.
+func (r *networkRoute) creditLeft(x *proxy) int {
+	return min(maxPending-int(x.outside-x.returned.Load()), shm.MaxPool-r.outside, maxPayload)
 }
 
 func (r *networkRoute) cancel(s *Sender, g grant) {
@@ -213,9 +221,6 @@ func (r *networkRoute) take(rd *reader, _ uint64, dst []byte, direct bool) (bool
 	} else if !b.started {
 		r.start(b, nil)
 	}
-	if x.owed() >= maxPayload/4 { // while the sender is busy with this one
-		r.catchUp(x.to, true)
-	}
 	r.mu.Unlock()
 	if direct {
 		_ = r.Await(context.Background(), &rd.owner.Waiter, len(dst), b.ended.Load, func(bool) {}) // fails only when the context ends
@@ -233,5 +238,10 @@ func (r *networkRoute) take(rd *reader, _ uint64, dst []byte, direct bool) (bool
 	defer r.mu.Unlock()
 	x.payloads = slices.Delete(x.payloads, 0, 1)
 	r.recycle(b)
+	// The receiver is idle until the sender's next frame comes. Later, this credit would delay the next payload.
+	if x.owed() >= maxPayload/4 {
+		r.list(x)
+		r.catchUp(x.to, true)
+	}
 	return err == nil, err
 }
