@@ -343,9 +343,12 @@ func TestInboxTakesTurnsAndEndsWhenAllHaveClosed(t *testing.T) {
 			}
 			check.OK(t, s.Close())
 		}
-		if check.OK(t, world.Barrier()); world.Rank() != 0 {
+		// A rank's channels arrive in order, so the end of these shows that all the above has. A barrier might overtake it.
+		if check.OK(t, check.Must(rma.NewSender[int](mesh, 0, 3)).Close()); world.Rank() != 0 {
 			return
 		}
+		_, _, err := check.Must(rma.NewInbox[int](mesh, 3, 4)).Recv(t.Context(), nil)
+		check.Is(t, err, io.EOF)
 		in := check.Must(rma.NewInbox[int](mesh, 1, 7))
 		_, from, err := in.Recv(t.Context(), nil)
 		check.Is(t, err, mpi.ErrType, "float64")
