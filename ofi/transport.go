@@ -154,7 +154,7 @@ func (w *wire) conclude(s *slot) *transport.Op {
 }
 
 func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
-	b := w.e.call(C.WEFT_JUST_POLL, nil, nil, 1)
+	b := w.e.call(C.WEFT_JUST_POLL, nil, nil, transport.Tries())
 	if b.count < 0 {
 		return ended, cause(b.count)
 	}

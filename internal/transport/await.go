@@ -10,6 +10,15 @@ import (
 // waiter that parks too soon sets the poller going, which slows its peer until that parks too.
 func Patience(bytes int) int { return 2*progress.Network + 4*bytes }
 
+// Tries returns how many times in a row a Wire's Poll may ask its library. A lone waiter that spins saves trips into C
+// that way. They are few, since those who want the link cannot interrupt them.
+func Tries() int {
+	if progress.Leading() && progress.Alone() {
+		return 4
+	}
+	return 1
+}
+
 // Step polls once on behalf of a goroutine that is spinning. The caller does not hold the lock.
 func (l *Link) Step() { l.mu.Step(l.Poll) }
 

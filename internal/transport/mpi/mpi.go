@@ -9,7 +9,6 @@ import (
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
@@ -92,8 +91,8 @@ func (w *wire) Poll(ended []*transport.Op) ([]*transport.Op, error) {
 	w.heartbeat.Polled(len(w.pending.Values()))
 	if w.inbound != nil && len(ended) == 0 {
 		tries := 1
-		if len(w.pending.Values()) == 0 && progress.Leading() && progress.Alone() {
-			tries = 4 // no more, since those who want the link cannot interrupt them
+		if len(w.pending.Values()) == 0 {
+			tries = transport.Tries()
 		}
 		if o, done := w.testInbound(tries); done {
 			ended, w.inbound, w.request = append(ended, conclude(w.inbound, o)), nil, 0
