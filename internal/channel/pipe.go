@@ -29,8 +29,7 @@ const (
 	sending
 )
 
-// The bits of header.flags. An end parks by setting its bit and looking at the ring again. The other end publishes,
-// then loads the flags, and wakes it if the bit is set.
+// The bits of header.flags. park.go has the protocol for the first two and the last.
 const (
 	receiverParked = 1 << receiving
 	senderParked   = 1 << sending
@@ -38,6 +37,7 @@ const (
 	refused        = 1 << 3 // the receiver has closed, or will never open
 	wrongType      = 1 << 4 // with refused
 	announced      = 1 << 5 // the receiver's rank knows of the channel
+	unfenced       = 1 << 6 // the ends' quick paths publish without a fence
 )
 
 // terms is what a sender says about its channel.
@@ -128,6 +128,16 @@ type route interface {
 	// take copies a piece to dst, which has its size, and reports whether it has come. Only if direct is set may it wait
 	// for that, or leave dst with a library meanwhile.
 	take(rd *reader, at uint64, dst []byte, direct bool) (bool, error)
+
+	// Where both ends see the same memory, a whole message can be one piece, which is written and read in place.
+
+	// reserveBlock takes the credit and the memory for such a message of n bytes. If it returns no block, later says
+	// whether to wait for the receiver and try again.
+	reserveBlock(s *Sender, n int) (g grant, block []byte, later bool)
+	// inPlace returns the memory of a piece, or nil if that has to be copied with take.
+	inPlace(g grant) []byte
+	// giveBack returns the memory and the credit of a piece that has been read in place.
+	giveBack(p *pipe, g grant)
 }
 
 // urgency says why a sender wants its full circle.
@@ -151,6 +161,19 @@ const (
 	refSize   = 12
 )
 
+func beginRecord(size int) []byte {
+	var begin [beginSize]byte
+	binary.LittleEndian.PutUint64(begin[:], uint64(size))
+	return begin[:]
+}
+
+// sizeAt returns the length of the message that the Begin record at c begins.
+func sizeAt(c *ring.Cursor) int {
+	var begin [beginSize]byte
+	c.Read(begin[:])
+	return int(binary.LittleEndian.Uint64(begin[:]))
+}
+
 func (g grant) record() []byte {
 	var ref [refSize]byte
 	binary.LittleEndian.PutUint64(ref[:], g.at)
@@ -166,27 +189,6 @@ func grantAt(c *ring.Cursor) grant {
 	var ref [refSize]byte
 	c.Read(ref[:])
 	return grantIn(ref[:])
-}
-
-func (p *pipe) setParked(s side, parked bool) {
-	if parked {
-		p.flags.Or(1 << s)
-	} else if p.flags.Load()&(1<<s) != 0 {
-		p.flags.And(^(1 << s))
-	}
-}
-
-// wakeIfParked wakes the end on one side if it has parked. The caller has just published something.
-func (p *pipe) wakeIfParked(s side) {
-	if p.flags.Load()&(1<<s) != 0 {
-		p.wakeParked(s)
-	}
-}
-
-func (p *pipe) wakeParked(s side) {
-	if p.flags.And(^(1<<s))&(1<<s) != 0 {
-		p.route.wake(p, s)
-	}
 }
 
 // signal wakes an end in this process.

@@ -3,7 +3,6 @@ package channel
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -45,15 +44,16 @@ type Sender struct {
 	outside  uint32 // the chunks that it has taken, modulo 2^32
 	grants   []grant
 	copier   copier.Copier
+	recheck  recheck
 
 	mesh *Mesh
 	address
-	blocked atomic.Bool // a Send is waiting for room
+	blocked atomic.Bool // a Send is waiting for room, or a SendFunc for its callback
 	ref     handle.Ref
 }
 
 // Quick sends a short message if the end is free and room is known to be there, and reports whether it did. It is kept
-// apart from Send, whose calls and spilled registers would cost more than its two atomic instructions.
+// apart from Send, whose calls and spilled registers would cost more than its atomic instruction.
 func (s *Sender) Quick(msg []byte) bool {
 	if s == nil || !s.lock.TryBrief() {
 		return false
@@ -67,8 +67,8 @@ func (s *Sender) Quick(msg []byte) bool {
 	s.meter.Add(n)
 	ring.Move(payload, unsafe.Pointer(unsafe.SliceData(msg)), n)
 	ring.Publish(payload, n)
-	if progress.Fence(); s.flags.Load()&receiverParked != 0 {
-		s.pipe.wakeParked(receiving)
+	if mayNeedWaking(s.flags.Load(), receiving) {
+		s.pipe.fenceAndWake(receiving)
 	}
 	s.lock.ReleaseBrief()
 	return true
@@ -177,7 +177,7 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 	}
 	if !ready() {
 		s.blocked.Store(true)
-		err := s.mesh.Await(ctx, &s.Waiter, size, ready, func(parked bool) { s.pipe.setParked(sending, parked) })
+		err := s.mesh.Await(ctx, &s.Waiter, size, ready, func(parked bool) { s.recheck.park(s.pipe, sending, parked, s.Signal) })
 		if s.blocked.Store(false); err != nil {
 			return err
 		}
@@ -211,8 +211,7 @@ func (s *Sender) sendPieces(ctx context.Context, msg []byte) error {
 		s.ring.Write(ring.Part, msg[:lead])
 		rest = msg[lead:]
 	}
-	// A short message keeps to the ring, so that a channel which can still grow takes no chunk for it.
-	outside := s.inRing(len(msg)) > s.ring.Room() || s.ring.Size() >= s.fullSize
+	outside := s.goesOutside(len(msg))
 	for len(rest) > 0 {
 		var g grant
 		err := fault.Ended(ctx)
@@ -242,10 +241,14 @@ func (s *Sender) sendPieces(ctx context.Context, msg []byte) error {
 	return nil
 }
 
+// goesOutside reports whether a message that is too long for one record should leave the ring. A short one does not, so
+// that a channel which can still grow takes no chunk for it.
+func (s *Sender) goesOutside(n int) bool {
+	return s.inRing(n) > s.ring.Room() || s.ring.Size() >= s.fullSize
+}
+
 func (s *Sender) putBegin(size int) {
-	var payload [beginSize]byte
-	binary.LittleEndian.PutUint64(payload[:], uint64(size))
-	if s.ring.Write(ring.Begin, payload[:]); !s.Remote { // between hosts, it goes with the first piece
+	if s.ring.Write(ring.Begin, beginRecord(size)); !s.Remote { // between hosts, it goes with the first piece
 		s.pipe.wakeIfParked(receiving)
 	}
 }
