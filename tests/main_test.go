@@ -27,7 +27,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "program" {
-		mpi.Run(programs[os.Args[2]], map[string]mpi.Option{"cores": mpi.ShareCores(), "spare": mpi.SpareProcessor()}[os.Args[2]])
+		mpi.Run(programs[os.Args[2]], map[string]mpi.Option{"cores": mpi.ShareCores(), "spare": mpi.SpareProcessor(), "direct": mpi.Direct()}[os.Args[2]])
 		time.Sleep(lingering)
 		fmt.Println("ended")
 		return

@@ -270,6 +270,7 @@ func TestEveryOperationFinishesRightAndNoLiveSlotIsOverwritten(t *testing.T) {
 				}
 				each, want := s.draw(kind, random.IntN(1+min(most, 5000)>>(4*random.IntN(3))))
 				for rank, c := range each {
+					c.loose = seed%3 == 2
 					calls[rank] = append(calls[rank], c)
 				}
 				wants = append(wants, want)

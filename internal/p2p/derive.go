@@ -196,7 +196,7 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 
 func (c *Comm) privateChild(h libmpi.Handle, err error) (*Comm, error) {
 	made, err := c.child(h, err)
-	if err == nil {
+	if made != nil {
 		mu.Lock()
 		made.private = true
 		mu.Unlock()
