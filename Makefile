@@ -38,6 +38,7 @@ EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
 HOSTS := $(CURDIR)/tests/bin/hosts
 # One run of the suites over libfabric is enough, since it does not depend on the MPI.
 NO_OFI := TRANSPORTS=mpi
+DIRECT := WEFT_DIRECT=on
 CONDA := $(addprefix $(CACHE)/,mpich5/bin/mpirun openmpi5/bin/mpirun mpi4py/bin/python libfabric2/lib/libfabric.so.1)
 MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
 STANDARD_ABI := $(MPICH5) WEFT_MPI_LIB=$(CACHE)/mpich5/lib/libmpi_abi.so.1
@@ -68,12 +69,16 @@ test: setup ## Run the short form of the tests under MPICH, and the main ones un
 	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(GO_TEST) -short $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -skip '$(LONG_JOBS)'
 	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) -short ./mpi ./rma ./tests -run '$(SECOND_MPI)'
+	WEFT_MPIRUN=mpirun.openmpi $(DIRECT) $(GO_TEST) -short ./mpi -run '^TestModelOfCommunication'
 
-test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, and two hosts
+test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, direct mode, and two hosts
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
 	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
+	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(DIRECT) $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(GO_TEST) -short ./mpi
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf

@@ -50,7 +50,7 @@ func TestGroupAlgebraAndComparison(t *testing.T) {
 			[][]int{{3, 1, 0, 2}, {3, 0}, {1}})
 		check.Equal(t, "groups", []mpi.Likeness{a.Compare(b), a.Compare(all), a.Compare(of(0, 1, 3)), a.Compare(a.Union(a))},
 			[]mpi.Likeness{mpi.Unequal, mpi.Unequal, mpi.Similar, mpi.Identical})
-		for want, other := range []*mpi.Comm{mpi.Self(), check.Must(world.Split(0, -world.Rank())), check.Must(world.SplitShared()), world} {
+		for want, other := range []*mpi.Comm{mpi.Self(), check.Must(world.Split(0, -world.Rank())), check.Must(world.Dup()), world} {
 			check.Equal(t, "communicators", check.Must(world.Compare(other)), mpi.Likeness(want))
 		}
 		check.Is(t, check.Err(world.Compare(nil)), mpi.ErrInvalid, "nil")

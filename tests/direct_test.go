@@ -29,15 +29,16 @@ func TestDirectModeRefusesRanksThatDiffer(t *testing.T) {
 }
 
 func TestDirectModeTakesTheUsersWordWhereTheLauncherCannotTell(t *testing.T) {
-	if !strings.HasSuffix(launcher(), "mpirun.mpich") {
-		t.Skip("only the launcher of MPICH 4.0 is used with -pmi-port, which gives no list of the ranks across hosts")
+	if strings.Contains(run(t, 1, nil, program("hello")...).output, "Open MPI") {
+		t.Skip("the ranks of Open MPI 4.1 cannot run in PID namespaces of their own")
 	}
-	acrossHosts(t)
-	direct := append([]string{"-pmi-port"}, inDirectMode(program("verdict"))...)
+	// A rank in such a namespace does not see its launcher, or the other ranks, all of which have the same process id.
+	hidden := append([]string{"unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"}, program("verdict")...)
+	direct := inDirectMode(hidden)
 	r := run(t, 4, nil, direct...)
 	r.succeeds(t)
 	check.Equal(t, "ranks that know that all run Weft", strings.Count(r.output, "Weft: true"), 4)
-	run(t, 1, []string{"WEFT_PEER_TIMEOUT=300ms"}, slices.Concat(direct, []string{":", "-n", "1"}, program("verdict"))...).
+	run(t, 1, []string{"WEFT_PEER_TIMEOUT=300ms"}, slices.Concat(direct, []string{":", "-n", "1"}, hidden)...).
 		fails(t, "some rank has not entered direct mode within 300ms")
 }
 
