@@ -33,6 +33,8 @@ var (
 	ErrType = errType()
 	// ErrConcurrent means that two collectives were called at once on one communicator or window.
 	ErrConcurrent = errConcurrent()
+	// ErrMismatch means that the ranks disagree on something that must be the same on all of them.
+	ErrMismatch = errMismatch()
 	// ErrThread means that other code has initialised MPI at a thread level that forbids this goroutine to call it.
 	// The operation has had no effect, and a request lives on.
 	ErrThread = errThread()
@@ -44,4 +46,5 @@ func errClosed() error     { return fault.ErrClosed }
 func errTruncated() error  { return fault.ErrTruncated }
 func errType() error       { return fault.ErrType }
 func errConcurrent() error { return fault.ErrConcurrent }
+func errMismatch() error   { return fault.ErrMismatch }
 func errThread() error     { return fault.ErrThread }

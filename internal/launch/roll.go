@@ -73,12 +73,15 @@ func signWithPMIx() *Roll {
 	if !libmpi.PMIxSign(user) {
 		return nil
 	}
-	complete := func() bool {
+	exchanged := func() bool {
 		// A site may have turned off the exchange, and then what a rank sees depends on timing.
 		async, collect := libmpi.Parameter[bool]("pmix_base_async_modex"), libmpi.Parameter[bool]("pmix_base_collect_data")
 		return async != nil && !*async && collect != nil && *collect
 	}
-	signed := func(rank int) bool { return complete() && libmpi.PMIxHasSigned(rank) }
+	signed := func(rank int) bool { return exchanged() && libmpi.PMIxHasSigned(rank) }
+	complete := func() bool { // Open MPI 5 may not show the ranks of another command
+		return exchanged() && (strings.Contains(libmpi.Version(), " v4.") || number("OMPI_NUM_APP_CTX") <= 1)
+	}
 	return &Roll{Signed: signed, Complete: complete, Close: libmpi.PMIxLeave}
 }
 

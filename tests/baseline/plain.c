@@ -1,7 +1,11 @@
 /* Baseline (h): the patterns of an ordinary MPI program, which calls MPI_Init and has one thread. Each NAME
  * is that of the same case in `weft bench`. BYTES is the size of a message, or of one rank's block.
  *
- *   plain SECONDS BYTES SendPingPong|SendBurst|Halo|Barrier|DoubleAllreduce|FixedBcast|Alltoall... */
+ * With -multiple it asks for MPI_THREAD_MULTIPLE, as Weft has to, which shows what the library charges for
+ * that.
+ *
+ *   plain [-multiple] SECONDS BYTES NAME...
+ *   NAME is SendPingPong, SendBurst, Halo, Barrier, DoubleAllreduce, FixedBcast or Alltoall. */
 #include "harness.h"
 #include <string.h>
 
@@ -100,11 +104,17 @@ static const struct pattern {
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    int multiple = argc > 1 && strcmp(argv[1], "-multiple") == 0, granted;
+    if (multiple)
+        MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &granted);
+    else
+        MPI_Init(&argc, &argv);
+    argc -= multiple;
+    argv += multiple;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     require(ranks == 2, "two ranks are needed");
-    require(argc >= 4, "usage: plain SECONDS BYTES NAME...");
+    require(argc >= 4, "usage: plain [-multiple] SECONDS BYTES NAME...");
     int bytes = atoi(argv[2]);
     require(bytes >= 8 && bytes % 8 == 0, "BYTES is not a positive multiple of 8");
     ints = bytes / 4;

@@ -24,7 +24,8 @@ var plainPatterns = []struct {
 	{1 << 20, []pattern{{"ping-pong, 1 MiB", "SendPingPong"}, {"all-reduce, 1 MiB", "DoubleAllreduce"}}},
 }
 
-// plainRows have a target for each pattern and one for their geometric mean. Each mode has its own runs of the C.
+// plainRows have a row for each pattern and one for their geometric mean. Each set has its own runs of the C. With
+// direct empty, they compare that with the same C at MPI_THREAD_MULTIPLE, and have no targets.
 func plainRows(prefix, direct string, each, mean float64) []row {
 	var rows []row
 	for _, group := range plainPatterns {
@@ -34,17 +35,36 @@ func plainRows(prefix, direct string, each, mean float64) []row {
 		}
 		for _, p := range group.patterns {
 			line := "Benchmark" + p.name + "/"
-			c := func(r *round) float64 {
-				args := []string{filepath.Join(r.baselines, "plain"), fmt.Sprint(r.pass.Seconds()), fmt.Sprint(group.bytes)}
-				return r.best(r.run(append(args, names...)...), line, "ns/op")
+			c := func(flags ...string) timer {
+				return func(r *round) float64 {
+					program, args := []string{filepath.Join(r.baselines, "plain")}, []string{fmt.Sprint(r.pass.Seconds()), fmt.Sprint(group.bytes)}
+					return r.best(r.run(slices.Concat(program, flags, args, names)...), line, "ns/op")
+				}
 			}
-			weft := func(r *round) float64 {
+			other := func(r *round) float64 {
 				return r.best(r.bench("("+strings.Join(names, "|")+")", fmt.Sprint("-sizes=", group.bytes), "-goroutines=1"), line, "ns/op")
 			}
-			rows = append(rows, faster(p.label+", against (h)", c, weft, each))
+			if direct == "" {
+				other = c("-multiple")
+			}
+			rows = append(rows, faster(p.label+", against (h)", c(), other, each))
 		}
 	}
-	return under(setting{env: "WEFT_DIRECT=" + direct}, prefix, append(slices.Clone(rows), geometricMean(rows, mean))...)
+	rows = append(slices.Clone(rows), geometricMean(rows, mean))
+	for i := 0; direct == "" && i < len(rows); i++ {
+		rows[i].judge = noTarget
+	}
+	return under(setting{env: "WEFT_DIRECT=" + direct}, prefix, rows...)
+}
+
+// crowdedDirectRows have four ranks, which on two cores is how a CI container runs them. MPICH's C then never yields.
+func crowdedDirectRows(mpich bool) []row {
+	target := 1.0
+	if mpich {
+		target = 100
+	}
+	return under(setting{env: "WEFT_DIRECT=on", ranks: 4}, "Direct: 4 ranks, ",
+		faster("all-reduce, 8 B, against (d)", baseline("collective", "SECONDS Allreduce 8"), weft("Allreduce", 8, 1), target))
 }
 
 func geometricMean(rows []row, target float64) row {

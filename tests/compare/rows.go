@@ -225,7 +225,8 @@ func rows(mpich bool) []row {
 			return sample{figure: r.allocs}
 		}, atMost(0)},
 	}
-	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("Direct: ", "on", 0.95, 1.3),
+	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("C with threads: ", "", 0, 0),
+		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich),
 		ucxRows(), mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
