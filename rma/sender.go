@@ -71,7 +71,7 @@ func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
 // A message that cannot lie in one piece is filled in a buffer of Weft's, and sent from there as by Send. That happens to
 //   - one that wraps around the end of the ring, or is under 256 bytes and would not be aligned for T there;
 //   - one that is longer than 16 KiB or about a quarter of the ring (see [Buffer]), if it goes to another host, is over 4 MiB,
-//     or finds no room in the pool. Otherwise it takes a block of the pool, and two such may be in flight.
+//     or finds no room in the pool. Otherwise it takes a block of the pool, and three such may be in flight.
 func (s *Sender[T]) SendFunc(ctx context.Context, n int, fill func(msg []T) error) error {
 	var element T
 	size, err := messageSize(n, int(unsafe.Sizeof(element)))

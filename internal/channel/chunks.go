@@ -38,18 +38,19 @@ func (c chunks) cancel(s *Sender, g grant) {
 // chunksIn returns the credit that a piece of n bytes takes.
 func chunksIn(n int) uint32 { return uint32(shm.Slot(n) / shm.ChunkSize) }
 
-// reserveBlock lets a channel go beyond maxOutside for two blocks, so that one is filled while the other is read.
+// reserveBlock lets a channel go beyond maxOutside for three blocks: one that is filled, one that is read, and one
+// between them, so that neither end waits for the other's delays.
 func (c chunks) reserveBlock(s *Sender, n int) (g grant, block []byte, later bool) {
 	if n > shm.MaxBlock || shm.Slot(n) > c.pool().Size {
 		return grant{}, nil, false
 	}
 	taken, need := s.outside-s.pipe.returned.Load(), chunksIn(n)
-	if taken+need > max(maxOutside/shm.ChunkSize, 2*need) {
+	if taken+need > max(maxOutside/shm.ChunkSize, 3*need) {
 		return grant{}, nil, true
 	}
 	at := c.pool().GetBlock(n)
-	if at == 0 {
-		return grant{}, nil, false
+	if at == 0 { // a channel that has had its share waits for its own blocks, and any other copies
+		return grant{}, nil, taken >= maxOutside/shm.ChunkSize
 	}
 	s.outside += need
 	block, _ = c.pool().Block(at, n) // this rank has mapped its own blocks
