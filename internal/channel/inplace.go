@@ -3,6 +3,7 @@ package channel
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"sync"
 	"unsafe"
 
@@ -19,8 +20,32 @@ import (
 // padFrom is the length from which a message is worth a Pad, which keeps its receiver from the quick path.
 const padFrom = 256
 
-// spareBuffers has the memory, as *[]byte, for messages that cannot lie in one piece. An idle end so keeps none.
-var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// spare is the memory for a message that cannot lie in one piece. Its capacity is a power of two.
+type spare []byte
+
+// spares has them by the logarithm of that. So an idle end keeps none, and the collector frees those of a size that is no
+// longer in use.
+var spares [bits.UintSize]sync.Pool
+
+func spareClass(n int) int { return bits.Len(uint(max(n, 64) - 1)) }
+
+// takeSpare returns one of n bytes.
+func takeSpare(n int) *spare {
+	b, ok := spares[spareClass(n)].Get().(*spare)
+	if !ok {
+		b = new(spare)
+		*b = layout.Bytes(make([]uint64, 1<<spareClass(n)/8))
+	}
+	*b = (*b)[:n]
+	return b
+}
+
+// free gives b back, unless it is nil.
+func (b *spare) free() {
+	if b != nil {
+		spares[spareClass(cap(*b))].Put(b)
+	}
+}
 
 // SendFunc sends a message of n bytes, which fill writes to memory that is aligned to align bytes, at most 8. It returns
 // an error of fill's as it is.
@@ -50,7 +75,7 @@ func (s *Sender) SendFunc(ctx context.Context, n, align int, fill func([]byte) e
 type draft struct {
 	msg   []byte
 	block grant
-	spare *[]byte
+	spare *spare
 }
 
 // draft finds the memory for a message.
@@ -71,8 +96,7 @@ func (s *Sender) draft(ctx context.Context, n, align int) (d draft, err error) {
 	if err != nil {
 		s.discard(&d)
 	} else if d.msg == nil {
-		d.spare = spareBuffers.Get().(*[]byte)
-		*d.spare = layout.Grow((*d.spare)[:0], n)[:n]
+		d.spare = takeSpare(n)
 		d.msg = *d.spare
 	}
 	return d, err
@@ -122,19 +146,17 @@ func (s *Sender) discard(d *draft) {
 	if d.block.size > 0 {
 		s.pipe.route.cancel(s, d.block)
 	}
-	if d.spare != nil {
-		spareBuffers.Put(d.spare)
-	}
-	if s.blocked.Load() {
+	if d.spare.free(); s.blocked.Load() {
 		s.blocked.Store(false)
 	}
 }
 
-// held is a message whose last record is still in the ring, because the program is reading it in place.
+// held is the message of a RecvFunc. If that is read in place, its last record is still in the ring.
 type held struct {
-	reader *reader // nil if there is none
+	reader *reader // nil unless it is read in place
 	record int     // the length of that record's payload
-	block  grant   // if it is a Ref
+	block  grant   // if that is a Ref
+	spare  *spare  // if it is copied
 }
 
 // RecvFunc calls use with the next message, aligned to align bytes, and the rank that sent it. It returns an error of
@@ -148,52 +170,58 @@ func (r *Receiver) RecvFunc(ctx context.Context, align int, use func(msg []byte,
 		return r.wrap(method, r.peer, err)
 	}
 	defer r.lock.Release()
-	spare := spareBuffers.Get().(*[]byte)
-	defer spareBuffers.Put(spare)
-	msg, from, err := r.recv(ctx, (*spare)[:0], align)
-	switch {
-	case errors.Is(err, fault.ErrPeerLost):
-		*spare = nil // the network may still write to it
-		fallthrough
-	case err != nil:
+	defer r.letGo()
+	msg, from, err := r.recv(ctx, nil, align)
+	if err != nil {
+		if errors.Is(err, fault.ErrPeerLost) {
+			r.held.spare = nil // the network may still write to it
+		}
 		return r.wrap(method, from, err)
-	case r.held.reader != nil:
-		defer r.letGo()
-	default:
-		*spare = msg
 	}
 	r.meter.Add(len(msg))
 	return use(msg[:len(msg):len(msg)], from)
 }
 
-// hold returns the message that a reader's next record begins, if it lies in one aligned piece, and otherwise nil.
-func (r *Receiver) hold(rd *reader, kind ring.Kind, n, align int) (msg []byte) {
-	switch {
-	case rd.partial != nil:
-	case kind == ring.Whole:
+// hold returns the message that a reader's next record begins, if it lies in one aligned piece. Otherwise it returns an
+// empty buffer with the capacity for it, if there is a message.
+func (r *Receiver) hold(rd *reader, kind ring.Kind, n, align int) (msg, buf []byte) {
+	r.letGo() // of the buffer for a message that has stalled, or was withdrawn
+	switch kind {
+	case ring.Whole:
 		if msg = rd.ring.InPlace(n, align); msg != nil {
 			r.held = held{reader: rd, record: n}
+			return msg, nil
 		}
-	case kind == ring.Begin:
+	case ring.Begin:
 		next := rd.ring.Cursor
 		next.Skip(n)
+		n = sizeAt(&rd.ring.Cursor)
 		if kind, _ = next.Peek(); kind != ring.Ref {
 			break
 		}
-		if g := grantAt(&next); g.size == sizeAt(&rd.ring.Cursor) {
-			if msg = rd.route.inPlace(g); msg != nil {
-				rd.takeBegin()
-				r.held = held{rd, refSize, g}
-			}
+		if g := grantAt(&next); g.size == n {
+			msg = rd.route.inPlace(g)
 		}
+		if msg != nil {
+			rd.takeBegin()
+			r.held = held{reader: rd, record: refSize, block: grantAt(&next)}
+			return msg, nil
+		}
+	default:
+		return nil, nil
 	}
-	return msg
+	r.held.spare = takeSpare(n)
+	return nil, (*r.held.spare)[:0]
 }
 
-// letGo consumes the message that is held.
+// letGo consumes the message that is held, if there is one.
 func (r *Receiver) letGo() {
 	h := r.held
-	if r.held = (held{}); h.block.size > 0 {
+	if r.held = (held{}); h.reader == nil {
+		h.spare.free()
+		return
+	}
+	if h.block.size > 0 {
 		h.reader.route.giveBack(h.reader.pipe, h.block)
 	}
 	h.reader.advance(h.record, true)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -24,7 +25,7 @@ func sendInPlace(ctx context.Context, s *channel.Sender, msg []byte) error {
 // recvInPlace is Recv by way of RecvFunc.
 func recvInPlace(ctx context.Context, r *channel.Receiver, buf []byte) (msg []byte, from int, err error) {
 	err = r.RecvFunc(ctx, 8, func(room []byte, rank int) error {
-		msg, from = append(buf, room...), rank
+		msg, from = slices.Concat(buf, room), rank
 		return checkRoom(room)
 	})
 	return msg, from, err

@@ -50,7 +50,7 @@ type Receiver struct {
 	lately    int       // the length of the last message, if that came in pieces from another host
 	remaining int       // the senders that have not ended
 	failure   error     // for good, of a receiver that is not an inbox
-	held      held      // the message that a RecvFunc reads in place
+	held      held      // the message of the RecvFunc in progress
 	recheck   recheck
 
 	news    atomic.Bool // woken, admitted or notices has grown
@@ -240,7 +240,7 @@ func (r *Receiver) scan(ctx context.Context, buf []byte, align int) ([]byte, int
 		rd, done := r.current, false
 		kind, n := rd.ring.Peek()
 		if align != 0 {
-			msg = r.hold(rd, kind, n, align)
+			msg, buf = r.hold(rd, kind, n, align)
 		}
 		switch {
 		case msg != nil:
