@@ -55,10 +55,8 @@ func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], er
 // Send copies msg into the channel, and waits while that is full. If it returns nil the message is
 // committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
 func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
-	if ctx.Err() == nil && s.core().Quick(layout.Bytes(msg)) {
-		return nil
-	}
-	return s.core().Send(ctx, layout.Bytes(msg))
+	// A call of core would keep this method from being inlined.
+	return (*channel.Sender)(unsafe.Pointer(s)).Quick(ctx, unsafe.Pointer(unsafe.SliceData(msg)), len(msg)*int(unsafe.Sizeof(msg[0])), true)
 }
 
 // SendFunc sends a message of n elements, which fill writes straight into the channel's memory. It waits as [Sender.Send]

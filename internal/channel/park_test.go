@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/check"
@@ -65,9 +66,8 @@ func TestEndsThatKeepParkingLoseNothing(t *testing.T) {
 	check.Go(t, 2*pairs, func(i int) (err error) {
 		for n, msg := 0, make([]byte, 1); n < messages && err == nil; n++ {
 			if i < pairs {
-				if msg[0] = byte(n); !senders[i].Quick(msg) {
-					err = senders[i].Send(ctx, msg)
-				}
+				msg[0] = byte(n)
+				err = senders[i].Quick(ctx, unsafe.Pointer(&msg[0]), 1, true)
 				continue
 			}
 			if receivers[i-pairs].Quick(msg[:0]) < 0 {

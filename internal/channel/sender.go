@@ -3,6 +3,7 @@ package channel
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -27,7 +28,10 @@ const (
 	backlogHold = 2 * time.Microsecond
 )
 
-var errSenderClosed = fault.Closed("sender")
+var (
+	errSenderClosed = fault.Closed("sender")
+	errNotQuick     = errors.New("the message needs the general path") // not for the program
+)
 
 // Sender is the sending end of a channel.
 type Sender struct {
@@ -52,26 +56,32 @@ type Sender struct {
 	ref     handle.Ref
 }
 
-// Quick sends a short message if the end is free and room is known to be there, and reports whether it did. It is kept
-// apart from Send, whose calls and spilled registers would cost more than its atomic instruction.
-func (s *Sender) Quick(msg []byte) bool {
-	if s == nil || !s.lock.TryBrief() {
-		return false
+// Quick sends the n bytes at msg if they are few, the end is free and room is known to be there. Otherwise it calls Send if
+// wait is set, and fails if not. It is kept apart from Send, whose calls and spilled registers would cost more than its
+// atomic instruction. It takes no slice, so that rma's Send is small enough to be inlined.
+func (s *Sender) Quick(ctx context.Context, msg unsafe.Pointer, n int, wait bool) error {
+	if ctx.Err() != nil || s == nil || !s.lock.TryBrief() {
+		return s.sendIf(ctx, msg, n, wait)
 	}
-	n := len(msg)
 	if n > s.wholeMax || !s.ring.Straight(n) || s.flags.Load()&refused != 0 {
 		s.lock.ReleaseBrief()
-		return false
+		return s.sendIf(ctx, msg, n, wait)
 	}
 	payload := s.ring.Claim(n)
 	s.meter.Add(n)
-	ring.Move(payload, unsafe.Pointer(unsafe.SliceData(msg)), n)
-	ring.Publish(payload, n)
-	if mayNeedWaking(s.flags.Load(), receiving) {
+	ring.Move(payload, msg, n)
+	if ring.Publish(payload, n); mayNeedWaking(s.flags.Load(), receiving) {
 		s.pipe.fenceAndWake(receiving)
 	}
 	s.lock.ReleaseBrief()
-	return true
+	return nil
+}
+
+func (s *Sender) sendIf(ctx context.Context, msg unsafe.Pointer, n int, wait bool) error {
+	if !wait {
+		return errNotQuick
+	}
+	return s.Send(ctx, unsafe.Slice((*byte)(msg), n))
 }
 
 // Send sends msg, and waits for room if need be.

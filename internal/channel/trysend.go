@@ -1,7 +1,9 @@
 package channel
 
 import (
+	"context"
 	"runtime"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/ring"
@@ -12,7 +14,7 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	if s == nil || s.mesh == nil {
 		return false, fault.Wrap("Sender.TrySend", fault.None, fault.Invalid("the sender is nil"))
 	}
-	if s.Quick(msg) {
+	if s.Quick(context.Background(), unsafe.Pointer(unsafe.SliceData(msg)), len(msg), false) == nil {
 		return true, nil
 	}
 	for !s.lock.Try() { // its holder is about to let go, unless it is blocked
