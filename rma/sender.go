@@ -55,10 +55,8 @@ func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], er
 // Send copies msg into the channel, and waits while that is full. If it returns nil the message is
 // committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
 func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
-	if ctx.Err() == nil && s.core().Quick(layout.Bytes(msg)) {
-		return nil
-	}
-	return s.core().Send(ctx, layout.Bytes(msg))
+	// A call of core would keep this method from being inlined.
+	return (*channel.Sender)(unsafe.Pointer(s)).Quick(ctx, unsafe.Pointer(unsafe.SliceData(msg)), len(msg)*int(unsafe.Sizeof(msg[0])), true)
 }
 
 // SendFunc sends a message of n elements, which fill writes straight into the channel's memory. It waits as [Sender.Send]
@@ -71,7 +69,7 @@ func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
 // A message that cannot lie in one piece is filled in a buffer of Weft's, and sent from there as by Send. That happens to
 //   - one that wraps around the end of the ring, or is under 256 bytes and would not be aligned for T there;
 //   - one that is longer than 16 KiB or about a quarter of the ring (see [Buffer]), if it goes to another host, is over 4 MiB,
-//     or finds no room in the pool. Otherwise it takes a block of the pool, and two such may be in flight.
+//     or finds no room in the pool. Otherwise it takes a block of the pool, and three such may be in flight.
 func (s *Sender[T]) SendFunc(ctx context.Context, n int, fill func(msg []T) error) error {
 	var element T
 	size, err := messageSize(n, int(unsafe.Sizeof(element)))
