@@ -28,7 +28,10 @@ var errNilPointer = fault.Invalid("the pointer is nil")
 
 func appending[T any](buf *[]T, source, tag int) *p2p.Message {
 	m := message(p2p.Append, *buf, View{}, source, tag)
-	m.Grown = func(whole []byte) { *buf = layout.Elements[T](whole) }
+	m.Grown = func(whole []byte) error {
+		*buf = layout.Elements[T](whole)
+		return nil
+	}
 	return m
 }
 

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -26,19 +27,43 @@ func IsendValue[T any](c *Comm, v T, dest, tag int) (*Request, error) {
 }
 
 // RecvValue receives what [SendValue] sent, and treats ctx as [Recv] does. The status counts bytes. A message
-// that is not a T is consumed, and gives [ErrType].
+// that the codec cannot make a T of is consumed, and gives [ErrType]. [Gob] accepts many types other than the sender's,
+// and [Binary] none.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Status, _ error) {
 	var data []byte
 	s, err := c.core().Transfer(ctx, "RecvValue", appending(&data, source, tag))
 	if err != nil || source == ProcNull {
 		return v, Status(s), err
 	}
-	v, err = decode[T](c, data)
+	v, err = decode[T](c.codec(), data)
 	return v, Status(s), fault.Wrap("RecvValue", s.Source, err)
 }
 
+// IrecvValue starts a [RecvValue], which sets *v if it succeeds. *v must not be used until the request has completed.
+// The codec runs on whichever goroutine finds the message, and must not call this package.
+func IrecvValue[T any](c *Comm, v *T, source, tag int) (*Request, error) {
+	if v == nil {
+		return nil, fault.Wrap("IrecvValue", source, errNilPointer)
+	}
+	m, with := message(p2p.Append, []byte(nil), View{}, source, tag), c.codec()
+	m.Grown = func(data []byte) error {
+		got, err := decode[T](with, data)
+		if err == nil {
+			*v = got
+		}
+		return err
+	}
+	return request(c.core().Start("IrecvValue", m))
+}
+
 // values is a collective of values, as p2p.Comm.Slices is of bytes.
-func values[T any](c *Comm, op string, kind libmpi.Kind, src []T, root int) (dst []T, err error) {
+func values[T any](c *Comm, op string, kind libmpi.Kind, src []T, root int) ([]T, error) {
+	return valuesUnless(nil, c, op, kind, src, root)
+}
+
+// valuesUnless is values on a rank that may have failed already. It takes part all the same, so that the others fail too.
+func valuesUnless[T any](cause error, c *Comm, op string, kind libmpi.Kind, src []T, root int) (dst []T, err error) {
+	err = cause
 	out := make([][]byte, len(src))
 	for i := 0; i < len(src) && err == nil; i++ {
 		out[i], err = encode(c, src[i])
@@ -52,7 +77,7 @@ func values[T any](c *Comm, op string, kind libmpi.Kind, src []T, root int) (dst
 	}
 	dst = make([]T, len(in))
 	for i, data := range in {
-		if dst[i], err = decode[T](c, data); err != nil {
+		if dst[i], err = decode[T](c.codec(), data); err != nil {
 			return nil, fault.Wrap(op, fault.None, err)
 		}
 	}
@@ -93,4 +118,28 @@ func AllgatherValue[T any](c *Comm, v T) ([]T, error) {
 // ScatterValue returns, on rank i, element i of root's src.
 func ScatterValue[T any](c *Comm, src []T, root int) (T, error) {
 	return only(values(c, "ScatterValue", libmpi.Scatter, atRoot(c, src, root), root))
+}
+
+// AlltoallValue sends src[i] to rank i, and returns what each rank sent this one.
+func AlltoallValue[T any](c *Comm, src []T) ([]T, error) {
+	return values(c, "AlltoallValue", libmpi.Alltoall, src, 0)
+}
+
+// AllreduceValue returns, on every rank, the result of combining all ranks' v from left to right: for three ranks,
+// combine(combine(v0, v1), v2). So combine need not commute. It runs on rank 0 alone, which holds all the values at
+// once. It gets copies, which it may change and return.
+func AllreduceValue[T any](c *Comm, v T, combine func(a, b T) T) (T, error) {
+	const op = "AllreduceValue"
+	var cause error
+	if combine == nil {
+		cause = fault.Invalid("combine is nil")
+	}
+	all, cause := valuesUnless(cause, c, op, libmpi.Gather, []T{v}, 0)
+	for i := 1; i < len(all); i++ {
+		all[0] = combine(all[0], all[i])
+	}
+	if wrapped := (*Error)(nil); errors.As(cause, &wrapped) {
+		cause = wrapped.Err
+	}
+	return only(valuesUnless(cause, c, op, libmpi.Bcast, all[:min(len(all), 1)], 0))
 }

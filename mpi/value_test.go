@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -54,6 +55,32 @@ func TestValuesTravelThroughTheCodec(t *testing.T) {
 	})
 }
 
+type reply struct {
+	Count *int
+	Err   error
+}
+
+func TestBinaryCarriesWhatGobCannotAndRefusesOtherTypes(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		ctx, peer, got, other := t.Context(), 1-c.Rank(), reply{}, struct{ Count *int }{}
+		check.OK(t, c.SetCodec(mpi.Binary{}))
+		first, second := check.Must(mpi.IrecvValue(c, &got, peer, 0)), check.Must(mpi.IrecvValue(c, &other, peer, 0))
+		sent := reply{new(int), fmt.Errorf("step 3: %w", mpi.ErrTruncated)}
+		check.OK(t, mpi.SendValue(c, sent, peer, 0), mpi.SendValue(c, sent, peer, 0), mpi.SendValue(c, (*tree)(nil), peer, 1))
+		<-first.Done()
+		check.Equal(t, "a pointer to 0", got.Count, sent.Count)
+		check.Is(t, got.Err, mpi.ErrTruncated, "step 3: ")
+		check.Is(t, check.Err(second.Wait(ctx)), mpi.ErrType, "IrecvValue", "another type")
+		none, _, err := mpi.RecvValue[*tree](ctx, c, peer, 1)
+		check.Equal(t, "a nil pointer", check.Must(none, err), nil)
+
+		waiting := check.Must(mpi.IrecvValue(c, &got, peer, 2))
+		check.OK(t, waiting.Cancel())
+		check.Is(t, check.Err(waiting.Wait(ctx)), context.Canceled)
+		check.Is(t, check.Err(mpi.IrecvValue[int](c, nil, peer, 0)), mpi.ErrInvalid, "nil")
+	})
+}
+
 func TestCollectivesOfValues(t *testing.T) {
 	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
 		me, all := c.Rank(), []tree{treeOf(0), treeOf(1), treeOf(2)}
@@ -62,6 +89,10 @@ func TestCollectivesOfValues(t *testing.T) {
 		gathered := check.Must(mpi.GatherValue(c, all[me], 2))
 		check.Equal(t, "GatherValue", gathered, all[:me/2*3])
 		check.Equal(t, "ScatterValue", check.Must(mpi.ScatterValue(c, gathered, 2)), all[me])
+		check.Equal(t, "AlltoallValue", check.Must(mpi.AlltoallValue(c, all)), slices.Repeat(all[me:me+1], 3))
+		nest := func(a, b string) string { return "(" + a + b + ")" }
+		check.Equal(t, "AllreduceValue", check.Must(mpi.AllreduceValue(c, fmt.Sprint(me), nest)), "((01)2)")
+		check.Is(t, check.Err(mpi.AllreduceValue(c, "", nil)), mpi.ErrInvalid, "combine is nil")
 
 		// One rank's failure reaches those that wait for its value.
 		mine := &all[me]
@@ -71,6 +102,7 @@ func TestCollectivesOfValues(t *testing.T) {
 		phrase := []string{"rank 1 had nothing", "nil pointer", "rank 1 had nothing"}[me]
 		check.Is(t, check.Err(mpi.BcastValue(c, mine, 1)), nil, phrase)
 		check.Is(t, check.Err(mpi.AllgatherValue(c, mine)), nil, phrase)
+		check.Is(t, check.Err(mpi.AllreduceValue(c, mine, func(a, _ *tree) *tree { return a })), nil, "AllreduceValue")
 		check.Equal(t, "GatherValue fails", check.Err(mpi.GatherValue(c, mine, 0)) != nil, me < 2)
 		check.Is(t, check.Err(mpi.ScatterValue(c, all[:2], 0)), nil, []string{"2 slices, for 3 ranks", "rank 0 had", "rank 0 had"}[me])
 		check.Is(t, check.Err(mpi.BcastValue(c, 0, 3)), mpi.ErrInvalid, "rank 3")

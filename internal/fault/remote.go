@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"syscall"
 )
@@ -17,12 +18,14 @@ type Packed struct {
 	text [255]byte
 }
 
-// portable lists the causes that keep their identity when packed.
+// portable lists the causes that keep their identity when packed. Ranks name them by their places, of which there may be 64.
 var portable = []error{
 	ErrInvalid, ErrClosed, ErrEpoch, ErrNoMemory, ErrType, ErrPeerLost, ErrPeerClosed, ErrMismatch, ErrConcurrent,
 	errors.ErrUnsupported, context.Canceled, context.DeadlineExceeded,
 	syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EISDIR, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.EROFS,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, io.ErrShortWrite,
+	ErrTruncated, ErrBounds, ErrInUse, ErrThread, ErrFailed, fs.ErrInvalid, fs.ErrClosed, os.ErrDeadlineExceeded,
+	io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, io.ErrShortBuffer, io.ErrNoProgress,
 }
 
 // Pack packs a cause, cutting a long message short.

@@ -44,8 +44,8 @@ type state struct {
 	tag        int
 	elemSize   int
 	receive    bool
-	plan       *plan            // of a collective
-	grown      func(buf []byte) // if set, its buffer is made at the end of whole, once the message is known
+	plan       *plan                  // of a collective
+	grown      func(buf []byte) error // if set, its buffer is made at the end of whole, once the message is known
 	probe      func(tries int) (bool, error)
 	drive      func() // advances a driven request, without mu
 	reusable   bool   // nothing refers to it once it has finished, but its Handle
@@ -174,7 +174,7 @@ func (r *Request) finish(cause error) {
 	case r.shape != nil:
 		r.shape.Release()
 	case r.grown != nil && cause == nil:
-		r.grown(r.whole)
+		cause = r.grown(r.whole)
 	case r.plan != nil:
 		cause = r.plan.ended(cause)
 	}

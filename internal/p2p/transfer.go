@@ -29,8 +29,8 @@ type Message struct {
 	Buf       []byte
 	View      *layout.View
 	Peer, Tag int
-	Grown     func(buf []byte) // gets Buf with the message appended, while libmpi.Mutex is held
-	Err       error            // what is wrong with the arguments
+	Grown     func(buf []byte) error // gets Buf with the message appended, while libmpi.Mutex is held
+	Err       error                  // what is wrong with the arguments
 }
 
 // check returns the part of the buffer that m spans. mu is held.
