@@ -76,18 +76,22 @@ func (c *Comm) codec() Codec {
 }
 
 // encode gives the codec a pointer, which keeps a T that is an interface from turning into what it holds.
-func encode[T any](c *Comm, v T) ([]byte, error) {
-	data, err := c.codec().Marshal(&v)
-	if err != nil {
-		return nil, fmt.Errorf("%w: cannot encode %v: %w", fault.ErrInvalid, reflect.TypeFor[T](), err)
+func encode[T any](with Codec, v T) ([]byte, error) {
+	data, err := with.Marshal(&v)
+	return data, encodingError[T](err)
+}
+
+func encodingError[T any](err error) error {
+	if err == nil {
+		return nil
 	}
-	return data, nil
+	return fmt.Errorf("%w: cannot encode %v: %w", fault.ErrInvalid, reflect.TypeFor[T](), err)
 }
 
 func decode[T any](with Codec, data []byte) (T, error) {
-	var v, zero T
+	var v T
 	if err := with.Unmarshal(data, &v); err != nil {
-		return zero, fmt.Errorf("%w: cannot decode %v: %w", fault.ErrType, reflect.TypeFor[T](), err)
+		return *new(T), fmt.Errorf("%w: cannot decode %v: %w", fault.ErrType, reflect.TypeFor[T](), err)
 	}
 	return v, nil
 }

@@ -1,41 +1,73 @@
 package mpi
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"sync"
 
+	"github.com/weft-hpc/weft/internal/codec"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-func encoded[T any](c *Comm, v T, dest, tag int) *p2p.Message {
-	data, err := encode(c, v)
-	m := message(p2p.Standard, data, View{}, dest, tag)
-	m.Err = err
-	return m
+// valueBuffer holds one message of Binary's, which neither keeps the bytes that it reads nor needs new ones to write to.
+type valueBuffer struct {
+	out  bytes.Buffer
+	in   []byte
+	keep func([]byte) error // sets in
 }
 
+var valueBuffers = sync.Pool{New: func() any {
+	b := new(valueBuffer)
+	b.keep = func(data []byte) error {
+		b.in = data
+		return nil
+	}
+	return b
+}}
+
 // SendValue sends a Go value of any type, as one message of bytes from c's [Codec].
-func SendValue[T any](c *Comm, v T, dest, tag int) error {
-	return c.send("SendValue", encoded(c, v, dest, tag))
+func SendValue[T any](c *Comm, v T, dest, tag int) (err error) {
+	var data []byte
+	if with := c.codec(); with == (Binary{}) {
+		b := valueBuffers.Get().(*valueBuffer)
+		defer valueBuffers.Put(b)
+		b.out.Reset()
+		err = encodingError[T](codec.MarshalTo(&b.out, &v))
+		data = b.out.Bytes()
+	} else {
+		data, err = encode(with, v)
+	}
+	m := message(p2p.Standard, data, View{}, dest, tag)
+	m.Err = err
+	return c.send("SendValue", m)
 }
 
 // IsendValue starts a [SendValue]. v has been encoded when it returns.
 func IsendValue[T any](c *Comm, v T, dest, tag int) (*Request, error) {
-	return request(c.core().Start("IsendValue", encoded(c, v, dest, tag)))
+	data, err := encode(c.codec(), v)
+	m := message(p2p.Standard, data, View{}, dest, tag)
+	m.Err = err
+	return request(c.core().Start("IsendValue", m))
 }
 
 // RecvValue receives what [SendValue] sent, and treats ctx as [Recv] does. The status counts bytes. A message
 // that the codec cannot make a T of is consumed, and gives [ErrType]. [Gob] accepts many types other than the sender's,
 // and [Binary] none.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Status, _ error) {
-	var data []byte
-	s, err := c.core().Transfer(ctx, "RecvValue", appending(&data, source, tag))
+	b, with := valueBuffers.Get().(*valueBuffer), c.codec()
+	m := message(p2p.Append, b.in[:0], View{}, source, tag)
+	m.Grown = b.keep
+	s, err := c.core().Transfer(ctx, "RecvValue", m)
 	if err != nil || source == ProcNull {
 		return v, Status(s), err
 	}
-	v, err = decode[T](c.codec(), data)
+	if v, err = decode[T](with, b.in); with != (Binary{}) { // it may have kept them
+		b.in = nil
+	}
+	valueBuffers.Put(b)
 	return v, Status(s), fault.Wrap("RecvValue", s.Source, err)
 }
 
@@ -66,7 +98,7 @@ func valuesUnless[T any](cause error, c *Comm, op string, kind libmpi.Kind, src 
 	err = cause
 	out := make([][]byte, len(src))
 	for i := 0; i < len(src) && err == nil; i++ {
-		out[i], err = encode(c, src[i])
+		out[i], err = encode(c.codec(), src[i])
 	}
 	in, err := c.core().Slices(op, kind, 1, out, root, err)
 	if err != nil || len(in) == 0 {

@@ -53,28 +53,38 @@ func base(t reflect.Type) (_ reflect.Type, pointers int) {
 
 // Marshal encodes v, or what v points to.
 func Marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	out.Grow(128)
+	err := MarshalTo(&out, v)
+	return out.Bytes(), err
+}
+
+// MarshalTo is Marshal to the end of a buffer.
+func MarshalTo(out *bytes.Buffer, v any) error {
 	if v == nil {
-		return nil, errors.New("nil has no type")
+		return errors.New("nil has no type")
 	}
 	value := reflect.ValueOf(v)
 	t, pointers := base(value.Type())
 	r := rootOf(t)
-	if failure, ok := v.(error); ok && r.err != nil {
-		return Marshal(&failure)
-	} else if r.err != nil {
-		return nil, r.err
+	if r.err != nil {
+		if failure, ok := v.(error); ok {
+			return MarshalTo(out, &failure)
+		}
+		return r.err
 	}
 	for ; pointers > 0 && !value.IsNil(); pointers-- {
 		value = value.Elem()
 	}
-	w := writer{out: bytes.NewBuffer(append(binary.LittleEndian.AppendUint64(make([]byte, 0, 128), r.hash), byte(pointers)))}
+	out.Write(append(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), r.hash), byte(pointers)))
+	w := writer{out: out}
 	if pointers == 0 {
 		w.value(value, r.plan, 0)
 	}
-	return w.out.Bytes(), w.err
+	return w.err
 }
 
-// Unmarshal decodes data into the zero value that v points to.
+// Unmarshal decodes data into the zero value that v points to. It does not keep data.
 func Unmarshal(data []byte, v any) error {
 	value := reflect.ValueOf(v)
 	if value.Kind() != reflect.Pointer || value.IsNil() {

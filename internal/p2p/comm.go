@@ -44,6 +44,7 @@ type Comm struct {
 
 	matcher               match.Matcher[*Request, message] // holds the deferred receives and the unexpected messages
 	posted                int                              // how many receives MPI is matching
+	matchingAt            int                              // 1 more than its index in matching, or 0
 	noAnySource, noAnyTag bool                             // the communicator's hints forbid that wildcard
 }
 

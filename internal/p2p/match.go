@@ -38,7 +38,7 @@ type message struct {
 }
 
 // matching holds the communicators that have deferred receives for which MPI has to be probed. Guarded by mu.
-var matching = map[*Comm]struct{}{}
+var matching []*Comm
 
 func pattern(source, tag int) match.Pattern { return match.Pattern{Source: source, Tag: tag} }
 
@@ -69,8 +69,9 @@ func (c *Comm) match(r *Request) {
 		r.take(u.Value)
 		return
 	}
-	if r.stage = deferred; c.overMPI(r.peer) {
-		matching[c] = struct{}{}
+	if r.stage = deferred; c.overMPI(r.peer) && c.matchingAt == 0 {
+		matching = append(matching, c)
+		c.matchingAt = len(matching)
 	}
 	if c.overRings(r.peer) {
 		rings.receives++
@@ -88,8 +89,11 @@ func (c *Comm) undeferred(r *Request) {
 	if c.overRings(r.peer) {
 		rings.receives--
 	}
-	if c.matcher.NumPatterns() == 0 && len(matching) > 0 {
-		delete(matching, c)
+	if c.matcher.NumPatterns() == 0 && c.matchingAt > 0 { // the last takes its place
+		last := len(matching) - 1
+		moved := matching[last]
+		matching[c.matchingAt-1], moved.matchingAt = moved, c.matchingAt
+		matching[last], matching, c.matchingAt = nil, matching[:last], 0
 	}
 }
 

@@ -64,10 +64,8 @@ func pollAfter(idle time.Duration) (err error) {
 	}
 	if len(matching) > 0 {
 		scans.matching.Run(len(matching), idle, func() {
-			for c := range matching {
-				if err = c.pull(); err != nil {
-					return
-				}
+			for i := len(matching) - 1; i >= 0 && err == nil; i = min(i, len(matching)) - 1 { // any may leave meanwhile
+				err = matching[i].pull()
 			}
 		})
 	}

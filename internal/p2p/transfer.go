@@ -114,10 +114,29 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 	if begun == over {
 		r.buf = b
 		r.ended(o)
-	} else {
+	} else if m.Mode != Append || n <= 1 || !c.takeAtOnce(r, n) {
 		c.receive(r, begun, h, b)
 	}
 	return nil
+}
+
+// takeAtOnce probes up to some times for the message of a lone receive of unknown length, which spares that the matcher. It
+// reports whether it has found one.
+func (c *Comm) takeAtOnce(r *Request, tries int) bool {
+	if p := c.ringTo(r.peer); p != nil {
+		p.Peek(true) // the message is then there for the first poll
+	}
+	if !c.idle(r.peer) || c.overRings(r.peer) {
+		return false
+	}
+	h, o := libmpi.Improbe(c.handle, r.peer, r.tag, tries)
+	if h == 0 {
+		return false
+	}
+	c.ref.Acquire()
+	r.comm = c
+	r.take(message{handle: h, size: o.Bytes})
+	return true
 }
 
 // Start starts m.
