@@ -22,7 +22,8 @@ import (
 // A channel whose unfenced flag is set leaves that fence out. Both P2 and W2 may then miss, but only if W1 has been
 // executed and is still in its processor's store buffer. It becomes visible in finite time without any help. So an end
 // that parks on such a channel sets a timer, and repeats P2 at growing intervals for as long as it sleeps. One of those
-// looks sees the publication. In practice that is the first, since a store buffer drains within microseconds.
+// looks sees the publication. The timer is only the guarantee: the end also pauses between P1 and P2, for longer than a
+// store takes in practice. So the timer can be slow, and costs a channel with a trickle of messages little.
 //
 // Every party that relies on a bit has either the fence or the timer:
 //
@@ -35,8 +36,9 @@ import (
 // So the side that parks bears the cost, and no other process is interrupted, as all would be by membarrier(2).
 
 const (
-	firstRecheck  = time.Millisecond
-	recheckFactor = 32 // so an end wakes three times in its first half minute
+	storeTime     = time.Microsecond
+	firstRecheck  = 30 * time.Millisecond
+	recheckFactor = 32 // so an end wakes twice in its first half minute
 )
 
 // dropFences sets the unfenced flag for good, if the channel gains by it and both ends can have timers. It is called
@@ -72,6 +74,7 @@ func (c *recheck) park(p *pipe, s side, parked bool, signal progress.Signal) {
 	now := progress.Now()
 	if before&(1<<s) == 0 || c.since == 0 {
 		c.since = now
+		progress.Pause(storeTime)
 	}
 	if after := max(recheckFactor*(now-c.since), firstRecheck); c.timer == nil {
 		c.timer = time.AfterFunc(after, signal.Wake)
