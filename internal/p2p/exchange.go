@@ -60,7 +60,7 @@ func Alltoall[T any](c *Comm, mine []T) ([]T, error) {
 
 // format is the version of all that ranks exchange in Go: the records of channels, teams and windows, and the layout of
 // shared memory. Raise it with any change to those. The first release has 0.
-const format = 1
+const format = 2
 
 // vote must keep its layout in all versions, and be the first thing that the ranks of a new mesh or window exchange, since
 // it is how two builds find out that they differ.
