@@ -1,13 +1,14 @@
 /* Baseline (h): the patterns of an ordinary MPI program, which calls MPI_Init and has one thread. Each NAME
  * is that of the same case in `weft bench`. BYTES is the size of a message, or of one rank's block.
  *
- * With -multiple it asks for MPI_THREAD_MULTIPLE, as Weft has to, which shows what the library charges for
- * that.
+ * With -multiple it asks for MPI_THREAD_MULTIPLE and has an idle thread, as Weft has to. That shows what the
+ * library charges for that.
  *
  *   plain [-multiple] SECONDS BYTES NAME...
  *   NAME is SendPingPong, SendBurst, Halo, Barrier, DoubleAllreduce, FixedBcast or Alltoall. */
 #include "harness.h"
 #include <string.h>
+#include <unistd.h>
 
 /* GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -102,13 +103,23 @@ static const struct pattern {
     {NULL, NULL, 0},
 };
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     int multiple = argc > 1 && strcmp(argv[1], "-multiple") == 0, granted;
-    if (multiple)
+    if (multiple) {
+        pthread_t
+            thread; /* Until a process has had a second thread, glibc's mutexes use no atomic instruction. */
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &granted);
-    else
+        require(pthread_create(&thread, NULL, idle, NULL) == 0, "cannot start a thread");
+    } else {
         MPI_Init(&argc, &argv);
+    }
     argc -= multiple;
     argv += multiple;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
