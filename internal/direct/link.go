@@ -72,7 +72,7 @@ type Link struct {
 	readers    []*Peer // the peers that have a ring to this rank
 	turn       int     // the reader to begin with
 	writers    []*Peer // the peers for which this rank has something left to do
-	unfinished int     // sends, answers, and receives that have matched
+	unfinished int     // sends, and receives that have matched
 	held       int     // the memory that unexpected messages take
 	knocked    bool
 	err        error // why this rank cannot read what it is sent
@@ -91,7 +91,7 @@ type Peer struct {
 	outOffset uint64
 	copier    copier.Copier
 	waiting   queue[*send] // sends that have yet to be written, or announced
-	answers   queue[answerRecord]
+	answers   queue[reply]
 	streams   queue[stream]
 	announced map[uint64]*send // those that are to get another answer
 	lastID    uint64
@@ -244,6 +244,9 @@ func (l *Link) Abandon(cause error) {
 		}
 		for p.streams.len() > 0 {
 			abandon(&p.streams.pop().send.transfer)
+		}
+		for p.answers.len() > 0 {
+			abandon(&p.answers.pop().message.transfer)
 		}
 		for p.pulls.len() > 0 {
 			abandon(&p.pulls.pop().transfer)

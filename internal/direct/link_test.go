@@ -161,6 +161,27 @@ func TestBytesThatCannotBeCopiedBetweenTheRanksComeThroughTheRing(t *testing.T) 
 	check.Equal(t, "the ends, and whether the bytes are right", []any{ended, bytes.Equal(got, want)}, []any{2, true})
 }
 
+func TestAReceiveLastsUntilItsAnswerHasBeenWritten(t *testing.T) {
+	for _, abandon := range []bool{false, true} {
+		ranks, _ := open(t, 2)
+		received, back := 0, ranks[1].Peer(0)
+		check.OK(t, back.connect())
+		for back.Quick(Envelope{}, nil) { // leaves no room for the answer
+		}
+		ranks[0].arrived = (*Message).Drop
+		ranks[1].arrived = func(m *Message) { m.Receive(Buffer{}, moved(func(Envelope, int, error) { received++ })) }
+		ranks[0].Peer(1).Send(Envelope{}, Buffer{}, Synchronous, moved(func(Envelope, int, error) {}))
+		check.Must(ranks[1].Advance(true))
+		check.Equal(t, "receives that have ended while the ring is full", received, 0)
+		if abandon {
+			ranks[1].Abandon(errors.New("abandoned"))
+		}
+		check.Must(ranks[0].Advance(true))
+		check.Must(ranks[1].Advance(true))
+		check.Equal(t, "receives that have ended", received, 1)
+	}
+}
+
 func TestAProcessWithAnotherTokenIsNotTakenForThePeer(t *testing.T) {
 	ranks, _ := open(t, 2)
 	p := ranks[0].Peer(1)

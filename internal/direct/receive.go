@@ -40,6 +40,12 @@ type part struct {
 	span
 }
 
+// reply is an answer that has yet to be written.
+type reply struct {
+	message *Message
+	answerRecord
+}
+
 // Peek returns the next record if it is a short message. With linger, it watches an empty ring for a moment.
 func (p *Peer) Peek(linger bool) (e Envelope, data []byte, ok bool) {
 	if p.inHead == nil {
@@ -159,18 +165,16 @@ func (m *Message) Receive(into Buffer, r Request) {
 	}
 }
 
-// ask answers the sender. After the last answer, m ends as soon as all that was asked for has come.
+// ask answers the sender. m ends once its last answer has been written and all that was asked for has come. It must not end
+// before that answer is out, since the owner might then stop polling.
 func (m *Message) ask(s span, address uintptr, last bool) {
 	p := m.from
 	if s.at < s.end {
 		m.open++
 		p.asked.push(part{m, s})
 	}
-	p.answers.push(answerRecord{m.id, s, address, last})
-	p.link.unfinished++
-	if p.startWriting(); last {
-		m.endPart(nil)
-	}
+	p.answers.push(reply{m, answerRecord{m.id, s, address, last}})
+	p.startWriting()
 }
 
 // pullNext reads the next bytes from the sender's memory, and reports whether there were any.

@@ -170,10 +170,7 @@ func (p *Peer) write() (moved bool) {
 		n, ok := 0, false
 		switch {
 		case p.answers.len() > 0:
-			if ok = writeRecord(p, answer, *p.answers.peek()); ok {
-				p.answers.pop()
-				p.link.unfinished--
-			}
+			ok = p.writeAnswer()
 		case p.waiting.len() > 0:
 			n, ok = p.writeWaiting()
 		case p.streams.len() > 0:
@@ -185,6 +182,17 @@ func (p *Peer) write() (moved bool) {
 		budget -= cacheLine + n
 	}
 	return moved
+}
+
+// writeAnswer writes the first of the answers, and reports whether there was room.
+func (p *Peer) writeAnswer() bool {
+	if !writeRecord(p, answer, p.answers.peek().answerRecord) {
+		return false
+	}
+	if a := p.answers.pop(); a.last {
+		a.message.endPart(nil)
+	}
+	return true
 }
 
 // writeWaiting writes or announces the first of the waiting sends. It returns how much it has copied.
