@@ -74,6 +74,30 @@ func withSmallDisk(t *testing.T, dir, size string) {
 	})
 }
 
+func TestDirectCollectivesFailWhenThereIsNoRoomForARing(t *testing.T) {
+	withSmallDisk(t, "/dev/shm", "64m")
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if check.Must(world.SplitShared()).Size() == 1 {
+			return
+		}
+		meet := func() { check.Must(check.Must(world.Ibarrier()).Wait(t.Context())) } // through MPI
+		if meet(); world.Rank() == 0 {
+			filler, size := check.Must(os.Create("/dev/shm/filler")), int64(0)
+			defer filler.Close()
+			check.OK(t, os.Remove(filler.Name()))
+			for page := make([]byte, 4<<10); check.Err(filler.Write(page)) == nil; {
+				size += int64(len(page))
+			}
+			check.OK(t, filler.Truncate(size-96<<10)) // too little for a ring, and enough for MPI
+		}
+		meet()
+		blocks := mpi.Blocks{Counts: []int{1, 1}}
+		check.Is(t, world.Barrier(), rma.ErrNoMemory)
+		check.Is(t, mpi.Alltoallv(world, []int{0, 0}, blocks, []int{1, 1}, blocks), rma.ErrNoMemory)
+		meet()
+	}, mpitest.Env("WEFT_DIRECT=on"))
+}
+
 func TestDockersSharedMemory(t *testing.T) {
 	withSmallDisk(t, "/dev/shm", "64m")
 	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {

@@ -165,7 +165,7 @@ func TestAReceiveLastsUntilItsAnswerHasBeenWritten(t *testing.T) {
 	for _, abandon := range []bool{false, true} {
 		ranks, _ := open(t, 2)
 		received, back := 0, ranks[1].Peer(0)
-		check.OK(t, back.connect())
+		check.OK(t, back.Connect())
 		for back.Quick(Envelope{}, nil) { // leaves no room for the answer
 		}
 		ranks[0].arrived = (*Message).Drop
@@ -185,7 +185,7 @@ func TestAReceiveLastsUntilItsAnswerHasBeenWritten(t *testing.T) {
 func TestAProcessWithAnotherTokenIsNotTakenForThePeer(t *testing.T) {
 	ranks, _ := open(t, 2)
 	p := ranks[0].Peer(1)
-	check.OK(t, p.connect())
+	check.OK(t, p.Connect())
 	p.outHead.owner.token++
 	check.Must(ranks[1].Advance(false))
 	check.Equal(t, "reached", ranks[1].Peer(0).reaches(), false)

@@ -147,7 +147,7 @@ func (m *Message) Receive(into Buffer, r Request) {
 		m.endPart(nil)
 		return
 	}
-	if err := p.connect(); err != nil {
+	if err := p.Connect(); err != nil {
 		m.endPart(err)
 		return
 	}

@@ -52,7 +52,7 @@ func (p *Peer) Send(e Envelope, b Buffer, mode Mode, r Request) {
 	}
 	*s = send{transfer{e, b, r, 1}, mode}
 	l.unfinished++
-	if err := p.connect(); err != nil {
+	if err := p.Connect(); err != nil {
 		l.endPart(s, err)
 		return
 	}
@@ -73,11 +73,15 @@ func (l *Link) endPart(s *send, err error) {
 	r.Moved(e, size, err)
 }
 
-// connect makes the ring to p, if there is none.
-func (p *Peer) connect() error {
+// Connect makes the ring to p, if there is none. Send and Receive do that themselves when they need it.
+func (p *Peer) Connect() error {
 	if p.outHead != nil {
 		return nil
 	}
+	return p.makeRing()
+}
+
+func (p *Peer) makeRing() error {
 	l := p.link
 	offset, err := l.host.Alloc(l.ringSize, l.ringSize)
 	if err != nil {

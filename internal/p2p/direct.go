@@ -34,7 +34,7 @@ type directComm struct {
 	oneHost  bool                         // every rank of it, in both groups, has rings to the others
 	shadow   *Comm                        // has the context's complement, for the messages that make up a collective
 	blocks   []block                      // those of the collective in progress
-	panicked any                          // the value with which its reduction has
+	panicked any                          // what its reduction has panicked with
 	room     [2][maxShortBytes / 8]uint64 // for reduceShort
 	hierarchy
 }

@@ -14,6 +14,9 @@ import (
 
 // This file runs collectives as one message over the rings for each block: those whose blocks vary in length, those among
 // neighbours, and those that are so short that making a team's plan would take longer than the messages do.
+//
+// Each makes the rings that it sends on before anything else. If there is no room for one, the call fails at once, and does
+// not wait for a rank that is itself waiting for what could not be sent.
 
 // block is one such message.
 type block struct {
@@ -86,10 +89,20 @@ func (c *Comm) exchange(dst, src [][]byte) error {
 // exchangeBlocks moves the blocks that have been added, side by side.
 func (c *Comm) exchangeBlocks() (err error) {
 	blocks := c.direct.blocks
+	c.direct.blocks = blocks[:0]
+	defer clear(blocks)
 	var own [Receive + 1][]byte
 	mu.Lock()
 	for i := range blocks {
-		if b := &blocks[i]; b.peer == c.rank && b.tag < neighborTag {
+		if b := &blocks[i]; b.mode != Receive && !c.isOwn(b) {
+			if err := c.rings[b.peer].Connect(); err != nil {
+				mu.Unlock()
+				return err
+			}
+		}
+	}
+	for i := range blocks {
+		if b := &blocks[i]; c.isOwn(b) {
 			own[b.mode] = b.mem
 		} else {
 			b.request = c.shadow().borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
@@ -108,10 +121,11 @@ func (c *Comm) exchangeBlocks() (err error) {
 		}
 		err = cmp.Or(err, failure)
 	}
-	clear(blocks)
-	c.direct.blocks = blocks[:0]
 	return err
 }
+
+// isOwn reports whether b is copied within this rank, and not sent.
+func (c *Comm) isOwn(b *block) bool { return b.peer == c.rank && b.tag < neighborTag }
 
 const (
 	maxShortRanks = 8
@@ -130,6 +144,14 @@ func (c *Comm) reduceShort(k *Call) (err error) {
 	n, room := len(k.Src), &c.direct.room
 	total, next := layout.Bytes(room[0][:])[:n], layout.Bytes(room[1][:])[:n]
 	mu.Lock()
+	for peer, p := range c.rings {
+		if peer != c.rank {
+			if err := p.Connect(); err != nil {
+				mu.Unlock()
+				return err
+			}
+		}
+	}
 	shadow := c.shadow()
 	slowly := func(mode Mode, buf []byte, peer int) int {
 		status, failure := shadow.borrowFor("Collective", &Message{Mode: mode, Layout: byteLayout, Buf: buf, Peer: peer}, true).await(context.Background())
