@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/mpi"
@@ -125,4 +126,14 @@ func TestDirectCollectivesOfDifferentLengthsFail(t *testing.T) {
 			}
 		}
 	})
+}
+
+// On two hosts, the first collective makes a communicator of their leaders, which must be freed only once.
+func TestDirectMessagesMayComeDuringFinalize(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		if check.OK(t, world.Barrier()); world.Rank() == 1 {
+			time.Sleep(100 * time.Millisecond) // the others have closed the world by then
+			check.OK(t, mpi.Send(world, []int{1}, 0, 0), mpi.Send(world, []int{1}, 2, 0))
+		}
+	}, mpitest.Env("WEFT_DIRECT=on"))
 }
