@@ -52,7 +52,7 @@ func (p *Peer) Send(e Envelope, b Buffer, mode Mode, r Request) {
 	}
 	*s = send{transfer{e, b, r, 1}, mode}
 	l.unfinished++
-	if err := p.connect(); err != nil {
+	if err := p.Connect(); err != nil {
 		l.endPart(s, err)
 		return
 	}
@@ -73,11 +73,15 @@ func (l *Link) endPart(s *send, err error) {
 	r.Moved(e, size, err)
 }
 
-// connect makes the ring to p, if there is none.
-func (p *Peer) connect() error {
+// Connect makes the ring to p, if there is none. Send and Receive do that themselves when they need it.
+func (p *Peer) Connect() error {
 	if p.outHead != nil {
 		return nil
 	}
+	return p.makeRing()
+}
+
+func (p *Peer) makeRing() error {
 	l := p.link
 	offset, err := l.host.Alloc(l.ringSize, l.ringSize)
 	if err != nil {
@@ -170,10 +174,7 @@ func (p *Peer) write() (moved bool) {
 		n, ok := 0, false
 		switch {
 		case p.answers.len() > 0:
-			if ok = writeRecord(p, answer, *p.answers.peek()); ok {
-				p.answers.pop()
-				p.link.unfinished--
-			}
+			ok = p.writeAnswer()
 		case p.waiting.len() > 0:
 			n, ok = p.writeWaiting()
 		case p.streams.len() > 0:
@@ -185,6 +186,17 @@ func (p *Peer) write() (moved bool) {
 		budget -= cacheLine + n
 	}
 	return moved
+}
+
+// writeAnswer writes the first of the answers, and reports whether there was room.
+func (p *Peer) writeAnswer() bool {
+	if !writeRecord(p, answer, p.answers.peek().answerRecord) {
+		return false
+	}
+	if a := p.answers.pop(); a.last {
+		a.message.endPart(nil)
+	}
+	return true
 }
 
 // writeWaiting writes or announces the first of the waiting sends. It returns how much it has copied.
