@@ -65,7 +65,7 @@ func filled[T any](m *p2p.Message, mode p2p.Mode, buf []T, v View, peer, tag int
 
 func status(s p2p.Status, err error) (Status, error) { return Status(s), err }
 
-func request(r *p2p.Handle, err error) (*Request, error) { return opaque.Cast[Request](r), err }
+func request(r *p2p.Request, err error) (*Request, error) { return opaque.Cast[Request](r), err }
 
 func (c *Comm) send(op string, m *p2p.Message) error {
 	_, err := c.core().Transfer(context.Background(), op, m)

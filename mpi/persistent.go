@@ -15,7 +15,7 @@ type Persistent struct {
 	message *p2p.Message
 
 	mu   sync.Mutex // guards last
-	last *p2p.Handle
+	last *p2p.Request
 }
 
 func (c *Comm) persistent(op string, m *p2p.Message) (*Persistent, error) {

@@ -9,9 +9,9 @@ import (
 
 // Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its
 // buffer alive, so it may be dropped. Goroutines may share it, and all get the same result.
-type Request struct{ inner p2p.Handle }
+type Request struct{ inner p2p.Request }
 
-func (r *Request) core() *p2p.Handle { return opaque.Cast[p2p.Handle](r) }
+func (r *Request) core() *p2p.Request { return opaque.Cast[p2p.Request](r) }
 
 // Wait returns the result of the operation. If ctx ends first, Wait returns that error, and the request
 // lives on and still owns its buffer.

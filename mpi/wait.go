@@ -81,8 +81,8 @@ func TestSome(requests []*Request) ([]Completion, error) {
 }
 
 // cores converts every pointer in the list without copying it.
-func cores(requests []*Request) []*p2p.Handle {
-	return *opaque.Cast[[]*p2p.Handle](&requests)
+func cores(requests []*Request) []*p2p.Request {
+	return *opaque.Cast[[]*p2p.Request](&requests)
 }
 
 func collect(requests []*Request, indices []int) (completions []Completion) {

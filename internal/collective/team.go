@@ -219,7 +219,7 @@ func (t *Team) follow(ctx context.Context, o *operation) {
 }
 
 // Start starts a call, which the end of ctx fails.
-func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Handle, error) {
+func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Request, error) {
 	err := t.enter(ctx, name)
 	if err != nil {
 		return nil, fault.Wrap(name, fault.None, t.describe(err))

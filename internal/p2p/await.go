@@ -14,16 +14,16 @@ import (
 // This file is how a blocking call waits, with a request that it borrows.
 
 // spares holds the requests that blocking calls have finished with. Guarded by mu.
-var spares handle.Spares[*Request]
+var spares handle.Spares[*operation]
 
 // maxSpares is how many of them are kept once the poller has nothing to do.
 const maxSpares = 256
 
 // borrow returns a request for a blocking call. mu is held, and await gives the request back.
-func borrow(op string, peer int) *Request {
+func borrow(op string, peer int) *operation {
 	r, ok := spares.Take()
 	if !ok {
-		r = &Request{latch: request.Reusable()}
+		r = &operation{latch: request.Reusable()}
 	}
 	r.op, r.peer = op, peer
 	return r
@@ -41,7 +41,7 @@ func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) 
 }
 
 // awaited is a request as package request sees it.
-type awaited Request
+type awaited operation
 
 func (a *awaited) Finished() bool { return a.stage == finished }
 
@@ -50,14 +50,14 @@ func (a *awaited) Step() bool {
 		a.drive()
 	}
 	return mu.Step(func() bool {
-		done, _ := (*Request)(a).test() // if polling fails, it fails again for whoever takes over
+		done, _ := (*operation)(a).test() // if polling fails, it fails again for whoever takes over
 		return done
 	})
 }
 
 func (a *awaited) Watch() watch.Subject {
 	if a.stage == held || a.stage == unstarted {
-		(*Request)(a).enlist()
+		(*operation)(a).enlist()
 	}
 	if a.latch.Watch() {
 		if pace.Watched++; a.receive {
@@ -79,7 +79,7 @@ func (a *awaited) Watch() watch.Subject {
 }
 
 func (a *awaited) Withdraw(cause error) {
-	(*Request)(a).cancel(cause)
+	(*operation)(a).cancel(cause)
 	pace.Wake()
 }
 
@@ -96,7 +96,7 @@ func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Sub
 
 // await finishes a borrowed request, which the end of ctx cancels, and gives it back. It is called with mu
 // held, and unlocks it.
-func (r *Request) await(ctx context.Context) (Status, error) {
+func (r *operation) await(ctx context.Context) (Status, error) {
 	if err := r.latch.Complete(ctx, mu, (*awaited)(r), r.buf.Size); err != nil {
 		defer mu.Unlock() // MPI still has the request, so it is not given back
 		return Status{}, fault.Wrap(r.op, r.peer, err)
@@ -105,7 +105,7 @@ func (r *Request) await(ctx context.Context) (Status, error) {
 }
 
 // giveBack returns the result of a borrowed request that has finished, and unlocks mu.
-func (r *Request) giveBack() (Status, error) {
+func (r *operation) giveBack() (Status, error) {
 	status, err := r.status, r.err
 	r.state = state{}
 	spares.Put(r)

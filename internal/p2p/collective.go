@@ -107,7 +107,7 @@ func (c *Comm) complete(k *libmpi.Collective, started bool) error {
 }
 
 // Begin starts a collective.
-func (c *Comm) Begin(op string, k *Call) (r *Handle, err error) {
+func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 	err = c.Collective(op, func() (err error) {
 		r, err = c.beginParts(op, k)
 		return err
@@ -119,7 +119,7 @@ func (c *Comm) Begin(op string, k *Call) (r *Handle, err error) {
 }
 
 // beginParts is Begin within the collective.
-func (c *Comm) beginParts(op string, k *Call) (*Handle, error) {
+func (c *Comm) beginParts(op string, k *Call) (*Request, error) {
 	p := new(plan)
 	k.started = true
 	if err := p.make(c, k, new([2][]int32)); err != nil {
@@ -141,7 +141,7 @@ func (c *Comm) beginParts(op string, k *Call) (*Handle, error) {
 	return hold(r), p.failure()
 }
 
-func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *Request {
+func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *operation {
 	r := newRequest(op, fault.None)
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)

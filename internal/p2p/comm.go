@@ -24,8 +24,9 @@ type Comm struct {
 	private    bool  // it belongs to a window or a mesh, which closes it
 	original   *Comm // an older Comm with the same handle, which this one keeps in use
 
-	direct *directComm    // nil unless it is direct
-	rings  []*direct.Peer // then, by rank, the way to each on this host
+	direct     *directComm    // nil unless it is direct
+	loneDirect bool           // it has one rank, which needs no rings, and passes direct mode on to what is made from it
+	rings      []*direct.Peer // then, by rank, the way to each on this host
 
 	interrupt context.Context // if set, its end fails the exchanges
 	lists     [2][]int32      // for the blocking collective in progress
@@ -33,6 +34,7 @@ type Comm struct {
 
 	// Guarded by mu:
 	ref      handle.Ref // counts the operations in progress, of which the last frees a closed communicator
+	released bool       // its last use has ended
 	sharers  int        // not 0 while other code may receive on it
 	order    *Order     // shared with the original
 	members  [2][]int
@@ -42,10 +44,10 @@ type Comm struct {
 
 	unreceived int64 // the messages that this rank has sent on it, less those that it has received
 
-	matcher               match.Matcher[*Request, message] // holds the deferred receives and the unexpected messages
-	posted                int                              // how many receives MPI is matching
-	matchingAt            int                              // 1 more than its index in matching, or 0
-	noAnySource, noAnyTag bool                             // the communicator's hints forbid that wildcard
+	matcher               match.Matcher[*operation, message] // holds the deferred receives and the unexpected messages
+	posted                int                                // how many receives MPI is matching
+	matchingAt            int                                // 1 more than its index in matching, or 0
+	noAnySource, noAnyTag bool                               // the communicator's hints forbid that wildcard
 }
 
 var (
@@ -141,9 +143,10 @@ func Local[T any](c *Comm, op string, f func(libmpi.Handle) (T, error)) (result 
 
 // release ends one use. mu is held.
 func (c *Comm) release() {
-	if !c.ref.Release() {
+	if !c.ref.Release() || c.released { // the world is used again, for the messages that Finalize drops
 		return
 	}
+	c.released = true
 	if c.direct != nil {
 		c.direct.free()
 	}

@@ -23,7 +23,7 @@ func (c *Comm) derive(op string, create func() (libmpi.Handle, error)) (*Comm, e
 		if made, err = c.child(create()); err != nil {
 			return err
 		}
-		return made.newTally(c.direct != nil)
+		return made.newTally(c.direct != nil || c.loneDirect)
 	})
 	if err != nil {
 		return nil, errors.Join(err, made.Close())
@@ -91,7 +91,7 @@ func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
 		if made, err = c.child(c.create(worldRanks, tag)); err != nil {
 			return err
 		}
-		return made.newTally(c.direct != nil)
+		return made.newTally(c.direct != nil || c.loneDirect)
 	})
 	return made, fault.Wrap("Comm.CreateGroup", fault.None, err)
 }

@@ -70,6 +70,7 @@ func startDirect(world *Comm, open OpenTeams) error {
 	mu.Lock()
 	defer mu.Unlock()
 	rings.link, rings.teams, rings.hosts, rings.contexts = link, teams, hosts, map[int64]*Comm{}
+	session.self.loneDirect = true
 	ranks, err := world.group(false)
 	if err == nil {
 		world.makeDirect(0, ranks, ranks)

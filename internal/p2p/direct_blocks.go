@@ -23,7 +23,7 @@ type block struct {
 	mem       []byte
 	peer, tag int
 	mode      Mode
-	request   *Request
+	request   *operation
 }
 
 // exchangeSides runs a collective whose sides have been checked.

@@ -53,7 +53,6 @@ type hierarchy struct {
 	leaders *Comm // of firsts, if there are several and this is one
 }
 
-// free may be called again: the world is released once more for each message that it drops after closing.
 func (h *hierarchy) free() {
 	if h.team != nil {
 		go h.team.Close() // it takes locks that come before mu
@@ -61,7 +60,6 @@ func (h *hierarchy) free() {
 	if h.leaders != nil {
 		h.leaders.close()
 	}
-	*h = hierarchy{}
 }
 
 // makeHierarchy is called within a collective.

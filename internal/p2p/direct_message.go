@@ -52,7 +52,7 @@ func (c *Comm) takeShort(p *direct.Peer, buf []byte, tag, elemSize int) (_ Statu
 }
 
 // sendOver makes r the request for a send.
-func (c *Comm) sendOver(p *direct.Peer, r *Request, b direct.Buffer, synchronous, blocking bool) {
+func (c *Comm) sendOver(p *direct.Peer, r *operation, b direct.Buffer, synchronous, blocking bool) {
 	e := c.envelope(r.tag)
 	if b.View == nil && !synchronous && p.Quick(e, b.Mem) {
 		r.finish(nil)
@@ -71,12 +71,12 @@ func (c *Comm) sendOver(p *direct.Peer, r *Request, b direct.Buffer, synchronous
 }
 
 // ringRequest is a request as package direct sees it.
-type ringRequest Request
+type ringRequest operation
 
 func (r *ringRequest) Moved(e direct.Envelope, size int, err error) {
 	if err != nil {
-		(*Request)(r).finish(err)
+		(*operation)(r).finish(err)
 		return
 	}
-	(*Request)(r).ended(libmpi.Outcome{Source: e.Source, Tag: e.Tag, Bytes: size})
+	(*operation)(r).ended(libmpi.Outcome{Source: e.Source, Tag: e.Tag, Bytes: size})
 }

@@ -165,7 +165,7 @@ func settle(world *Comm, together bool) error {
 	for _, r := range active.Values() {
 		r.abandon()
 	}
-	active = libmpi.Set[*Request]{}
+	active = libmpi.Set[*operation]{}
 	for len(probes) > 0 {
 		probes[0].cancel(errOutlived)
 	}
@@ -180,7 +180,7 @@ func settle(world *Comm, together bool) error {
 
 // patience returns how long the requests that are left get to complete. mu is held.
 func patience() time.Duration {
-	if slices.ContainsFunc(active.Values(), func(r *Request) bool { return r.plan != nil }) {
+	if slices.ContainsFunc(active.Values(), func(r *operation) bool { return r.plan != nil }) {
 		return job.Deadline()
 	}
 	return grace

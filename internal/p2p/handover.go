@@ -37,7 +37,7 @@ var spansHosts = sync.OnceValue(func() bool {
 })
 
 // canHandOver reports whether MPI can be trusted with a deferred receive.
-func (r *Request) canHandOver() bool {
+func (r *operation) canHandOver() bool {
 	if r.peer == libmpi.Any && libmpi.Has(libmpi.LosesAnySource) && spansHosts() {
 		return false
 	}
@@ -45,7 +45,7 @@ func (r *Request) canHandOver() bool {
 }
 
 // handOver posts a deferred receive, and before it all that are older, as far as it can. mu is held.
-func (c *Comm) handOver(last *Request) {
+func (c *Comm) handOver(last *operation) {
 	if err := c.pull(); err != nil || last.stage != deferred || !last.canHandOver() {
 		late = errors.Join(late, fault.Wrap(last.op, last.peer, err))
 		return
@@ -58,7 +58,7 @@ func (c *Comm) handOver(last *Request) {
 }
 
 // post gives a deferred receive to MPI, and reports whether it could.
-func (c *Comm) post(r *Request) bool {
+func (c *Comm) post(r *operation) bool {
 	b, o := r.buf, libmpi.Outcome{}
 	if r.grown != nil {
 		if r.vast = libmpi.Reserve(vastSize()); r.vast == nil {
@@ -84,7 +84,7 @@ func (c *Comm) post(r *Request) bool {
 }
 
 // leaveVast appends the message, if one has come, and lets go of the vast buffer.
-func (r *Request) leaveVast(received bool) {
+func (r *operation) leaveVast(received bool) {
 	if size := r.status.Count * r.elemSize; received {
 		r.whole = append(layout.Grow(r.whole, size), r.vast[:size]...)
 	}

@@ -46,7 +46,7 @@ func (c *Comm) awaitReduceScatters() error {
 	if !c.inter || !libmpi.Has(libmpi.ReduceScatterTakesTags) {
 		return nil
 	}
-	open := func(r *Request) bool {
+	open := func(r *operation) bool {
 		return r.comm == c && r.plan != nil && (r.plan.first.Kind == libmpi.ReduceScatter || r.plan.first.Kind == libmpi.ReduceScatterv)
 	}
 	return errors.Unwrap(Await(context.Background(), "Comm", func(int) (bool, error) { // the caller names the operation

@@ -64,7 +64,7 @@ func (c *Comm) mustDefer(want match.Pattern) bool {
 }
 
 // match starts a receive that has not been given to MPI.
-func (c *Comm) match(r *Request) {
+func (c *Comm) match(r *operation) {
 	if u := c.matcher.Post(pattern(r.peer, r.tag), &r.entry, r); u != nil {
 		r.take(u.Value)
 		return
@@ -79,13 +79,13 @@ func (c *Comm) match(r *Request) {
 }
 
 // undefer takes a deferred receive out of the matcher.
-func (c *Comm) undefer(r *Request) {
+func (c *Comm) undefer(r *operation) {
 	c.matcher.Withdraw(&r.entry)
 	c.undeferred(r)
 }
 
 // undeferred notes that a receive has left the matcher.
-func (c *Comm) undeferred(r *Request) {
+func (c *Comm) undeferred(r *operation) {
 	if c.overRings(r.peer) {
 		rings.receives--
 	}
@@ -108,7 +108,7 @@ func (m message) receive(b libmpi.Buffer, pin *runtime.Pinner, tries int) (_ lib
 }
 
 // take starts to receive m into r's buffer.
-func (r *Request) take(m message) {
+func (r *operation) take(m message) {
 	if r.grown != nil {
 		r.whole = layout.Grow(r.whole, m.size)[:len(r.whole)+m.size]
 		r.buf = receiveBuffer(r.whole[len(r.whole)-m.size:])

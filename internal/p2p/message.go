@@ -86,7 +86,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 }
 
 // Isend is the short way for Start's commonest send.
-func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Handle, error) {
+func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, error) {
 	mu.Lock()
 	if !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
 		mu.Unlock()
@@ -106,14 +106,14 @@ func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Handle, erro
 	if c.unreceived++; h == 0 {
 		return holdResult(status), nil
 	}
-	r := reusableRequest("Isend", dest)
+	r := reusableOperation("Isend", dest)
 	r.tag, r.status = tag, status
 	c.track(r, h, b)
 	return r.handOut(), nil
 }
 
 // Irecv is the same for a receive.
-func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Handle, error) {
+func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
 	mu.Lock()
 	if !c.addressable(source, tag) {
 		mu.Unlock()
@@ -125,7 +125,7 @@ func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Handle, er
 	if begun == over { // with no tries, only an error does that
 		return nil, fault.Wrap("Irecv", source, o.Err)
 	}
-	r := reusableRequest("Irecv", source)
+	r := reusableOperation("Irecv", source)
 	r.receive, r.tag, r.elemSize = true, tag, l.Size
 	c.receive(r, begun, h, b)
 	return r.handOut(), nil
@@ -210,7 +210,7 @@ func checkTag(tag int) error {
 }
 
 // track makes r the request for what MPI has begun on c, and gives it firstPin's hold on the buffer.
-func (c *Comm) track(r *Request, h libmpi.Handle, b libmpi.Buffer) {
+func (c *Comm) track(r *operation, h libmpi.Handle, b libmpi.Buffer) {
 	c.ref.Acquire()
 	r.comm, r.buf = c, b
 	r.pin, firstPin = firstPin, r.pin
@@ -218,7 +218,7 @@ func (c *Comm) track(r *Request, h libmpi.Handle, b libmpi.Buffer) {
 }
 
 // receive makes r the request for a receive that begin has not finished.
-func (c *Comm) receive(r *Request, begun headway, h libmpi.Handle, b libmpi.Buffer) {
+func (c *Comm) receive(r *operation, begun headway, h libmpi.Handle, b libmpi.Buffer) {
 	if begun == leftToGo {
 		c.ref.Acquire()
 		r.comm, r.buf = c, b

@@ -89,7 +89,7 @@ func turn() (backoff time.Duration, moved bool, err error) {
 	requests := active.Values()
 	switch {
 	case pending() == 0 && serving.windows == 0:
-	case slices.ContainsFunc(requests[max(len(requests)-progress.LongScan, 0):], (*Request).long):
+	case slices.ContainsFunc(requests[max(len(requests)-progress.LongScan, 0):], (*operation).long):
 		pace.Measure(progress.Transfer, step)
 	case serving.windows > 0:
 		pace.Measure(progress.Accesses, step)
@@ -111,13 +111,13 @@ func turn() (backoff time.Duration, moved bool, err error) {
 }
 
 // long reports whether the library may move r's message in pieces.
-func (r *Request) long() bool { return r.buf.Size > 16<<10 }
+func (r *operation) long() bool { return r.buf.Size > 16<<10 }
 
 // drive lets the library make progress once, in a time that does not depend on how many requests there are. mu is held.
 func drive() error {
 	switch n := len(active.Values()); {
 	case n > 0: // the newest request is the least likely to be complete, which would spare the library its progress
-		return active.TestFrom(n-1, (*Request).ended)
+		return active.TestFrom(n-1, (*operation).ended)
 	case serving.comm == 0:
 		return nil
 	}

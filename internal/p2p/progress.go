@@ -21,8 +21,8 @@ var mu = &libmpi.Mutex
 
 // Guarded by mu:
 var (
-	active      libmpi.Set[*Request]
-	probes      []*Request
+	active      libmpi.Set[*operation]
+	probes      []*operation
 	holding     int    // requests in the held stage
 	collectives int    // blocking collectives in progress
 	completions uint64 // counts everything that polling achieves
@@ -69,7 +69,7 @@ func pollAfter(idle time.Duration) (err error) {
 			}
 		})
 	}
-	if err == nil && !scans.active.Run(len(active.Values()), idle, func() { err = active.Test((*Request).ended) }) && idle < progress.Eager {
+	if err == nil && !scans.active.Run(len(active.Values()), idle, func() { err = active.Test((*operation).ended) }) && idle < progress.Eager {
 		err = drive()
 	}
 	if err != nil || len(probes) == 0 {
@@ -79,7 +79,7 @@ func pollAfter(idle time.Duration) (err error) {
 		return err
 	}
 	scans.probes.Run(len(probes), idle, func() {
-		probes = slices.DeleteFunc(probes, func(r *Request) bool {
+		probes = slices.DeleteFunc(probes, func(r *operation) bool {
 			done, err := r.probe(1)
 			if done || err != nil {
 				r.finish(err)

@@ -1,216 +1,281 @@
 package p2p
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"runtime"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
-	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/handle"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
-	"github.com/weft-hpc/weft/internal/match"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
 )
 
-// Status describes a message.
-type Status struct{ Source, Tag, Count int }
-
-// stage says who advances a request.
-type stage uint8
-
-const (
-	unstarted stage = iota
-	held            // MPI has it, and only the goroutine that started it tests it
-	listed          // MPI has it, and it is in active
-	deferred        // a receive that waits in its communicator's matcher
-	ringed          // package direct is moving its message
-	probing         // in probes
-	driven          // its maker finishes it
-	finished
-)
-
-// Request is an operation in progress. While it is unfinished the poller or a waiting goroutine refers to
-// it, so the collector never finds its pins.
+// Request is the program's reference to an operation. It is small, and once it has taken the result, the operation's
+// state is used again. So a stream of requests gives the collector little work, and makes no new runtime.Pinner.
 type Request struct {
-	pin   runtime.Pinner
-	latch request.Latch
-	state
-}
-
-type state struct {
-	// Fixed before it starts:
-	op         string
-	tag        int
-	elemSize   int
-	receive    bool
-	plan       *plan                  // of a collective
-	grown      func(buf []byte) error // if set, its buffer is made at the end of whole, once the message is known
-	probe      func(tries int) (bool, error)
-	drive      func() // advances a driven request, without mu
-	reusable   bool   // nothing refers to it once it has finished, but its Handle
-	background bool   // it needs no waiter, and no poller
+	valid   bool // it is not the zero Request
+	instant bool // it has had its result from the start, and so needs no lock
 
 	// Guarded by mu:
-	stage  stage
-	posted bool // a receive that MPI matches, and can cancel
-	peer   int
-	buf    libmpi.Buffer
-	shape  *libmpi.Shape // that of a receive's buffer
-	view   *layout.View  // likewise, if it has gaps
-	whole  []byte
-	vast   []byte // what handOver has reserved for a message of any length
-	comm   *Comm  // the communicator that it uses, if any
-	handle libmpi.Handle
-	cause  error // why it was cancelled
-	entry  match.Receive[*Request]
-	status Status
-	err    error
+	waiters int32
+	r       *operation // nil once the result has been taken
+	status  Status
+	err     error
 }
 
-func newRequest(op string, peer int) *Request { return &Request{state: state{op: op, peer: peer}} }
+// detached holds the operations that Requests have finished with. Unlike those of blocking calls, their latches close a channel. Guarded by mu.
+var detached handle.Spares[*operation]
 
-// The methods in this file are called with mu held.
+// fresh is the rest of the array that Requests are taken from, which saves most of the time that allocating them would take.
+// Guarded by mu.
+var fresh []Request
 
-// started records the result of the MPI call that began r. A null handle means that it is over already.
-func (r *Request) started(h libmpi.Handle, err error) {
-	if h == 0 {
-		r.finish(err)
-		return
+// hold returns a Request for r. mu is held.
+func hold(r *operation) *Request {
+	if len(fresh) == 0 {
+		fresh = make([]Request, 8)
 	}
-	r.handle, r.stage = h, held
-	holding++
+	h := &fresh[0]
+	h.r, h.valid, fresh = r, true, fresh[1:]
+	return h
 }
 
-// enlist hands r to whoever polls.
-func (r *Request) enlist() {
-	switch r.stage {
-	case held:
-		holding--
-		r.stage = listed
-		active.Add(r.handle, r.receive, r)
-		if r.comm != nil && r.comm.ref.Closed() {
-			r.cancel(errCommClosed)
-		}
-	case unstarted:
-		r.stage = probing
-		probes = append(probes, r)
+// holdResult returns a Request for an operation that has succeeded already. mu is held.
+func holdResult(s Status) *Request {
+	h := hold(nil)
+	h.instant, h.status = true, s
+	return h
+}
+
+// reusableOperation returns an operation for a send or a receive that the program will hold. mu is held.
+func reusableOperation(op string, peer int) *operation {
+	r, ok := detached.Take()
+	if !ok {
+		r = new(operation)
 	}
-	pace.Resume()
+	r.op, r.peer, r.reusable = op, peer, true
+	return r
 }
 
-// detach returns r to a caller that will not wait at once.
-func (r *Request) detach() (*Handle, error) {
-	if r.stage != finished {
+// handOut returns a Request for such an operation, once it has started. It may have finished already, even by truncation,
+// which is the Request's to report.
+func (r *operation) handOut() *Request {
+	if r.stage == deferred && !job.Threaded() {
+		r.comm.handOver(r)
+	}
+	h := hold(r)
+	if !h.collect() {
 		r.enlist()
-	} else if r.err != nil {
-		return nil, r.err
+		r.leave()
 	}
-	return hold(r), nil
+	return h
 }
 
-// cancel ends r with the given cause, unless it has matched or is a send.
-func (r *Request) cancel(cause error) {
-	if recallOffers() {
-		defer renewOffers()
+// collect takes the result if there is one, and reports whether there is. mu is held.
+func (h *Request) collect() bool {
+	r := h.r
+	if r == nil || r.stage != finished {
+		return r == nil
 	}
-	switch {
-	case r.stage == deferred:
-		r.comm.undefer(r)
+	if h.status, h.err = r.status, r.err; h.waiters == 0 && r.reusable {
+		h.r, r.state, r.latch = nil, state{}, request.Latch{}
+		if len(detached) < maxSpares {
+			detached.Put(r)
+		}
+	}
+	return true
+}
+
+// Track returns a request for an operation that start begins, which uses the given buffers.
+func Track(op string, peer int, start func() (libmpi.Handle, error), bufs ...[]byte) (*Request, error) {
+	r := newRequest(op, peer)
+	for _, b := range bufs {
+		libmpi.Pin(&r.pin, b)
+	}
+	h, err := start()
+	mu.Lock()
+	defer mu.Unlock()
+	r.started(h, err)
+	return r.detach()
+}
+
+// Driven returns a request that MPI does not have, and the function that finishes it. Its waiters call drive.
+// If that is nil, another goroutine does the work, and they leave the core to it.
+func Driven(op string, peer int, drive func()) (_ *Request, finish func(cause error)) {
+	r := newRequest(op, peer)
+	r.stage, r.drive, r.buf.Size = driven, drive, progress.Network
+	if r.background = drive == nil; r.background {
+		r.drive = runtime.Gosched
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	return hold(r), func(cause error) {
+		mu.Lock()
+		defer mu.Unlock()
 		r.finish(cause)
-	case r.stage == probing:
-		probes = slices.DeleteFunc(probes, func(p *Request) bool { return p == r })
-		r.finish(cause)
-	case r.posted && r.cause == nil:
-		r.cause = cause
-		late = errors.Join(late, fault.Wrap(r.op, r.peer, libmpi.Cancel(r.handle)))
 	}
 }
 
-// ended finishes r with what MPI says of it.
-func (r *Request) ended(o libmpi.Outcome) {
-	err := o.Err
-	switch {
-	case !r.receive:
-	case o.Bytes == libmpi.Cancelled:
-		err = r.cause
-	case gotMessage(o):
-		if r.posted {
-			r.comm.unreceived--
-		}
-		r.status, err = received(o, r.buf.Size, r.elemSize)
-		r.peer = r.status.Source
-		if r.comm == nil || !r.comm.private {
-			traffic.received.Add(o.Bytes)
-		}
+var errNilRequest = fault.Invalid("the request is nil")
+
+func (h *Request) check() error {
+	if h == nil || !h.valid {
+		return fault.Wrap("Request", fault.None, errNilRequest)
 	}
-	r.finish(err)
+	return nil
 }
 
-// abandoned keeps the buffers of requests that outlived Finalize, which MPI may use until the process ends.
-var abandoned []runtime.Pinner
-
-var errOutlived = fmt.Errorf("%w: Finalize was called before the other ranks took part", errCommClosed)
-
-// abandon finishes a request that MPI has not.
-func (r *Request) abandon() {
-	err := errOutlived
-	if r.plan == nil { // MPI cannot free a collective's request, or finalize beside one
-		err = libmpi.RequestFree(r.handle)
+// Done returns a channel that is closed when the operation finishes.
+func (h *Request) Done() <-chan struct{} {
+	if h.check() != nil {
+		return progress.Closed
 	}
-	late = errors.Join(late, fault.Wrap(r.op, r.peer, err))
-	abandoned, r.pin, r.plan, r.vast = append(abandoned, r.pin), runtime.Pinner{}, nil, nil
-	r.finish(errOutlived)
+	mu.Lock()
+	defer mu.Unlock()
+	if h.collect() {
+		return progress.Closed
+	}
+	r := h.r
+	h.waiters++
+	mu.Unlock()
+	done, _ := r.latch.Done(mu, (*awaited)(r))
+	mu.Lock()
+	h.waiters--
+	return done
 }
 
-func (r *Request) finish(cause error) {
-	if r.stage == held {
-		holding--
+// Test advances the operation, and returns its result if it has finished.
+func (h *Request) Test() (Status, bool, error) {
+	if err := h.check(); err != nil {
+		return Status{}, true, err
 	}
-	if r.vast != nil {
-		r.leaveVast(cause == nil)
-	}
-	switch {
-	case r.shape != nil:
-		r.shape.Release()
-	case r.grown != nil && cause == nil:
-		cause = r.grown(r.whole)
-	case r.plan != nil:
-		cause = r.plan.ended(cause)
-	}
-	r.shape, r.grown, r.whole, r.plan = nil, nil, nil, nil
-	r.stage, r.buf, r.err = finished, libmpi.Buffer{}, fault.Wrap(r.op, r.peer, cause)
-	r.pin.Unpin()
-	if r.posted {
-		r.posted = false
-		r.comm.posted--
-	}
-	if r.comm != nil {
-		r.comm.release()
-	}
-	completions++
-	if r.latch.Open() {
-		pace.Watched--
-	}
+	mu.Lock()
+	defer mu.Unlock()
+	return h.test()
 }
 
-// test advances r and everything else, and reports whether r has finished.
-func (r *Request) test() (bool, error) {
-	switch r.stage {
-	case held:
-		if o, done := libmpi.Test(r.handle, r.receive, tries(1, 0)); done {
-			r.ended(o)
-		} else if o.Err != nil {
-			return false, o.Err
-		}
-	case unstarted:
-		if done, err := r.probe(tries(0, 0)); done || err != nil {
-			r.finish(err)
+// test is Test with mu held, which it may release for a while.
+func (h *Request) test() (Status, bool, error) {
+	if !h.collect() && h.r.drive != nil { // such a request is never used again
+		drive := h.r.drive
+		mu.Unlock()
+		drive()
+		mu.Lock()
+	}
+	if !h.collect() {
+		if _, err := h.r.test(); !h.collect() {
+			return Status{}, false, fault.Wrap(h.r.op, h.r.peer, err)
 		}
 	}
-	if r.stage == finished {
-		return true, nil
+	return h.status, true, h.err
+}
+
+// Wait returns the result, or an error if ctx ends first. The operation lives on in that case.
+func (h *Request) Wait(ctx context.Context) (Status, error) {
+	if err := h.check(); err != nil {
+		return Status{}, err
 	}
+	if h.instant {
+		return h.status, nil
+	}
+	mu.Lock()
+	status, err := h.wait(ctx)
+	mu.Unlock()
+	return status, err
+}
+
+// WaitAll waits for each handle that is not nil, until one fails. It returns that one's index and error.
+func WaitAll(ctx context.Context, handles []*Request) (i int, err error) {
+	mu.Lock()
+	for ; i < len(handles); i++ {
+		if h := handles[i]; h != nil {
+			if err = h.check(); err == nil {
+				_, err = h.wait(ctx)
+			}
+			if err != nil {
+				break
+			}
+		}
+	}
+	mu.Unlock()
+	return i, err
+}
+
+// wait is Wait with mu held, which it releases meanwhile.
+func (h *Request) wait(ctx context.Context) (Status, error) {
+	if h.collect() {
+		return h.status, h.err
+	}
+	if status, done, err := h.test(); done || err != nil {
+		return status, err
+	}
+	r := h.r
+	size, peer := r.buf.Size, r.peer
+	if h.waiters++; r.background {
+		size = -1
+	}
+	mu.Unlock()
+	err := r.latch.Wait(ctx, mu, (*awaited)(r), r.op, size)
+	mu.LockFor(max(size, 0))
+	if h.waiters--; err != nil {
+		return Status{}, fault.Wrap(r.op, peer, err)
+	}
+	h.collect()
+	return h.status, h.err
+}
+
+// Cancel asks for a receive to end with context.Canceled.
+func (h *Request) Cancel() error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if h.collect() {
+		return nil
+	}
+	r, err := h.r, job.CheckThread()
+	if !r.receive {
+		err = fault.Invalid("only a receive can be cancelled: MPI cannot withdraw %s", r.op)
+	}
+	if err == nil {
+		r.cancel(context.Canceled)
+	}
+	return fault.Wrap("Request.Cancel", r.peer, err)
+}
+
+// Finished reports whether the operation has finished, without advancing it.
+func (h *Request) Finished() bool {
+	mu.Lock()
+	defer mu.Unlock()
+	return h.collect()
+}
+
+// WaitSome returns the indices of up to most requests that have finished. It waits for one, unless all are nil.
+func WaitSome(ctx context.Context, op string, requests []*Request, most int) (indices []int, err error) {
+	err = Await(ctx, op, func(int) (bool, error) {
+		indices = finishedAmong(requests, most)
+		return len(indices) > 0 || !slices.ContainsFunc(requests, func(h *Request) bool { return h != nil }), nil
+	})
+	return indices, err
+}
+
+// TestSome is WaitSome that does not wait.
+func TestSome(op string, requests []*Request, most int) ([]int, error) {
+	mu.Lock()
+	defer mu.Unlock()
 	err := poll()
-	return r.stage == finished, err
+	return finishedAmong(requests, most), fault.Wrap(op, fault.None, err)
+}
+
+func finishedAmong(requests []*Request, most int) (indices []int) {
+	for i := 0; i < len(requests) && len(indices) < most; i++ {
+		if h := requests[i]; h != nil && h.collect() {
+			indices = append(indices, i)
+		}
+	}
+	return indices
 }

@@ -26,12 +26,12 @@ var standby struct {
 	unpolled time.Duration // when a long transfer began, if nothing has polled since
 	neglect  int           // neglectLasts, less the long transfers that were polled in time since one was not
 
-	offers   []*Request // deferred receives whose messages the thread may take
-	recalled bool       // Go has taken those back for a moment
+	offers   []*operation // deferred receives whose messages the thread may take
+	recalled bool         // Go has taken those back for a moment
 }
 
 // leave notes that the goroutine that has started r goes on to other work.
-func (r *Request) leave() {
+func (r *operation) leave() {
 	if !r.long() || r.stage != listed && (r.stage != deferred || r.comm.overRings(r.peer)) { // only Go reads the rings
 		return
 	}
@@ -78,7 +78,7 @@ func notePoll() {
 
 // offer lets the thread match r, if it is a deferred receive that no older one can take a message from. Younger ones that
 // could want its message are deferred too, and so get theirs only from pull.
-func (r *Request) offer() {
+func (r *operation) offer() {
 	if r.stage == deferred && standby.thread.Running() && len(standby.offers) < libmpi.MaxOffers && r.comm.matcher.First(&r.entry) {
 		standby.offers = append(standby.offers, r)
 		standby.thread.Offer(r.comm.handle, r.buf, r.peer, r.tag, &r.pin)
@@ -115,7 +115,7 @@ func recallOffers() bool {
 // renewOffers offers those again that still wait.
 func renewOffers() {
 	standby.recalled = false
-	standby.offers = slices.DeleteFunc(standby.offers, func(r *Request) bool { return r.stage != deferred })
+	standby.offers = slices.DeleteFunc(standby.offers, func(r *operation) bool { return r.stage != deferred })
 	for _, r := range standby.offers {
 		standby.thread.Offer(r.comm.handle, r.buf, r.peer, r.tag, &r.pin)
 	}

@@ -54,7 +54,11 @@ func startTallies() (err error) {
 // newTally gives a new communicator its tally, if it can have one, and makes it direct if all of its ranks have made it
 // from a direct one. It is collective over c.
 func (c *Comm) newTally(fromDirect bool) error {
-	if c == nil || !allWeft || c.size == 1 && !c.inter {
+	if c == nil || !allWeft {
+		return nil
+	}
+	if c.size == 1 && !c.inter {
+		c.loneDirect = fromDirect
 		return nil
 	}
 	mu.Lock()

@@ -51,7 +51,7 @@ func (c *Comm) Check(op string, m *Message) error {
 
 // start makes r the request for m, which it tests at least once if it is a send. After an error, r is as it
 // was. mu is held.
-func (c *Comm) start(r *Request, m *Message, blocking bool) error {
+func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 	mem, err := c.check(m)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (c *Comm) start(r *Request, m *Message, blocking bool) error {
 
 // takeAtOnce probes up to some times for the message of a lone receive of unknown length, which spares that the matcher. It
 // reports whether it has found one.
-func (c *Comm) takeAtOnce(r *Request, tries int) bool {
+func (c *Comm) takeAtOnce(r *operation, tries int) bool {
 	if p := c.ringTo(r.peer); p != nil {
 		p.Peek(true) // the message is then there for the first poll
 	}
@@ -140,10 +140,10 @@ func (c *Comm) takeAtOnce(r *Request, tries int) bool {
 }
 
 // Start starts m.
-func (c *Comm) Start(op string, m *Message) (*Handle, error) {
+func (c *Comm) Start(op string, m *Message) (*Request, error) {
 	mu.Lock()
 	defer mu.Unlock()
-	r := reusableRequest(op, m.Peer)
+	r := reusableOperation(op, m.Peer)
 	if err := c.start(r, m, false); err != nil {
 		return nil, fault.Wrap(op, m.Peer, err)
 	}
@@ -160,7 +160,7 @@ func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, err
 }
 
 // borrowFor starts m with a borrowed request, which holds any error. mu is held.
-func (c *Comm) borrowFor(op string, m *Message, blocking bool) *Request {
+func (c *Comm) borrowFor(op string, m *Message, blocking bool) *operation {
 	r := borrow(op, m.Peer)
 	if err := c.start(r, m, blocking); err != nil {
 		r.finish(err)

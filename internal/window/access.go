@@ -73,7 +73,7 @@ func (w *Window) AccessView(op string, a libmpi.Access, local, remote *layout.Vi
 }
 
 // Request is Access with a request, which owns the buffers in the window's stead.
-func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Handle, error) {
+func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Request, error) {
 	err := w.prepare(&a, offset)
 	if err == nil {
 		err = w.enter()
@@ -96,7 +96,7 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Handle, e
 		return nil, err
 	}
 	if len(w.requests) == cap(w.requests) {
-		w.requests = slices.DeleteFunc(w.requests, (*p2p.Handle).Finished)
+		w.requests = slices.DeleteFunc(w.requests, (*p2p.Request).Finished)
 		w.requests = slices.Grow(w.requests, len(w.requests))
 	}
 	w.requests = append(w.requests, r)
@@ -104,7 +104,7 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Handle, e
 }
 
 // track starts an access that has a request.
-func (w *Window) track(op string, t *target, a libmpi.Access) (r *p2p.Handle, err error) {
+func (w *Window) track(op string, t *target, a libmpi.Access) (r *p2p.Request, err error) {
 	switch {
 	case t == nil: // ProcNull, for which the access is empty
 		return trackWith(op, &a, nil)

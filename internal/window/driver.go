@@ -20,7 +20,7 @@ type driver interface {
 	// access starts an access. Unless wait is set, it returns errWouldWait instead of waiting for another rank.
 	access(a libmpi.Access, wait bool) error
 	// track starts an access that has a request.
-	track(op string, a libmpi.Access) (*p2p.Handle, error)
+	track(op string, a libmpi.Access) (*p2p.Request, error)
 	// putEpoch is Start, a put to the beginning of the target's memory, and Complete, in one call.
 	putEpoch(target int, b libmpi.Buffer) error
 
@@ -52,7 +52,7 @@ type traits struct {
 var errWouldWait = errors.New("the access would wait")
 
 // trackWith returns the request of an access that start begins, unless the access is empty.
-func trackWith(op string, a *libmpi.Access, start func() (libmpi.Handle, error)) (*p2p.Handle, error) {
+func trackWith(op string, a *libmpi.Access, start func() (libmpi.Handle, error)) (*p2p.Request, error) {
 	if a.Len() == 0 {
 		start = func() (libmpi.Handle, error) { return 0, nil }
 	}
@@ -141,7 +141,7 @@ func (d *mpiDriver) access(a libmpi.Access, _ bool) error {
 	return err
 }
 
-func (d *mpiDriver) track(op string, a libmpi.Access) (*p2p.Handle, error) {
+func (d *mpiDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	return trackWith(op, &a, func() (libmpi.Handle, error) { return libmpi.WinAccess(d.win, a, true) })
 }
 

@@ -158,7 +158,7 @@ func (d *softDriver) access(a libmpi.Access, wait bool) error {
 	return errWouldWait
 }
 
-func (d *softDriver) track(op string, a libmpi.Access) (*p2p.Handle, error) {
+func (d *softDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	r, finish := p2p.Driven(op, a.Target, d.link.Step)
 	return r, fault.Wrap(op, a.Target, d.start(&a, finish))
 }

@@ -33,7 +33,7 @@ func (d *soloDriver) test(int) (bool, error) {
 	return !d.exposed, nil
 }
 
-func (d *soloDriver) track(op string, a libmpi.Access) (*p2p.Handle, error) {
+func (d *soloDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	return trackWith(op, &a, func() (libmpi.Handle, error) { return 0, d.access(a, true) })
 }
 

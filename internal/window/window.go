@@ -73,7 +73,7 @@ type Window struct {
 	targets  []*target
 	group    []*target // of the epoch that Start opened
 	touched  []*target // those that have pins
-	requests []*p2p.Handle
+	requests []*p2p.Request
 }
 
 // target is this rank's dealings with another.
