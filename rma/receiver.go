@@ -36,7 +36,8 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 }
 
 // Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
-// it. Once the sender has closed and its messages have been received, the error is io.EOF.
+// it. Once the sender has closed and its messages have been received, the error is io.EOF, or what it has given to
+// [Sender.CloseWithError]. Every later call returns the same.
 //
 // The end of ctx loses nothing. If part of a message has come by then, a later Recv returns all of it. Unless ctx has a
 // deadline, the network may write a long message from another host straight into buf. Cancelling ctx, or closing the
@@ -51,6 +52,37 @@ func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	msg, _, err := r.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](msg), err
 }
+
+// TryRecv is [Receiver.Recv] if that needs no wait, and ok says whether it has received a message. Otherwise it returns
+// buf, false and a nil error: if no message has come whole, or another goroutine is in Recv or RecvFunc. The end of the
+// channel is an error, as for Recv.
+//
+// A long message that is still on its way is collected in a buffer of Weft's, by TryRecv and on behalf of
+// [Receiver.Ready]. That costs an allocation and a copy, which Recv is spared.
+func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
+	if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
+		var element T
+		return buf[:len(buf)+n/int(unsafe.Sizeof(element))], true, nil
+	}
+	raw, _, ok, err := r.core().TryRecv(layout.Bytes(buf))
+	return layout.Elements[T](raw), ok, err
+}
+
+// Ready returns a channel for a select, which is closed once [Receiver.TryRecv] has a message or an error to return. That
+// includes the end of the channel, and this receiver's having closed. Call Ready anew for each select:
+//
+//	select {
+//	case <-in.Ready():
+//		msg, ok, err := in.TryRecv(buf[:0])
+//		...
+//	case <-ticker.C:
+//	}
+//
+// Ready takes no message, so a select that chooses another case loses nothing and leaves nothing to release. Where
+// goroutines share the receiver, all their selects wake, and TryRecv reports false to those that come too late.
+//
+// A select sleeps at once, where Recv first spins. So a message that it has to wait for takes tens of microseconds longer.
+func (r *Receiver[T]) Ready() <-chan struct{} { return r.core().Ready() }
 
 // RecvFunc calls use with the next message, where that lies in the channel's memory. It waits and fails as
 // [Receiver.Recv] does, and mixes freely with it. use may change msg, but must not keep it. The message is consumed even
@@ -142,11 +174,21 @@ func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 }
 
 // Recv is as [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders
-// have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed.
+// have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed. Likewise the error of
+// [Sender.CloseWithError] comes once, after that sender's messages and with its rank, and the other senders go on.
 func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
 	raw, from, err := in.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](raw), from, err
 }
+
+// TryRecv is as [Receiver.TryRecv], and also returns the rank that the message or the error is from.
+func (in *Inbox[T]) TryRecv(buf []T) (msg []T, from int, ok bool, err error) {
+	raw, from, ok, err := in.core().TryRecv(layout.Bytes(buf))
+	return layout.Elements[T](raw), from, ok, err
+}
+
+// Ready is as [Receiver.Ready].
+func (in *Inbox[T]) Ready() <-chan struct{} { return in.core().Ready() }
 
 // RecvFunc is as [Receiver.RecvFunc], and also gives use the sender's rank. An error that concerns one sender has its
 // rank as the Peer of the [mpi.Error].

@@ -102,10 +102,30 @@ func (s *Sender[T]) TrySend(msg []T) (bool, error) {
 
 // Close ends the channel: the receiver drains it, and then gets io.EOF. Sends that are waiting fail with
 // [mpi.ErrClosed].
+//
+// io.EOF tells the receiver that it has everything. A deferred Close says so even when the producer has failed, and so
+// does closing the mesh. A producer that can fail ends with [Sender.CloseWithError] instead.
 func (s *Sender[T]) Close() error {
 	s.core().Close()
 	return nil
 }
+
+// CloseWithError is [Sender.Close], but the receiver drains the channel and then gets err in place of io.EOF. If err is
+// nil it gets io.EOF, so a producer can pass on its result, whatever that is:
+//
+//	out.CloseWithError(produce(ctx, out))
+//
+// It waits for no other rank, even if the channel is full or its receiver has yet to open. The first close counts, and a
+// later one of either kind does nothing.
+//
+// The receiver's error is an [mpi.Error] whose Peer is this rank. It holds the text of err, up to 1 MiB, and [errors.Is]
+// finds in it what it finds in an error that [mpi.Binary] has carried. The exception is io.EOF, which would pass for the
+// clean end, and so arrives as [io.ErrUnexpectedEOF]. A context's error may be the sender's too, so a receiver that tries
+// again after a timeout should ask its own context.
+//
+// It fails only with [ErrNoMemory], if the host's shared memory has no room for err. The sender is closed all the same,
+// and the receiver gets that error.
+func (s *Sender[T]) CloseWithError(err error) error { return s.core().CloseWithError(err) }
 
 // Stats counts what has been sent, and the waits for room. It never waits itself.
 func (s *Sender[T]) Stats() mpi.Stats { return mpi.Stats(s.core().Stats()) }

@@ -47,6 +47,7 @@ func TestAPIForbidsConvertingAHandleToAnotherElementType(t *testing.T) {
 	var refusals []string
 	for i, handle := range []string{
 		"mpi.Reducer", "rma.Window", "rma.Atomic", "rma.EpochChannel", "rma.Sender", "rma.Receiver", "rma.Inbox",
+		"rma.ValueSender", "rma.ValueReceiver", "rma.ValueInbox",
 	} {
 		source += fmt.Sprintf("func _(h%d *%s[int]) { _ = (*%[2]s[*int])(h%[1]d) }\n", i, handle)
 		refusals = append(refusals, fmt.Sprintf("cannot convert h%d ", i))
@@ -62,6 +63,7 @@ func TestAPIHandlesHoldOnlyTheirInternalValue(t *testing.T) {
 		new(mpi.Comm), new(mpi.Request), new(mpi.File), new(mpi.View), new(mpi.Reducer[int]), new(coll.Team),
 		new(rma.Window[int]), new(rma.Atomic[int]), new(rma.EpochChannel[int]),
 		new(rma.Mesh), new(rma.Sender[int]), new(rma.Receiver[int]), new(rma.Inbox[int]),
+		new(rma.ValueSender[int]), new(rma.ValueReceiver[int]), new(rma.ValueInbox[int]),
 	} {
 		handle := reflect.TypeOf(pointer).Elem()
 		inner := handle.Field(handle.NumField() - 1)

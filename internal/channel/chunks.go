@@ -76,6 +76,8 @@ func (c chunks) take(rd *reader, at uint64, dst []byte, _ bool) (bool, error) {
 	return err == nil, err
 }
 
+func (chunks) fetch(*reader) bool { return true }
+
 // putUnread gives back the chunks of a channel whose ends have both closed, and those that nobody uses to the system.
 func (c chunks) putUnread(p *pipe) {
 	used := p.returned.Load() != 0

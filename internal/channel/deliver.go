@@ -43,9 +43,17 @@ func (r *networkRoute) apply(p *peer, head record, payload []byte) bool {
 	case recordGrow:
 		size, ok := layout.Read[uint32](payload)
 		return ok && in != nil && in.jump(int(size))
+	case recordFailure:
+		if in == nil || len(in.report) > maxReport {
+			return false
+		}
+		in.report = append(in.report, payload...)
+		return true
 	case recordShut:
 		if in != nil {
-			delete(p.in, head.channel)
+			if delete(p.in, head.channel); in.report != nil {
+				in.flags.Or(senderFailed)
+			}
 			in.flags.Or(senderClosed)
 			in.compact()
 			in.signal(receiving)

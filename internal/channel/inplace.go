@@ -164,12 +164,12 @@ type held struct {
 func (r *Receiver) RecvFunc(ctx context.Context, align int, use func(msg []byte, from int) error) error {
 	const method = "RecvFunc"
 	if r == nil || r.mesh == nil {
-		return fault.Wrap(method, fault.None, fault.Invalid("the receiver is nil"))
+		return fault.Wrap(method, fault.None, errNilReceiver)
 	}
 	if err := r.lock.Acquire(ctx); err != nil {
 		return r.wrap(method, r.peer, err)
 	}
-	defer r.lock.Release()
+	defer r.release()
 	defer r.letGo()
 	msg, from, err := r.recv(ctx, nil, align)
 	if err != nil {

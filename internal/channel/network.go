@@ -15,9 +15,9 @@ import (
 // each side a proxy plays the end that is elsewhere, and parks as an end does, so the quick paths are those of shared
 // memory. This file is what proxies send, as records in the link's frames, and deliver.go is what they receive.
 //
-//	sender's rank                            receiver's rank
-//	  open, (data | grow)*, [shut]  ──────>
-//	                                <──────    credit*, [refusal]
+//	sender's rank                                      receiver's rank
+//	  open, (data | grow)*, [failure*, shut]  ──────>
+//	                                          <──────    credit*, [refusal]
 //
 // Data are the ring's own records. Credit is how far the receiver has come, so a ring's room comes back only when its
 // messages have been received, and nothing else is ever queued for a channel.
@@ -36,6 +36,7 @@ const (
 	recordCredit
 	recordRefusal // the flags follow
 	recordControl // a message for the Service follows
+	recordFailure // a part of the error that the sender closes with follows
 )
 
 // record is followed by a payload, padded to 8 bytes.
@@ -276,6 +277,17 @@ func (x *proxy) sendData() (records int) {
 	}
 	return records
 }
+
+func (*networkRoute) fail(p *pipe, report []byte) error {
+	x := p.proxy
+	x.sendData()
+	for part := range slices.Chunk(report, maxRemoteWhole) {
+		copy(x.to.write(recordFailure, x.number, len(part)), part)
+	}
+	return nil
+}
+
+func (*networkRoute) failure(p *pipe) ([]byte, error) { return p.report, nil }
 
 // closeSender lets the ring go. The proxy stays until the credit for its payloads has come back.
 func (r *networkRoute) closeSender(p *pipe) {

@@ -55,16 +55,13 @@ type recheck struct {
 	since time.Duration // when the end last set its bit, or 0 while the timer is not in use
 }
 
-// park sets or clears the bit of the end on one side, which sleeps on signal.
-func (c *recheck) park(p *pipe, s side, parked bool, signal progress.Signal) {
+// park sets or clears the bit of the end on one side.
+func (c *recheck) park(p *pipe, s side, parked bool, end interface{ Wake() }) {
 	if !parked {
 		if p.flags.Load()&(1<<s) != 0 {
 			p.flags.And(^(1 << s))
 		}
-		if c.since != 0 {
-			c.since = 0
-			c.timer.Stop()
-		}
+		c.stop()
 		return
 	}
 	before := p.flags.Or(1 << s)
@@ -77,9 +74,16 @@ func (c *recheck) park(p *pipe, s side, parked bool, signal progress.Signal) {
 		progress.Pause(storeTime)
 	}
 	if after := max(recheckFactor*(now-c.since), firstRecheck); c.timer == nil {
-		c.timer = time.AfterFunc(after, signal.Wake)
+		c.timer = time.AfterFunc(after, end.Wake)
 	} else {
 		c.timer.Reset(after)
+	}
+}
+
+func (c *recheck) stop() {
+	if c.since != 0 {
+		c.since = 0
+		c.timer.Stop()
 	}
 }
 

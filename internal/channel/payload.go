@@ -211,6 +211,17 @@ func (r *networkRoute) start(b *payload, dst []byte) {
 	b.of.to.Take(&b.op, b.tag, dst)
 }
 
+func (r *networkRoute) fetch(rd *reader) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := rd.proxy.payloads[0]
+	if !b.started {
+		r.start(b, nil)
+	}
+	rd.awaited = &b.ended
+	return b.ended.Load()
+}
+
 // take fails only if the peer is lost.
 func (r *networkRoute) take(rd *reader, _ uint64, dst []byte, direct bool) (bool, error) {
 	r.mu.Lock()

@@ -29,7 +29,7 @@ const (
 	sending
 )
 
-// The bits of header.flags. park.go has the protocol for the first two and the last.
+// The bits of header.flags. park.go has the protocol for the first two and for unfenced.
 const (
 	receiverParked = 1 << receiving
 	senderParked   = 1 << sending
@@ -38,6 +38,7 @@ const (
 	wrongType      = 1 << 4 // with refused
 	announced      = 1 << 5 // the receiver's rank knows of the channel
 	unfenced       = 1 << 6 // the ends' quick paths publish without a fence
+	senderFailed   = 1 << 7 // it closes with an error
 )
 
 // terms is what a sender says about its channel.
@@ -69,7 +70,11 @@ type header struct {
 	returned atomic.Uint32 // the credit for pieces that it has read
 	stopped  uint32        // its position, once it has closed
 	jumped   bool          // that is in the full circle
-	_        [111]byte
+
+	// Written by a sender that closes with an error, in shared memory:
+	reportSize uint32
+	reportAt   uint64
+	_          [96]byte
 }
 
 var _ [headerSize]byte = [unsafe.Sizeof(header{})]byte{}
@@ -82,6 +87,7 @@ type pipe struct {
 	peer        int
 	offset      uint64 // of the block, in shared memory
 	proxy       *proxy // on the network route
+	report      []byte // the error that the sender has closed with, unless that is in shared memory
 
 	sender atomic.Pointer[progress.Signal] // these are set for the ends in this process
 	reader atomic.Pointer[reader]
@@ -110,6 +116,10 @@ type route interface {
 	follow(p *pipe) ([]byte, error)
 	// wake wakes the end on one side, which had parked. To wake an end on another host, the mesh must not be locked.
 	wake(p *pipe, s side)
+	// fail passes on the encoded error of a sender that is about to close. The mesh is locked.
+	fail(p *pipe, report []byte) error
+	// failure returns that to the receiving side, once the sender has closed.
+	failure(p *pipe) ([]byte, error)
 	// closeSender ends the sending side. The mesh is locked.
 	closeSender(p *pipe)
 	// refuse ends the receiving side, for the reason in flags. The mesh is locked.
@@ -128,6 +138,8 @@ type route interface {
 	// take copies a piece to dst, which has its size, and reports whether it has come. Only if direct is set may it wait
 	// for that, or leave dst with a library meanwhile.
 	take(rd *reader, at uint64, dst []byte, direct bool) (bool, error)
+	// fetch reports whether the next piece has come. If it has not, the reader is woken when it does.
+	fetch(rd *reader) bool
 
 	// Where both ends see the same memory, a whole message can be one piece, which is written and read in place.
 
@@ -257,9 +269,16 @@ func (p *pipe) compact() {
 			return
 		}
 	}
+	if p.flags.Load()&senderFailed != 0 {
+		report, err := p.route.failure(p)
+		if err != nil {
+			return
+		}
+		p.report = bytes.Clone(report)
+	}
 	small := newPipe(make([]byte, headerSize+size+ring.Reserve), closedRoute{}, p.peer)
 	small.terms = p.terms
-	small.flags.Store(senderClosed)
+	small.flags.Store(p.flags.Load() & (senderClosed | senderFailed))
 	w, payload := ring.NewWriter(small.first, &small.head, p.depth), make([]byte, size)
 	for c := range p.unread {
 		kind, n := c.Peek()
@@ -274,5 +293,6 @@ func (p *pipe) compact() {
 // calls none of the other methods.
 type closedRoute struct{ route }
 
-func (closedRoute) remote() bool         { return false }
-func (closedRoute) refuse(*pipe, uint32) {}
+func (closedRoute) remote() bool                    { return false }
+func (closedRoute) refuse(*pipe, uint32)            {}
+func (closedRoute) failure(p *pipe) ([]byte, error) { return p.report, nil }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/ring"
 	"github.com/weft-hpc/weft/internal/transport"
@@ -40,7 +41,7 @@ func (rd *reader) wake() {
 		r.wokenMu.Unlock()
 		r.news.Store(true)
 	}
-	r.Signal.Wake()
+	r.Wake()
 }
 
 // advance frees the room of the next record, whose payload has n bytes, and which may be the last of a message.
@@ -76,9 +77,17 @@ func (rd *reader) takeBegin() int {
 	return size
 }
 
-// takePieces copies the pieces that have come into msg, from filled on, and reports whether that is complete. direct is
-// as for route.take.
-func (rd *reader) takePieces(msg []byte, direct bool) (bool, error) {
+// taking says how takePieces treats the pieces.
+type taking int
+
+const (
+	copied     taking = iota
+	direct            // as for route.take
+	allButLast        // the last stays in the ring, so that no later message can be received first
+)
+
+// takePieces copies the pieces that have come into msg, from filled on, and reports whether the last has come.
+func (rd *reader) takePieces(msg []byte, how taking) (bool, error) {
 	for rd.filled < len(msg) {
 		kind, n := rd.ring.Peek()
 		rest, piece := msg[rd.filled:], grant{size: n}
@@ -93,8 +102,10 @@ func (rd *reader) takePieces(msg []byte, direct bool) (bool, error) {
 			return false, errAborted
 		case piece.size > len(rest):
 			return false, transport.ErrGarbled
+		case piece.size == len(rest) && how == allButLast:
+			return kind != ring.Ref || rd.route.fetch(rd), nil
 		case kind == ring.Ref:
-			if come, err := rd.route.take(rd, piece.at, rest[:piece.size], direct); !come {
+			if come, err := rd.route.take(rd, piece.at, rest[:piece.size], how == direct); !come {
 				return false, err
 			}
 		default:
@@ -104,6 +115,43 @@ func (rd *reader) takePieces(msg []byte, direct bool) (bool, error) {
 		rd.advance(n, rd.filled == len(msg))
 	}
 	return true, nil
+}
+
+// gather reports whether the next message, which has begun, can be received without waiting. If only some of it has come,
+// it puts that aside, which makes room for the rest.
+func (rd *reader) gather() (done bool, err error) {
+	if rd.partial == nil {
+		if rd.complete() {
+			return true, nil
+		}
+		size := rd.takeBegin()
+		rd.partial = layout.Grow(nil, size)[:size]
+	}
+	if done, err = rd.takePieces(rd.partial, allButLast); err != nil {
+		rd.partial = nil
+	}
+	return done, err
+}
+
+// complete reports whether all of the message that the next record begins is in this host's memory.
+func (rd *reader) complete() bool {
+	c := rd.ring.Cursor
+	kind, n := c.Peek()
+	if kind == ring.Whole {
+		return true
+	}
+	for missing := sizeAt(&c); missing > 0; {
+		c.Skip(n)
+		switch kind, n = c.Peek(); {
+		case kind == ring.Part:
+			missing -= n
+		case kind == ring.Ref && !rd.route.remote():
+			missing -= grantAt(&c).size
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // linger returns the next record's word, or 0. If messages have been coming one by one, it gives the next a moment.

@@ -34,7 +34,10 @@ const (
 	minMisses = 8
 )
 
-var errReceiverClosed = fault.Closed("receiver")
+var (
+	errReceiverClosed = fault.Closed("receiver")
+	errNilReceiver    = fault.Invalid("the receiver is nil")
+)
 
 // Receiver is the receiving end of one channel, or as an inbox of several.
 type Receiver struct {
@@ -56,6 +59,8 @@ type Receiver struct {
 	news    atomic.Bool // woken, admitted or notices has grown
 	wokenMu sync.Mutex  // guards woken; no other lock is taken while it is held
 	woken   []*reader   // that were idle
+
+	selection selection
 
 	// Guarded by the mesh's mu:
 	pipes    []*pipe // all that it has been given, and has not finished
@@ -83,13 +88,13 @@ func (r *Receiver) inbox() bool { return r.peer == anyPeer }
 func (r *Receiver) report(n notice) {
 	r.notices = append(r.notices, n)
 	r.news.Store(true)
-	r.Signal.Wake()
+	r.Wake()
 }
 
 func (r *Receiver) admitLater(p *pipe) {
 	r.admitted = append(r.admitted, p)
 	r.news.Store(true)
-	r.Signal.Wake()
+	r.Wake()
 }
 
 // Quick appends a short message to buf if the end is free, the message is there and buf has the capacity. It returns the
@@ -120,13 +125,13 @@ func (r *Receiver) Quick(buf []byte) int {
 // Recv appends a message to buf, and says which rank sent it. With an error it returns buf as it was.
 func (r *Receiver) Recv(ctx context.Context, buf []byte) (msg []byte, from int, err error) {
 	if r == nil || r.mesh == nil {
-		return buf, fault.None, fault.Wrap("Recv", fault.None, fault.Invalid("the receiver is nil"))
+		return buf, fault.None, fault.Wrap("Recv", fault.None, errNilReceiver)
 	}
 	if from, err = r.peer, r.lock.Acquire(ctx); err == nil {
 		if msg, from, err = r.recv(ctx, buf, 0); err == nil {
 			r.meter.Add(len(msg) - len(buf))
 		}
-		r.lock.Release()
+		r.release()
 	}
 	if err != nil {
 		return buf, from, r.wrap("Recv", from, err)
@@ -155,8 +160,12 @@ func (r *Receiver) recv(ctx context.Context, buf []byte, align int) ([]byte, int
 		if r.idle > 0 {
 			r.mesh.pollHost() // a busy sender may keep this goroutine from ever waiting
 		}
-		if from, err := r.admit(); err != nil {
-			return nil, from, err
+		if r.news.Load() && r.admit() {
+			n := r.takeNotice()
+			return nil, n.from, n.err
+		}
+		if r.failure != nil {
+			return nil, r.peer, r.failure
 		}
 		if msg, from, err := r.scan(ctx, buf, align); from != fault.None {
 			return msg, from, err
@@ -175,11 +184,8 @@ func (r *Receiver) recv(ctx context.Context, buf []byte, align int) ([]byte, int
 	}
 }
 
-// admit takes in the news, and returns the next error to report.
-func (r *Receiver) admit() (from int, err error) {
-	if !r.news.Load() {
-		return r.peer, r.failure
-	}
+// admit takes in the news, and reports whether there is a notice.
+func (r *Receiver) admit() bool {
 	r.news.Store(false)
 	r.wokenMu.Lock()
 	r.active, r.idle = append(r.active, r.woken...), r.idle-len(r.woken)
@@ -195,16 +201,18 @@ func (r *Receiver) admit() (from int, err error) {
 	}
 	r.admitted = nil
 	if r.turnTo(r.next); len(r.notices) == 0 {
-		return r.peer, r.failure
+		return false
 	}
-	n := r.notices[0]
-	if r.notices = r.notices[1:]; len(r.notices) > 0 {
-		r.news.Store(true)
-	}
+	r.news.Store(true)
+	return true
+}
+
+func (r *Receiver) takeNotice() (n notice) {
+	r.mesh.Locked(func() { n, r.notices = r.notices[0], r.notices[1:] })
 	if n.ends {
 		r.end(n.err)
 	}
-	return n.from, n.err
+	return n
 }
 
 // end counts a sender as ended, with an error or without.
@@ -231,6 +239,9 @@ func (r *Receiver) remove() {
 	r.turnTo(r.next)
 }
 
+// peek, in place of an alignment, has scan stop at a message that needs no wait, and leave it for the next scan.
+const peek = -1
+
 // scan gives each active reader its turn, and returns the first message or error, and its rank, or else fault.None.
 func (r *Receiver) scan(ctx context.Context, buf []byte, align int) ([]byte, int, error) {
 	r.streaming = false
@@ -239,12 +250,16 @@ func (r *Receiver) scan(ctx context.Context, buf []byte, align int) ([]byte, int
 		var err error
 		rd, done := r.current, false
 		kind, n := rd.ring.Peek()
-		if align != 0 {
+		if align > 0 {
 			msg, buf = r.hold(rd, kind, n, align)
 		}
 		switch {
 		case msg != nil:
 			r.lately, done = 0, true
+		case align == peek && (kind == ring.Whole || kind == ring.Begin || rd.partial != nil):
+			if done, err = rd.gather(); done {
+				return nil, rd.peer, nil
+			}
 		case kind == ring.Whole:
 			r.lately, rd.misses = 0, 0
 			r.turnTo(r.next + 1)
@@ -265,7 +280,7 @@ func (r *Receiver) scan(ctx context.Context, buf []byte, align int) ([]byte, int
 		case kind != 0:
 			err = transport.ErrGarbled
 		case rd.ended() && rd.ring.Empty():
-			err = cmp.Or(rd.loss(), io.EOF)
+			err = cmp.Or(rd.outcome(), io.EOF)
 		}
 		switch {
 		case done:
@@ -315,10 +330,13 @@ func (r *Receiver) long(ctx context.Context, rd *reader, buf []byte) (msg []byte
 	msg = layout.Grow(buf, size)[:len(buf)+size]
 	// A library cannot give back a buffer that it has begun to fill, so it gets the program's only if nothing hurries.
 	_, deadline := ctx.Deadline()
-	alone := r.remaining == 1
+	alone, how := r.remaining == 1, copied
+	if alone && !deadline {
+		how = direct
+	}
 	ready := func() bool { return rd.ready() || r.ref.Closed() }
 	for stalled := false; !stalled; {
-		if done, err = rd.takePieces(msg[len(buf):], alone && !deadline); done || err != nil {
+		if done, err = rd.takePieces(msg[len(buf):], how); done || err != nil {
 			return msg, done, err
 		}
 		if alone {
@@ -338,7 +356,7 @@ func (r *Receiver) long(ctx context.Context, rd *reader, buf []byte) (msg []byte
 // resume goes on with a message that long has put aside, without waiting.
 func (r *Receiver) resume(rd *reader, buf []byte) (msg []byte, done bool, err error) {
 	before := rd.filled
-	if done, err = rd.takePieces(rd.partial, false); !done && err == nil {
+	if done, err = rd.takePieces(rd.partial, copied); !done && err == nil {
 		if rd.filled > before {
 			rd.misses = 0
 		}
@@ -361,7 +379,7 @@ func (r *Receiver) ready() bool {
 
 func (r *Receiver) park(parked bool) {
 	for _, rd := range r.active {
-		r.recheck.park(rd.pipe, receiving, parked, r.Signal)
+		r.recheck.park(rd.pipe, receiving, parked, r)
 	}
 }
 
@@ -372,8 +390,10 @@ func (r *Receiver) Close() {
 	}
 	r.ref.CloseAndFree(func() {
 		r.Signal.Wake()
+		r.lookForSelects()
 		_ = r.lock.Acquire(context.Background()) // fails only when the context ends
 		defer r.lock.Release()
+		r.recheck.stop()
 		r.mesh.Locked(func() {
 			r.mesh.unbind(r)
 			r.active, r.current, r.admitted = nil, nil, nil

@@ -29,6 +29,13 @@ func (*selfRoute) grow(p *pipe, size int, _ urgency) error {
 	return nil
 }
 
+func (*selfRoute) fail(p *pipe, report []byte) error {
+	p.report = report
+	return nil
+}
+
+func (*selfRoute) failure(p *pipe) ([]byte, error) { return p.report, nil }
+
 func (r *selfRoute) closeSender(p *pipe) {
 	p.flags.Or(senderClosed)
 	p.signal(receiving)

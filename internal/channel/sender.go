@@ -272,9 +272,11 @@ func (s *Sender) putPart(rest []byte) []byte {
 
 // Close ends the calls in progress, and lets the receiver drain.
 func (s *Sender) Close() {
-	if s == nil || s.mesh == nil {
-		return
-	}
+	_ = s.CloseWithError(nil) // only an error can fail to be passed on
+}
+
+// close closes the sender, unless it is closed. report is its encoded error, or nil.
+func (s *Sender) close(report []byte) (err error) {
 	s.ref.CloseAndFree(func() {
 		s.Signal.Wake()
 		_ = s.lock.Acquire(context.Background()) // fails only when the context ends
@@ -282,10 +284,15 @@ func (s *Sender) Close() {
 		s.mesh.Locked(func() {
 			delete(s.mesh.senders, s.address)
 			s.pipe.sender.Store(nil)
+			if report != nil {
+				err = s.pipe.route.fail(s.pipe, report)
+				s.flags.Or(senderFailed)
+			}
 			s.pipe.route.closeSender(s.pipe)
 		})
 		s.wholeMax, s.ring, s.flags, s.pipe = -1, ring.Writer{}, nil, nil
 	})
+	return err
 }
 
 // Stats returns its counts.

@@ -85,8 +85,11 @@ func TestInboxGetsJustWhatWasAcceptedOnAllRoutesAtOnce(t *testing.T) {
 				ctx, cancel = context.WithTimeout(ctx, time.Duration(rng.IntN(200))*time.Microsecond)
 			}
 			recv := in.Recv
-			if rng.IntN(2) == 0 {
+			switch rng.IntN(3) {
+			case 0:
 				recv = func(ctx context.Context, buf []byte) ([]byte, int, error) { return recvInPlace(ctx, in, buf) }
+			case 1:
+				recv = func(ctx context.Context, buf []byte) ([]byte, int, error) { return recvBySelect(ctx, in, buf) }
 			}
 			msg, from, err := recv(ctx, buf)
 			if cancel(); err == nil {

@@ -77,6 +77,28 @@ func (r *sharedRoute) wake(p *pipe, s side) {
 	}
 }
 
+func (r *sharedRoute) fail(p *pipe, report []byte) error {
+	if len(report) > blockSize && !r.host.Roomy(16) {
+		return errNoRoomForError
+	}
+	at, err := r.host.Alloc(len(report), len(report))
+	if err == nil {
+		p.reportAt, p.reportSize = at, uint32(len(report))
+		room, _ := r.failure(p) // this rank has mapped it
+		copy(room, report)
+	}
+	return err
+}
+
+var errNoRoomForError = fault.New(fault.ErrNoMemory, "there is no room for the sender's error")
+
+func (r *sharedRoute) failure(p *pipe) ([]byte, error) {
+	if p.reportSize == 0 {
+		return nil, errNoRoomForError
+	}
+	return r.host.Bytes(p.reportAt, int(p.reportSize))
+}
+
 func (r *sharedRoute) closeSender(p *pipe) {
 	if p.flags.Or(senderClosed)&refused == 0 {
 		r.wake(p, receiving) // its rank may compact the channel
@@ -111,6 +133,9 @@ func (r *sharedRoute) free(offset uint64) {
 	if p.fullSize != 0 {
 		p.full, _ = r.follow(p) // this rank has mapped it
 		defer r.host.Free(p.fullAt, len(p.full))
+	}
+	if p.reportSize != 0 {
+		r.host.Free(p.reportAt, int(p.reportSize))
 	}
 	r.putUnread(p)
 	r.host.Free(offset, blockSize)

@@ -55,6 +55,13 @@ func rootOf(t reflect.Type) *root {
 	return r
 }
 
+// Hash returns the hash of a type's structure, which Unmarshal compares, or why values of the type cannot be sent.
+func Hash(t reflect.Type) (uint64, error) {
+	t, _ = base(t)
+	r := rootOf(t)
+	return r.hash, r.err
+}
+
 type planner struct {
 	structure io.Writer              // gets the kinds and the names of the fields, but not those of the types
 	open      map[reflect.Type]*plan // the types that the one in hand is a part of
