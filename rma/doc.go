@@ -11,7 +11,8 @@
 //			if err != nil {
 //				return err
 //			}
-//			if err := errors.Join(out.Send(ctx, []int{world.Rank()}), out.Close()); err != nil || world.Rank() != 0 {
+//			err = out.Send(ctx, []int{world.Rank()})
+//			if err := out.CloseWithError(err); err != nil || world.Rank() != 0 { // the inbox gets the error of Send
 //				return err
 //			}
 //			in, err := rma.NewInbox[int](mesh, 1, world.Size())
@@ -28,5 +29,6 @@
 //		})
 //	}
 //
-// Elements are as in package mpi, and so are errors: each is an [mpi.Error], apart from io.EOF.
+// Elements are as in package mpi, and so are errors: each is an [mpi.Error], apart from io.EOF. For values with
+// pointers there is [ValueSender].
 package rma

@@ -56,6 +56,10 @@ func work(ctx context.Context, mesh *rma.Mesh, rank int) error {
 	if err := errors.Join(errIn, errOut); err != nil {
 		return err
 	}
+	return out.CloseWithError(answerAll(ctx, in, out, rank)) // a deferred Close would hide a failure from the manager
+}
+
+func answerAll(ctx context.Context, in *rma.Receiver[task], out *rma.Sender[answer], rank int) error {
 	for msg, err := range in.All(ctx) { // until the manager closes its end
 		if err != nil {
 			return err
@@ -109,14 +113,24 @@ func manage(ctx context.Context, mesh *rma.Mesh, ranks int) error {
 			}
 			leases = append(leases, lease{queue[0], time.Now().Add(*deadline)})
 		}
-		a, from, err := await(ctx, inbox, leases)
-		if errors.Is(err, context.DeadlineExceeded) { // a Recv that times out loses nothing
+		var late <-chan time.Time
+		if len(leases) > 0 {
+			late = time.After(time.Until(leases[0].due))
+		}
+		select {
+		case <-inbox.Ready():
+		case <-late:
 			queue, leases = append(queue, leases[0].task), leases[1:]
 			reissued++
 			continue
-		} else if err != nil {
-			return err
 		}
+		msg, from, ok, err := inbox.TryRecv(nil)
+		if err != nil {
+			return err // which may be a worker's
+		} else if !ok {
+			continue
+		}
+		a := msg[0]
 		open := len(queue) + len(leases)
 		queue = slices.DeleteFunc(queue, func(t task) bool { return t == a.Task })
 		leases = slices.DeleteFunc(leases, func(l lease) bool { return l.task == a.Task })
@@ -126,18 +140,4 @@ func manage(ctx context.Context, mesh *rma.Mesh, ranks int) error {
 	}
 	fmt.Printf("%d primes below %d; %d tasks missed their deadline\n", primes, *below, reissued)
 	return mesh.Close()
-}
-
-// await returns the next answer, unless the oldest lease runs out first.
-func await(ctx context.Context, inbox *rma.Inbox[answer], leases []lease) (answer, int, error) {
-	if len(leases) > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, leases[0].due)
-		defer cancel()
-	}
-	msg, from, err := inbox.Recv(ctx, nil)
-	if err != nil {
-		return answer{}, from, err
-	}
-	return msg[0], from, nil
 }

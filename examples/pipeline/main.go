@@ -18,10 +18,13 @@ func main() {
 		const results = 1 // the channel's id
 		if world.Rank() > 0 {
 			out, err := rma.NewSender[int](mesh, 0, results)
+			if err != nil {
+				return err
+			}
 			for i := 0; i < 1000 && err == nil; i++ {
 				err = out.Send(ctx, []int{i * i})
 			}
-			return err // Run closes the sender
+			return out.CloseWithError(err) // rank 0 gets err, or the clean end if that is nil
 		}
 		var workers []int
 		for rank := 1; rank < world.Size(); rank++ {

@@ -1,6 +1,7 @@
 package channel_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -98,7 +99,7 @@ func TestClosedChannelsGiveSharedMemoryBack(t *testing.T) {
 		s, r := check.Must(j.ranks[1].NewSender(bytesLayout, 0, id, channel.Limits{Buffer: &buffer})), j.receiver(1, 0, id)
 		check.OK(t, s.Send(t.Context(), make([]byte, 500<<10)))
 		if id%2 == 0 {
-			closers = append(closers, s.Close, r.Close)
+			closers = append(closers, func() { check.OK(t, s.CloseWithError(errors.New(strings.Repeat("x", 20000)))) }, r.Close)
 		} else {
 			closers = append(closers, func() { check.Must(j.next(r)) }, r.Close, s.Close)
 		}
