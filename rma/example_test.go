@@ -58,7 +58,7 @@ func ExampleSender_CloseWithError() {
 		if err != nil {
 			return err
 		}
-		defer f.Close()
+		defer f.Close() //nolint:errcheck // it was only read
 		lines := bufio.NewScanner(f)
 		for lines.Scan() {
 			if err := out.Send(ctx, lines.Bytes()); err != nil {
