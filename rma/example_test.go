@@ -50,8 +50,8 @@ func ExampleWindow() {
 	})
 }
 
-// Rank 1 sends the lines of a file to rank 0. If it fails part of the way, rank 0 gets its error after the lines so far.
-// With a deferred Close, rank 0 would get io.EOF, and take those lines for the whole file.
+// Rank 1 sends the lines of a file to rank 0. If it fails part of the way, rank 0 gets its error after the lines so
+// far. With a deferred Close, rank 0 would get io.EOF, and take those lines for the whole file.
 func ExampleSender_CloseWithError() {
 	produce := func(ctx context.Context, out *rma.Sender[byte]) error {
 		f, err := os.Open("input.txt")

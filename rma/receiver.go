@@ -68,8 +68,8 @@ func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
 	return layout.Elements[T](raw), ok, err
 }
 
-// Ready returns a channel for a select, which is closed once [Receiver.TryRecv] has a message or an error to return. That
-// includes the end of the channel, and this receiver's having closed. Call Ready anew for each select:
+// Ready returns a channel for a select, which is closed once [Receiver.TryRecv] has a message or an error to return.
+// That includes the end of the channel, and this receiver's having closed. Call Ready anew for each select:
 //
 //	select {
 //	case <-in.Ready():
@@ -81,7 +81,8 @@ func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
 // Ready takes no message, so a select that chooses another case loses nothing and leaves nothing to release. Where
 // goroutines share the receiver, all their selects wake, and TryRecv reports false to those that come too late.
 //
-// A select sleeps at once, where Recv first spins. So a message that it has to wait for takes tens of microseconds longer.
+// A select sleeps at once, where Recv first spins. So a message that it has to wait for takes tens of microseconds
+// longer.
 func (r *Receiver[T]) Ready() <-chan struct{} { return r.core().Ready() }
 
 // RecvFunc calls use with the next message, where that lies in the channel's memory. It waits and fails as

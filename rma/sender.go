@@ -115,13 +115,13 @@ func (s *Sender[T]) Close() error {
 //
 //	out.CloseWithError(produce(ctx, out))
 //
-// It waits for no other rank, even if the channel is full or its receiver has yet to open. The first close counts, and a
-// later one of either kind does nothing.
+// It waits for no other rank, even if the channel is full or its receiver has yet to open. The first close counts, and
+// a later one of either kind does nothing.
 //
-// The receiver's error is an [mpi.Error] whose Peer is this rank. It holds the text of err, up to 1 MiB, and [errors.Is]
-// finds in it what it finds in an error that [mpi.Binary] has carried. The exception is io.EOF, which would pass for the
-// clean end, and so arrives as [io.ErrUnexpectedEOF]. A context's error may be the sender's too, so a receiver that tries
-// again after a timeout should ask its own context.
+// The receiver's error is an [mpi.Error] whose Peer is this rank. It holds the text of err, up to 1 MiB, and
+// [errors.Is] finds in it what it finds in an error that [mpi.Binary] has carried. The exception is io.EOF, which would
+// pass for the clean end, and so arrives as [io.ErrUnexpectedEOF]. A context's error may be the sender's too, so a
+// receiver that tries again after a timeout should ask its own context.
 //
 // It fails only with [ErrNoMemory], if the host's shared memory has no room for err. The sender is closed all the same,
 // and the receiver gets that error.

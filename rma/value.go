@@ -12,8 +12,8 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// ValueSender is the sending end of a channel of Go values, which may hold strings, slices, maps, pointers and errors. Each
-// message is one value, encoded by [mpi.Binary], which says what arrives and what is refused. In all else it is a
+// ValueSender is the sending end of a channel of Go values, which may hold strings, slices, maps, pointers and errors.
+// Each message is one value, encoded by [mpi.Binary], which says what arrives and what is refused. In all else it is a
 // [Sender], which is faster for a type without pointers. Its other end is a [ValueReceiver] or a [ValueInbox].
 type ValueSender[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
@@ -61,8 +61,8 @@ func (s *ValueSender[T]) CloseWithError(err error) error { return s.core().Close
 // Stats is as [Sender.Stats], and counts encoded bytes.
 func (s *ValueSender[T]) Stats() mpi.Stats { return mpi.Stats(s.core().Stats()) }
 
-// ValueReceiver is the receiving end of a [ValueSender]'s channel. Goroutines may share it, and each value goes to one of
-// them.
+// ValueReceiver is the receiving end of a [ValueSender]'s channel. Goroutines may share it, and each value goes to one
+// of them.
 type ValueReceiver[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
 	inner channel.Receiver
@@ -79,8 +79,8 @@ func NewValueReceiver[T any](m *Mesh, peer, id int) (*ValueReceiver[T], error) {
 	return opaque.Cast[ValueReceiver[T]](r), err
 }
 
-// Recv returns the next value, which shares no memory with any other. It waits and ends as [Receiver.Recv] does. A value
-// that cannot be decoded, as when the type's own UnmarshalBinary fails, is consumed and gives [mpi.ErrType].
+// Recv returns the next value, which shares no memory with any other. It waits and ends as [Receiver.Recv] does. A
+// value that cannot be decoded, as when the type's own UnmarshalBinary fails, is consumed and gives [mpi.ErrType].
 func (r *ValueReceiver[T]) Recv(ctx context.Context) (v T, err error) {
 	_, _, err = r.core().RecvValue(ctx, &v, true)
 	return v, err

@@ -12,7 +12,8 @@ import (
 )
 
 // This file is the error that a sender closes with. It travels beside the ring, so that closing needs no room there and
-// waits for nobody. The route carries its bytes, and the senderFailed flag says that there was one even if it could not.
+// waits for nobody. The route carries its bytes, and the senderFailed flag says that there was one even if it could
+// not.
 
 // These bound the memory that an error takes until its receiver has drained the channel.
 const (

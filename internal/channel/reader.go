@@ -117,8 +117,8 @@ func (rd *reader) takePieces(msg []byte, how taking) (bool, error) {
 	return true, nil
 }
 
-// gather reports whether the next message, which has begun, can be received without waiting. If only some of it has come,
-// it puts that aside, which makes room for the rest.
+// gather reports whether the next message, which has begun, can be received without waiting. If only some of it has
+// come, it puts that aside, which makes room for the rest.
 func (rd *reader) gather() (done bool, err error) {
 	if rd.partial == nil {
 		if rd.complete() {

@@ -12,8 +12,8 @@ import (
 // This file is receiving without waiting: TryRecv, and the Go channel that Ready gives to a select.
 //
 // While that channel is open the receiver is parked, by the protocol of park.go, though no goroutine sleeps in it. A
-// wake-up starts a short-lived goroutine, which looks as a woken Recv would, and then closes the channel or parks again.
-// So a sender that has only opened, or has sent half of a message, does not end a select.
+// wake-up starts a short-lived goroutine, which looks as a woken Recv would, and then closes the channel or parks
+// again. So a sender that has only opened, or has sent half of a message, does not end a select.
 //
 // A Recv that holds the lock keeps others from looking, and clears the flags that they have set. So it looks for them
 // when it lets go. Ready sets armed and then tries the lock, and Recv releases the lock and then loads armed, so at
@@ -24,8 +24,8 @@ type selection struct {
 	armed   atomic.Bool // a select may be waiting
 	looking atomic.Bool // a goroutine has been started to look, and has yet to
 
-	// mu guards the rest, and is taken before the receiver's lock. The calls that do not wait hold it throughout. So if one
-	// of them finds that lock taken, it is by a call that may wait.
+	// mu guards the rest, and is taken before the receiver's lock. The calls that do not wait hold it throughout. So if
+	// one of them finds that lock taken, it is by a call that may wait.
 	mu       sync.Mutex
 	ready    chan struct{} // all selects share it, so one that leaves it behind leaks nothing
 	received uint64        // the count of messages at the last Ready
@@ -57,7 +57,8 @@ func (r *Receiver) TryRecv(buf []byte) (msg []byte, from int, ok bool, err error
 	return msg, from, true, nil
 }
 
-// Ready returns a channel that is closed once TryRecv has a message or an error to return, or another call has taken one.
+// Ready returns a channel that is closed once TryRecv has a message or an error to return, or another call has taken
+// one.
 func (r *Receiver) Ready() <-chan struct{} {
 	if r == nil || r.mesh == nil {
 		return progress.Closed
@@ -102,8 +103,8 @@ func (r *Receiver) lookForSelects() {
 // look ends the selects if they have anything to wake for, and reports whether it has. selection.mu is held.
 func (r *Receiver) look() bool {
 	s := &r.selection
-	// A message that another call has taken ends them too. Otherwise a channel that no select holds any more could keep the
-	// receiver parked for good, and its senders would pay for a wake-up with every message.
+	// A message that another call has taken ends them too. Otherwise a channel that no select holds any more could keep
+	// the receiver parked for good, and its senders would pay for a wake-up with every message.
 	over := r.ref.Closed() || r.Stats().Messages != s.received
 	if r.lock.Try() {
 		if over = over || !r.parkUnlessPending(); over {

@@ -25,7 +25,8 @@ func ValueLayout(t reflect.Type) (*layout.Layout, error) {
 	return &layout.Layout{Name: "values of " + t.String(), Size: 1, Hash: hash}, nil
 }
 
-// encodings holds buffers for one value each. That of a call which fails is not put back, since the network may still use it.
+// encodings holds buffers for one value each. That of a call which fails is not put back, since the network may still
+// use it.
 var encodings = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // SendValue sends *v, and reports whether it has. It is Send if wait is set, and otherwise TrySend.
@@ -48,7 +49,8 @@ func (s *Sender) SendValue(ctx context.Context, v any, wait bool) (sent bool, er
 	return sent, err
 }
 
-// RecvValue receives into *v, which is zero, and reports whether it has. It is Recv if wait is set, and otherwise TryRecv.
+// RecvValue receives into *v, which is zero, and reports whether it has. It is Recv if wait is set, and otherwise
+// TryRecv.
 func (r *Receiver) RecvValue(ctx context.Context, v any, wait bool) (from int, ok bool, err error) {
 	b := encodings.Get().(*bytes.Buffer)
 	b.Reset()
