@@ -226,7 +226,7 @@ func rows(mpich bool) []row {
 		}, atMost(0)},
 	}
 	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("C with threads: ", "", 0, 0),
-		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich), valueRows(mpich),
+		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich), valueRows(mpich), meshnetRows("none"), meshnetRows("core"),
 		ucxRows(), mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
