@@ -24,11 +24,13 @@ type conn struct {
 	closed, readClosed, writeClosed atomic.Bool
 	readBy, writeBy                 deadline
 
-	writeMu sync.Mutex // keeps the messages of one Write together
+	writeMu sync.Mutex  // keeps the messages of one Write together
+	wrote   atomic.Bool // there has been a Write since Read last took a message
 
 	readMu sync.Mutex   // guards the rest
 	rest   []byte       // what the last Read had no room for
 	store  *[piece]byte // holds rest, and is nil while that is empty
+	yields int          // how many more times Read may make way
 }
 
 // open opens this rank's ends of a connection's channels.
