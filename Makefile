@@ -38,6 +38,8 @@ EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
 HOSTS := $(CURDIR)/tests/bin/hosts
 # One run of the suites over libfabric is enough, since it does not depend on the MPI.
 NO_OFI := TRANSPORTS=mpi
+# gRPC is tested from a module of its own. This tag spares it the compiling of its tracing pages.
+GRPC_TAGS := grpcnotrace
 DIRECT := WEFT_DIRECT=on
 CONDA := $(addprefix $(CACHE)/,mpich5/bin/mpirun openmpi5/bin/mpirun mpi4py/bin/python libfabric2/lib/libfabric.so.1)
 MPICH5 := WEFT_MPIRUN=$(CACHE)/mpich5/bin/mpirun
@@ -74,6 +76,8 @@ test: setup ## Run the short form of the tests under MPICH, and the main ones un
 test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, direct mode, and two hosts
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
+	go -C tests/grpc mod download
+	WEFT_MPIRUN=mpirun.mpich $(LOOPBACK) 900 go -C tests/grpc test -count=1 -tags $(GRPC_TAGS) .
 	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
 	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
@@ -138,6 +142,7 @@ lint: setup $(BASELINES) $(LINT) compatible ## Check the Go and the C, and that 
 	$(foreach file,$(filter-out $(C_LIBRARY),$(wildcard cgo/*/*.c)),$(CC) -std=gnu11 -O2 $(C_WARNINGS) -c -o /dev/null $(file) &&) true
 	CC=mpicc.mpich go vet -tags mpicc,slurm ./...
 	CC=mpicc.mpich $(LINT) run
+	cd tests/grpc && CC=mpicc.mpich $(LINT) run --build-tags $(GRPC_TAGS)
 
 compatible: setup $(APIDIFF) ## Compare the Go API and the exported C symbols with those of the release
 	@tests/bin/install-packages cmake git
