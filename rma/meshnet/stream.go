@@ -87,7 +87,7 @@ func (c *conn) receive(ctx context.Context, p []byte) (n int, err error) {
 func (c *conn) keepRest(rest []byte) {
 	if len(rest) > 0 {
 		c.store = stores.Get().(*[piece]byte)
-		c.rest = append(c.store[:0], rest...)
+		c.rest = c.store[:copy(c.store[:], rest)]
 	}
 }
 
