@@ -80,6 +80,7 @@ test-long: setup ## Run what make test leaves out: every size, provider and tran
 	WEFT_MPIRUN=mpirun.mpich $(LOOPBACK) 900 go -C tests/grpc test -count=1 -tags $(GRPC_TAGS) .
 	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
+	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(GO_TEST) -short ./rma/meshnet
 	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(GO_TEST) -short ./mpi
