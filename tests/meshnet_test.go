@@ -18,7 +18,8 @@ import (
 
 func init() { programs["meshnet-lost"] = loseMeshnetPeer }
 
-// loseMeshnetPeer has rank 1 freeze with a connection open. Rank 0's calls to it must fail, and its listener must go on.
+// loseMeshnetPeer has rank 1 freeze with a connection open. Rank 0's calls to it must fail, and its listener must go
+// on.
 func loseMeshnetPeer(ctx context.Context, world *mpi.Comm) error {
 	mesh := check.Must(rma.NewMesh(world))
 	l := check.Must(meshnet.Listen(mesh, 1))

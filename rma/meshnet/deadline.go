@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// deadline turns the deadline of one direction, which may move while a call waits, into the context that a channel takes.
+// deadline turns the deadline of one direction, which may move while a call waits, into the context that a channel
+// takes.
 type deadline struct {
 	current atomic.Pointer[period]
 

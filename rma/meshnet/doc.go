@@ -1,5 +1,6 @@
-// Package meshnet gives the ranks of a mesh a [net.Listener] and a [net.Conn], so that net/rpc, net/http, gRPC and io.Copy
-// run over the job's own fabric: through shared memory within a host, and through the mesh's transport between hosts.
+// Package meshnet gives the ranks of a mesh a [net.Listener] and a [net.Conn], so that net/rpc, net/http, gRPC and
+// io.Copy run over the job's own fabric: through shared memory within a host, and through the mesh's transport between
+// hosts.
 //
 //	func main() {
 //		mpi.Run(func(ctx context.Context, world *mpi.Comm) error {
@@ -37,14 +38,17 @@
 //
 // # Connections
 //
-// A connection is a stream of bytes in each direction, with deadlines. Goroutines may share it, and the bytes of one Write
-// stay together. Write waits for a slow reader once a channel's ring (see [rma.Buffer]) is full of short writes, or once
-// 1 to 2 MiB of long ones are unread. What has been written can still be read after the writer has closed.
+// A connection is a stream of bytes in each direction, with deadlines. Goroutines may share it, and the bytes of one
+// Write stay together. Write waits for a slow reader once a channel's ring (see [rma.Buffer]) is full of short writes,
+// or once 1 to 2 MiB of long ones are unread. What has been written can still be read after the writer has closed.
 //
 // Like a [net.TCPConn], a connection also has these methods:
 //
 //	CloseWrite() error // The peer reads what has been written, and then io.EOF. Writes here fail with syscall.EPIPE.
 //	CloseRead() error  // Reads here return io.EOF. What the peer writes is discarded.
+//
+// A Read spins briefly before it sleeps, as a channel does. So calls are quickest where the ranks of a host do not
+// compete for cores: bind each rank to its own, or divide them with GOMAXPROCS.
 //
 // Closing the mesh, as the end of [mpi.Run] does, closes this rank's listeners and connections.
 //
@@ -53,7 +57,7 @@
 // Every error but io.EOF is a [*net.OpError], in which errors.Is finds one of these, or another cause from package rma:
 //
 //	net.ErrClosed           The connection, the listener or their mesh has been closed on this rank.
-//	os.ErrDeadlineExceeded  The deadline has passed. Nothing is lost, and the connection works again under a later one.
+//	os.ErrDeadlineExceeded  The deadline has passed. Nothing is lost, and a later deadline allows more calls.
 //	syscall.EADDRINUSE      The port has a listener already.
 //	syscall.ECONNREFUSED    The port's listener has closed, or its rank has closed the mesh.
 //	syscall.EPIPE           The peer has closed the connection, or CloseWrite has been called.
@@ -63,5 +67,6 @@
 // # Channel ids
 //
 // Ports have nothing to do with channel ids, so a program may use the same numbers for both. The package keeps its own
-// channels among the negative ids from -0x6d65_ffff_ffff_ffff to -0x6d65_0000_0000_0000, which a program must leave to it.
+// channels among the negative ids from -0x6d65_ffff_ffff_ffff to -0x6d65_0000_0000_0000, which a program must leave to
+// it.
 package meshnet

@@ -10,8 +10,8 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// A connection is two channels, one for each direction. The dialling rank opens its ends, and names them in a request to
-// the other rank's inbox. The rest of the handshake is messages of one byte on the connection's own channels:
+// A connection is two channels, one for each direction. The dialling rank opens its ends, and names them in a request
+// to the other rank's inbox. The rest of the handshake is messages of one byte on the connection's own channels:
 //
 //	dialling rank                 listening rank
 //	  request    ──────>          waits until the port has had a listener
@@ -19,9 +19,9 @@ import (
 //	  confirm    ──────>          queues the connection for Accept
 //	             <──────  accept
 //
-// Either side gives up by closing its ends, which the other reads as io.EOF. A request may lie in the inbox long after its
-// Dial has given up, and the confirmation keeps such a connection from reaching Accept. Every request is answered by
-// opening both ends, if only to close them, since the mesh remembers an end until its partner has been opened.
+// Either side gives up by closing its ends, which the other reads as io.EOF. A request may lie in the inbox long after
+// its Dial has given up, and the confirmation keeps such a connection from reaching Accept. Every request is answered
+// by opening both ends, if only to close them, since the mesh remembers an end until its partner has been opened.
 const (
 	offer byte = iota + 1
 	confirm

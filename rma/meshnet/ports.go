@@ -108,8 +108,8 @@ func (p *ports) answer(from int, r request) {
 	}
 }
 
-// awaitListener waits until the port of c has had a listener, or the caller has given up. It reports whether the port has
-// a listener now.
+// awaitListener waits until the port of c has had a listener, or the caller has given up. It reports whether the port
+// has a listener now.
 func (p *ports) awaitListener(c *conn) bool {
 	for {
 		p.mu.Lock()

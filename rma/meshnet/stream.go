@@ -61,8 +61,9 @@ func (c *conn) Read(p []byte) (n int, err error) {
 // makeWay lets other goroutines run before Read waits, if one of them is likely to have work from the last Read.
 //
 // Packages such as net/rpc read on one goroutine, which hands each message to another and reads again. A channel spins
-// before it parks, and would keep the processor from the goroutine whose Write the peer is waiting for. Yielding may wake
-// a thread, so it is left out where nothing has been written lately, and where the answer has been written already.
+// before it parks, and would keep the processor from the goroutine whose Write the peer is waiting for. Yielding may
+// wake a thread, so it is left out where nothing has been written lately, and where the answer has been written
+// already.
 func (c *conn) makeWay() {
 	if c.yields > 0 && !c.wrote.Load() {
 		c.yields--
