@@ -17,7 +17,10 @@ import (
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
-type settings struct{ shareCores, spareProcessor, direct bool }
+type settings struct {
+	shareCores, spareProcessor, direct bool
+	stopOn                             []os.Signal
+}
 
 // Direct promises that every rank of the job runs Weft and passes this option, or has WEFT_DIRECT=on, which means the same.
 // The ranks of a host then exchange messages and run collectives through Weft's own shared memory, which is faster than
@@ -97,7 +100,12 @@ func Init(opts ...Option) (*Comm, error) {
 	if on, _ := setting.Direct.Get(); on || s.direct { // p2p.Init reports a bad value
 		teams = collective.OpenHost
 	}
-	return comm(p2p.Init(teams))
+	var world *Comm
+	err := job.StopOn(s.stopOn, func() (err error) {
+		world, err = comm(p2p.Init(teams))
+		return err
+	})
+	return world, err
 }
 
 // Self returns the communicator of this process alone, or nil if Weft is not running.
@@ -125,4 +133,7 @@ func Abort(code int) {
 //
 // A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.
 // So should one that gets an error from Finalize.
-func Finalize() error { return p2p.Finalize() }
+func Finalize() error {
+	job.WriteProfiles() // before the wait for the other ranks, one of which may yet abort the job
+	return p2p.Finalize()
+}

@@ -20,6 +20,9 @@ import (
 // programs are what the test binary runs under mpi.Run when its first argument is "program".
 var programs = map[string]func(context.Context, *mpi.Comm) error{}
 
+// options are what some of the programs pass to mpi.Run.
+var options = map[string]mpi.Option{"cores": mpi.ShareCores(), "spare": mpi.SpareProcessor(), "direct": mpi.Direct()}
+
 var (
 	buildDir string
 	builds   sync.Map // output to the result of building it
@@ -27,7 +30,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "program" {
-		mpi.Run(programs[os.Args[2]], map[string]mpi.Option{"cores": mpi.ShareCores(), "spare": mpi.SpareProcessor(), "direct": mpi.Direct()}[os.Args[2]])
+		mpi.Run(programs[os.Args[2]], options[os.Args[2]])
 		time.Sleep(lingering)
 		fmt.Println("ended")
 		return

@@ -7,6 +7,7 @@ package tests
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,6 +81,24 @@ func TestSlurmStepEndsWhenARankIsKilled(t *testing.T) {
 			r.fails(t)
 		}
 	})
+}
+
+func TestSlurmStepCheckpointsWhenItIsSignalled(t *testing.T) {
+	for protocol, signal := range map[string]string{"pmi2": "TERM", "pmix": "USR2"} {
+		job := checkpointJob(func(ctx context.Context, args ...string) *exec.Cmd {
+			return exec.CommandContext(ctx, "srun", append([]string{"--mpi=" + protocol, "-n", "3", "--job-name=checkpoint"}, args...)...)
+		})
+		job.survives(t, func(*os.Process) { run(t, 0, nil, "scancel", "--name=checkpoint", "--signal="+signal).succeeds(t) })
+	}
+}
+
+func TestSlurmStepKeepsItsGuardThroughStopSignals(t *testing.T) {
+	srun(t, "pmi2", nil, program("signalled-exit")...).fails(t, "weft: rank 1 has ended without finalizing MPI")
+}
+
+func TestSlurmStepLogsWholeLinesAndPrintsInOrder(t *testing.T) {
+	checkLog(t, srun(t, "pmi2", nil, logging()...), 3)
+	checkPrinted(t, srun(t, "pmi2", nil, program("printing")...), 3)
 }
 
 func TestSlurmStepRunsTheDoctor(t *testing.T) {

@@ -10,6 +10,9 @@ import (
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
+// profileLimit is how long an abort waits for this rank's profiles to be written.
+const profileLimit = 5 * time.Second
+
 // Deadline returns how long MPI_Finalize may take.
 func Deadline() time.Duration { return process.deadline }
 
@@ -34,6 +37,15 @@ func End(together bool) error {
 
 // Abort ends every rank of the job, and does not return.
 func Abort(code int) {
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		WriteProfiles()
+	}()
+	select {
+	case <-written:
+	case <-time.After(profileLimit):
+	}
 	time.AfterFunc(3*time.Second, func() { os.Exit(code) }) // MPI_Abort can block on a lock, or on the launcher
 	// A launcher that is told to abort may drop output that it has not yet forwarded.
 	time.Sleep(100 * time.Millisecond)

@@ -42,6 +42,10 @@ func Start(open func() error, stop func()) (err error) {
 	if err := cmp.Or(setting.Check(), watch.Start(), heap.Check()); err != nil {
 		return err
 	}
+	profiles, err := profileDir()
+	if err != nil {
+		return err
+	}
 	process.deadline, _ = setting.FinalizeTimeout.Get() // Check has seen to that
 	if process.launcher = launch.Detect(); libmpi.World == 0 {
 		if err := process.launcher.Load(); err != nil {
@@ -69,7 +73,14 @@ func Start(open func() error, stop func()) (err error) {
 		}
 		return err
 	}
-	process.guard.Store(process.launcher.StartGuard(true))
+	process.guard.Store(process.launcher.StartGuard(true, guardIgnores()...))
+	if profiles != "" {
+		_, size, _, err := libmpi.CommShape(libmpi.World)
+		if err != nil {
+			return err
+		}
+		startProfiles(profiles, size)
+	}
 	if Level() < libmpi.Serialized {
 		// Only this thread may call MPI. A goroutine that Go moved off it in the middle of a call could not finish that call.
 		runtime.LockOSThread()
@@ -116,6 +127,7 @@ func watchFinalize(stop func()) error {
 	}
 	err := libmpi.OnFinalize(func() {
 		if !process.ending.Load() {
+			WriteProfiles()
 			stop()
 			Dismiss()
 		}

@@ -78,5 +78,8 @@ var leaveParent = sync.OnceValue(func() string {
 	return claim[2]
 })
 
+// StartedByRank reports whether a rank has started this process, which so runs as a job of its own.
+func StartedByRank() bool { return leaveParent() != "" }
+
 // This runs before the program can open a descriptor that has the number of the parent's socket.
 func init() { leaveParent() }

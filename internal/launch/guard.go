@@ -51,8 +51,8 @@ sleep 0.1
 echo "cmd=abort exitcode=$((status ? status : 1))" >&3`
 
 // StartGuard returns nil where the launcher needs none, and where no shell can be started. greeted says whether the
-// library has spoken to the launcher.
-func (l Launcher) StartGuard(greeted bool) *Guard {
+// library has spoken to the launcher. The shell ignores the signals that the rank survives, since launchers send them to it too.
+func (l Launcher) StartGuard(greeted bool, survived ...syscall.Signal) *Guard {
 	fd, err := strconv.Atoi(os.Getenv("PMI_FD"))
 	script := slurmScript
 	if !l.srun {
@@ -70,6 +70,9 @@ func (l Launcher) StartGuard(greeted bool) *Guard {
 	socket := os.NewFile(uintptr(fd), "PMI")
 	defer func() { _ = socket.Close() }() // the shell has its own
 
+	for _, s := range survived {
+		script = "trap '' " + strconv.Itoa(int(s)) + "\n" + script
+	}
 	shell := exec.Command("/bin/sh", "-c", script, "weft-guard", strconv.Itoa(l.rank), strconv.FormatBool(greeted))
 	shell.Env = []string{"PATH=/usr/bin:/bin"} // and so no preloaded tool
 	shell.Stdout, shell.Stderr, shell.ExtraFiles = os.Stdout, os.Stderr, []*os.File{socket}

@@ -29,6 +29,7 @@ var (
 	Direct       = typed("WEFT_DIRECT", "whether every rank runs Weft, so that package mpi may bypass MPI within a host", "off", Switch)
 	SharedMemory = typed("WEFT_SHARED_MEMORY", "whether a mesh uses shared memory within a host", "on", Switch)
 	Watchdog     = typed("WEFT_WATCHDOG", "when a rank prints what it is waiting for", "off", watchdog)
+	Profile      = declare("WEFT_PROFILE", "the directory for each rank's CPU and heap profiles", "no profiles")
 
 	FabricLibrary = declare("WEFT_OFI_LIB", "the path of libfabric", "libfabric.so.1")
 	Provider      = declare("WEFT_OFI_PROVIDER", "libfabric's provider", "the best")
