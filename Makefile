@@ -24,11 +24,11 @@ CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition)
+LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
-SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank)
+SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries skip, since it takes long and mostly tests Weft's own logic.
 OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
@@ -79,6 +79,7 @@ test-long: setup ## Run what make test leaves out: every size, provider and tran
 	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(DIRECT) $(GO_TEST) ./tests -run '^Test(StopSignalTo|LoggerWrites)'
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf

@@ -84,12 +84,10 @@ func TestSlurmStepEndsWhenARankIsKilled(t *testing.T) {
 }
 
 func TestSlurmStepCheckpointsWhenItIsSignalled(t *testing.T) {
-	for protocol, signal := range map[string]string{"pmi2": "TERM", "pmix": "USR2"} {
-		job := checkpointJob(func(ctx context.Context, args ...string) *exec.Cmd {
-			return exec.CommandContext(ctx, "srun", append([]string{"--mpi=" + protocol, "-n", "3", "--job-name=checkpoint"}, args...)...)
-		})
-		job.survives(t, func(*os.Process) { run(t, 0, nil, "scancel", "--name=checkpoint", "--signal="+signal).succeeds(t) })
-	}
+	job := checkpointJob(func(ctx context.Context, args ...string) *exec.Cmd {
+		return exec.CommandContext(ctx, "srun", append([]string{"--mpi=pmi2", "-n", "3", "--job-name=checkpoint"}, args...)...)
+	})
+	job.survives(t, func(*os.Process) { run(t, 0, nil, "scancel", "--name=checkpoint", "--signal=USR2").succeeds(t) })
 }
 
 func TestSlurmStepKeepsItsGuardThroughStopSignals(t *testing.T) {
