@@ -16,10 +16,10 @@ import (
 // attribute "rank". It is not collective, and works after c has been closed. It has the level of the logger that is
 // [slog.Default] at this call, so [slog.SetLogLoggerLevel] turns on debugging messages.
 //
-// Its lines are never mixed with those of other ranks' loggers. For that, a rank that logs faster than the launcher reads
-// waits for it. A launcher keeps only so much together: 64 KiB for MPICH's, 4 KiB for Open MPI's and 1 KiB for srun. A longer
-// record is written as several whole lines. Each but the last ends in a backslash, and each but the first starts as in
-// "rank=3 continued: ".
+// Its lines are never mixed with those of other ranks' loggers. For that, a rank that logs faster than the launcher
+// reads waits for it. A launcher keeps only so much together: 64 KiB for MPICH's, 4 KiB for Open MPI's and 1 KiB for
+// srun. A longer record is written as several whole lines. Each but the last ends in a backslash, and each but the
+// first starts as in "rank=3 continued: ".
 func Logger(c *Comm) *slog.Logger {
 	w := &recordWriter{launch.NewOutput(os.Stderr), fmt.Sprintf("rank=%d continued: ", c.Rank())}
 	options := &slog.HandlerOptions{Level: levelOf{slog.Default().Handler()}}

@@ -10,9 +10,9 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// PrintfInOrder prints every rank's text to standard output, in the order of the ranks. It formats as [fmt.Printf] does,
-// and adds a newline to a text that lacks one at its end. A rank with nothing to say passes "". It is collective, and
-// does not work on an inter-communicator.
+// PrintfInOrder prints every rank's text to standard output, in the order of the ranks. It formats as [fmt.Printf]
+// does, and adds a newline to a text that lacks one at its end. A rank with nothing to say passes "". It is collective,
+// and does not work on an inter-communicator.
 //
 // A launcher keeps no order between the output of different ranks, even across a barrier. So rank 0 of c gathers the
 // texts and writes them all. The call returns once it has, and fails on every rank if it could not.

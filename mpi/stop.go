@@ -9,9 +9,9 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// StopOn makes each of the signals a request that the job stop, which the program finds with [ShouldStop] or [Stopping].
-// Such a signal no longer ends the process. It ends no context either, so no operation in progress fails. This holds from
-// [Init] until the process exits, however often the signal comes.
+// StopOn makes each of the signals a request that the job stop, which the program finds with [ShouldStop] or
+// [Stopping]. Such a signal no longer ends the process. It ends no context either, so no operation in progress fails.
+// This holds from [Init] until the process exits, however often the signal comes.
 //
 // With no arguments, the signals are SIGTERM and SIGUSR2, which suit most jobs. Ask the scheduler for SIGUSR2 as its
 // warning, as with sbatch --signal=USR2@120. Open MPI's launcher kills its ranks within a second of passing SIGTERM on,
@@ -31,9 +31,9 @@ func StopOn(signals ...os.Signal) Option {
 // it later or never, so use [ShouldStop] to leave a loop in which the ranks communicate.
 func Stopping() <-chan struct{} { return job.Stopping() }
 
-// ShouldStop reports whether any rank of c has had one of the signals of [StopOn]. It is collective, and gives every rank
-// the same answer, so all of them leave a loop at the same step. Once true, it stays true. It is always false if no rank
-// has passed that option.
+// ShouldStop reports whether any rank of c has had one of the signals of [StopOn]. It is collective, and gives every
+// rank the same answer, so all of them leave a loop at the same step. Once true, it stays true. It is always false if
+// no rank has passed that option.
 //
 // It costs an [Allreduce] of one byte. On an inter-communicator it costs two, and covers both groups.
 func ShouldStop(c *Comm) (bool, error) {

@@ -18,7 +18,8 @@ import (
 
 const loggers, records = 2, 1500
 
-// logged returns the text of a rank's nth record. Most are short, and some are about as long as a launcher keeps together.
+// logged returns the text of a rank's nth record. Most are short, and some are about as long as a launcher keeps
+// together.
 func logged(rank, n int) string {
 	length := n % 100
 	if n%100 == 0 {

@@ -22,7 +22,8 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// stopSignals include those for which the libraries install handlers, and one that the guard would not ignore by itself.
+// stopSignals include those for which the libraries install handlers, and one that the guard would not ignore by
+// itself.
 var stopSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU}
 
 func init() {

@@ -1,5 +1,5 @@
-// Command checkpoint is a long computation that survives its scheduler. It saves its state every so often, and when it is
-// asked to stop. Started again on as many ranks, it goes on from the last whole checkpoint:
+// Command checkpoint is a long computation that survives its scheduler. It saves its state every so often, and when it
+// is asked to stop. Started again on as many ranks, it goes on from the last whole checkpoint:
 //
 //	mpirun -n 4 checkpoint -crash 300    # one rank is killed while it writes the checkpoint of step 300
 //	mpirun -n 4 checkpoint               # goes on from step 200
@@ -78,8 +78,8 @@ func run(_ context.Context, world *mpi.Comm) error {
 	}
 }
 
-// save writes a new file, which takes the checkpoint's name only when all ranks' records are on the disk. So a job that is
-// killed at any moment leaves a whole checkpoint, either the old one or the new.
+// save writes a new file, which takes the checkpoint's name only when all ranks' records are on the disk. So a job that
+// is killed at any moment leaves a whole checkpoint, either the old one or the new.
 func save(world *mpi.Comm, s state) error {
 	f, err := mpi.OpenFile(world, *file+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, nil)
 	if err != nil {

@@ -4,8 +4,8 @@
 //	mpirun -n 2 errgroup          # succeeds
 //	mpirun -n 2 errgroup -fail    # the first block cannot be made, and the job ends with that error
 //
-// With mpi.Send in place of this file's send, the second command would hang. Rank 1 waits for the first block, so the other
-// blocks' sends wait for rank 1, and group.Wait holds back the error until they have returned.
+// With mpi.Send in place of this file's send, the second command would hang. Rank 1 waits for the first block, so the
+// other blocks' sends wait for rank 1, and group.Wait holds back the error until they have returned.
 package main
 
 import (

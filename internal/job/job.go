@@ -1,5 +1,6 @@
 // Package job starts, joins, ends and aborts the MPI job. It also knows which threads may call MPI, and how to warn the
-// user when other ranks keep this one waiting. It catches the signals that ask the job to stop, and takes each rank's profiles.
+// user when other ranks keep this one waiting. It catches the signals that ask the job to stop, and takes each rank's
+// profiles.
 package job
 
 import (

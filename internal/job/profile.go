@@ -17,7 +17,8 @@ import (
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
-// profiling is what WEFT_PROFILE has started. Its lock is held while the files are written, so that an abort waits for them.
+// profiling is what WEFT_PROFILE has started. Its lock is held while the files are written, so that an abort waits for
+// them.
 var profiling struct {
 	sync.Mutex
 	dir string      // empty unless there are profiles to write
@@ -51,8 +52,8 @@ func profilePath(dir, kind string, rank int) string {
 	return filepath.Join(dir, fmt.Sprintf("%s.%d.pprof", kind, rank))
 }
 
-// profileDir makes the directory that WEFT_PROFILE names, checks that it takes files, and returns its absolute path. That
-// is empty if the variable is not set.
+// profileDir makes the directory that WEFT_PROFILE names, checks that it takes files, and returns its absolute path.
+// That is empty if the variable is not set.
 func profileDir() (string, error) {
 	if !setting.Profile.IsSet() {
 		return "", nil
@@ -92,8 +93,8 @@ func startProfiles(dir string, size int) {
 	}
 }
 
-// removeProfiles keeps an earlier job's profiles from being merged with this one's. Each rank removes its own, and rank 0
-// also removes those of ranks that this job does not have.
+// removeProfiles keeps an earlier job's profiles from being merged with this one's. Each rank removes its own, and rank
+// 0 also removes those of ranks that this job does not have.
 func removeProfiles(dir string, rank, size int) (err error) {
 	paths := []string{profilePath(dir, "cpu", rank), profilePath(dir, "heap", rank)}
 	if rank == 0 {
@@ -115,8 +116,8 @@ func removeProfiles(dir string, rank, size int) (err error) {
 	return err
 }
 
-// WriteProfiles ends this rank's profiles and writes them, if WEFT_PROFILE has started any. A failure is only a warning,
-// since the job's own work has not failed.
+// WriteProfiles ends this rank's profiles and writes them, if WEFT_PROFILE has started any. A failure is only a
+// warning, since the job's own work has not failed.
 func WriteProfiles() {
 	profiling.Lock()
 	defer profiling.Unlock()

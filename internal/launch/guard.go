@@ -51,7 +51,8 @@ sleep 0.1
 echo "cmd=abort exitcode=$((status ? status : 1))" >&3`
 
 // StartGuard returns nil where the launcher needs none, and where no shell can be started. greeted says whether the
-// library has spoken to the launcher. The shell ignores the signals that the rank survives, since launchers send them to it too.
+// library has spoken to the launcher. The shell ignores the signals that the rank survives, since launchers send them
+// to it too.
 func (l Launcher) StartGuard(greeted bool, survived ...syscall.Signal) *Guard {
 	fd, err := strconv.Atoi(os.Getenv("PMI_FD"))
 	script := slurmScript
