@@ -112,7 +112,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
 	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)' && \
-		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo)' &&) true
+		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo|LoggerWrites)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
 
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user

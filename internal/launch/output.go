@@ -38,6 +38,8 @@ func (l Launcher) outputPiece() int {
 		return 0
 	case l.srun:
 		return 1024
+	case l.family == mpich && isSet("I_MPI_HYDRA_UUID"): // Intel's variant of MPICH's launcher
+		return 16 << 10
 	case l.family == mpich:
 		return 64 << 10
 	}
