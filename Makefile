@@ -24,11 +24,11 @@ CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition)
+LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
-SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank)
+SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries skip, since it takes long and mostly tests Weft's own logic.
 OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
@@ -84,6 +84,7 @@ test-long: setup ## Run what make test leaves out: every size, provider and tran
 	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(DIRECT) $(GO_TEST) -short ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(DIRECT) $(GO_TEST) ./tests -run '^Test(StopSignalTo|LoggerWrites)'
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf
@@ -116,7 +117,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
 	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)' && \
-		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo)' &&) true
+		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo|LoggerWrites)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '^TestHeap' &&) true
 
 test-arm64: setup ## Cross-compile mpi and rma for linux/arm64, and run some of their tests under qemu-user
