@@ -148,7 +148,7 @@ func (b *bench) runMatching(out *report) error {
 
 // chosenTraffic yields each case that counts messages, with each size and count of goroutines that is chosen for it.
 func (b *bench) chosenTraffic(yield func(trafficCase, traffic) bool) {
-	for _, c := range slices.Concat(trafficCases, plainCases, valueCases, collectiveCases, teamCases, b.fabricCases()) {
+	for _, c := range slices.Concat(trafficCases, plainCases, valueCases, irregularCases, collectiveCases, teamCases, b.fabricCases()) {
 		if c.rhythm != together && b.world.Size() > 2 {
 			continue
 		}
@@ -162,7 +162,7 @@ func (b *bench) chosenTraffic(yield func(trafficCase, traffic) bool) {
 		if strings.HasSuffix(c.name, "Barrier") {
 			sizes = []int{0}
 		}
-		if slices.ContainsFunc(valueCases, func(v trafficCase) bool { return v.name == c.name }) {
+		if slices.ContainsFunc(slices.Concat(valueCases, irregularCases), func(v trafficCase) bool { return v.name == c.name }) {
 			sizes, counts = []int{0}, []int{1}
 		}
 		if c.name == "EpochStream" && !b.hasEpochs() {

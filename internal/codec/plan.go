@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"io"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 )
@@ -145,7 +146,7 @@ func (p *planner) plan(t reflect.Type, path string) *plan {
 func eachField(t reflect.Type, index []int, visit func(reflect.StructField)) {
 	for i := range t.NumField() {
 		f := t.Field(i)
-		f.Index = append(index[:len(index):len(index)], i)
+		f.Index = slices.Concat(index, []int{i})
 		if visit(f); f.Anonymous && !f.IsExported() && f.Type.Kind() == reflect.Struct {
 			eachField(f.Type, f.Index, visit)
 		}
