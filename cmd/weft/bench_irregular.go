@@ -38,15 +38,13 @@ func (b *bench) runTasks(n int, f func(context.Context, int) (int, error)) error
 	return nil
 }
 
-// unevenPairs is how many pairs of tasks each worker has, which is 4 s of work.
-const unevenPairs = 40
-
 // poolUneven's round is one map of tasks that keep their goroutines busy for 1 to 100 ms, at random. They are drawn in pairs that
-// add up to 101 ms, and then shuffled. So the ideal time is known: 4.04 s.
+// add up to 101 ms, and then shuffled. Each worker has a pair for every 2.5 ms of -time, so by default the ideal
+// time is 4.04 s.
 func (b *bench) poolUneven(_, _ int) (lane, error) {
 	workers, err := mpi.AllreduceOne(b.world, mpi.Workers(), mpi.Sum)
 	random, lengths := rand.New(rand.NewPCG(1, 2)), []time.Duration{}
-	for range unevenPairs * workers {
+	for range max(int(b.duration/(2500*time.Microsecond)), 1) * workers {
 		ms := time.Duration(1 + random.IntN(100))
 		lengths = append(lengths, ms*time.Millisecond, (101-ms)*time.Millisecond)
 	}
