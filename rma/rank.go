@@ -8,3 +8,9 @@ func (m *Mesh) Rank() int {
 	}
 	return m.core().Rank()
 }
+
+// Size returns the number of the mesh's ranks. It is 0 for a nil mesh.
+func (m *Mesh) Size() int {
+	size, _ := m.core().Size() // which fails only for that
+	return size
+}
