@@ -83,7 +83,7 @@ func TestDirectCollectivesFailWhenThereIsNoRoomForARing(t *testing.T) {
 		meet := func() { check.Must(check.Must(world.Ibarrier()).Wait(t.Context())) } // through MPI
 		if meet(); world.Rank() == 0 {
 			filler, size := check.Must(os.Create("/dev/shm/filler")), int64(0)
-			defer filler.Close()
+			defer func() { check.OK(t, filler.Close()) }()
 			check.OK(t, os.Remove(filler.Name()))
 			for page := make([]byte, 4<<10); check.Err(filler.Write(page)) == nil; {
 				size += int64(len(page))
