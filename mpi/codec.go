@@ -40,10 +40,13 @@ func (Gob) Unmarshal(data []byte, v any) error { return codec.GobUnmarshal(data,
 //     and any other by its type and text. [errors.As] finds only a [syscall.Errno]. A field of the error's own type keeps more.
 //   - A type that has MarshalBinary, GobEncode or, if it is a struct, MarshalText arrives as that method and its inverse
 //     have it. So a [time.Time] keeps its instant and its offset, but not the name of its zone or its monotonic clock.
+//     But a struct that embeds such a type through a pointer, or beside other exported fields, travels field by field,
+//     even if it has those methods itself.
 //
 // These are refused, with an error that names the cause: channels and functions; a struct with no exported fields; an interface
-// other than error and any; a cycle, or a nesting deeper than 100,000. An any may hold an error, a boolean, a number, a string,
-// a time.Time or a time.Duration, or a slice or a map from strings of one of those or of any.
+// other than error and any; an embedded error, or an embedded pointer to an unexported struct that has exported fields; a cycle,
+// or a nesting deeper than 100,000. The receiver refuses a map of which two keys have become equal. An any may hold an error,
+// a boolean, a number, a string, a time.Time or a time.Duration, or a slice or a map from strings of one of those or of any.
 //
 // The receiver's type must have the same structure as the sender's, which means the same kinds, and the same exported fields in the same
 // order. Any other is refused. A *T may be received as a T, unless it is nil, and a T as a *T.

@@ -40,6 +40,7 @@ var (
 var (
 	errDeep    = fmt.Errorf("it is a cycle, or is nested more than %d deep", maxDepth)
 	errOther   = errors.New("the message was made from another type, or by another codec")
+	errKeys    = errors.New("two keys of a map differ only in what does not travel, such as unexported fields")
 	errGarbled = errors.New("the message is damaged")
 )
 
@@ -302,6 +303,9 @@ func (r *reader) container(v reflect.Value, p *plan, n, depth int) {
 			} else {
 				v.SetMapIndex(key, elem)
 			}
+		}
+		if r.err == nil && v.Len() < n {
+			r.err = errKeys
 		}
 	default:
 		if kind == reflect.Slice {

@@ -118,6 +118,44 @@ func TestBinaryValuesArriveEqual(t *testing.T) {
 	}
 }
 
+type (
+	Stamped struct {
+		time.Time
+		Count int
+	}
+	// sealed has encoding methods of its own, and embeds a type that has other methods.
+	sealed struct {
+		time.Month
+		Day, secret byte
+	}
+)
+
+func (s *sealed) MarshalBinary() ([]byte, error) { return []byte{byte(s.Month), s.Day, s.secret}, nil }
+
+func (s *sealed) UnmarshalBinary(data []byte) error {
+	*s = sealed{time.Month(data[0]), data[1], data[2]}
+	return nil
+}
+
+func TestBinaryTellsAStructsOwnMethodsFromThoseOfAnEmbeddedField(t *testing.T) {
+	type besideHidden struct {
+		hidden
+		time.Time
+	}
+	when := time.Unix(4, 5).UTC()
+	arrivesEqual(t, []struct{ *big.Int }{{big.NewInt(3)}, {}})
+	arrivesEqual(t, []struct{ *url.URL }{{&url.URL{Host: "a"}}, {}})
+	arrivesEqual(t, besideHidden{hidden{1, 2}, when})
+	arrivesEqual(t, struct{ Stamped }{Stamped{when, 6}})
+	arrivesEqual(t, sealed{1, 2, 3})
+}
+
+func TestBinaryRefusesAMapWhoseKeysHaveBecomeEqual(t *testing.T) {
+	type key struct{ Shown, hidden int }
+	data := check.Must(codec.Marshal(map[key]int{{1, 1}: 1, {1, 2}: 2}))
+	check.Is(t, codec.Unmarshal(data, new(map[key]int)), nil, "two keys")
+}
+
 func TestBinaryTakesAValueOrAPointerToIt(t *testing.T) {
 	var value list
 	var pointer *list
@@ -156,6 +194,8 @@ func TestBinaryRefusesWhatItWouldChange(t *testing.T) {
 	cycle.Next, boxed[0], boxed[1] = cycle, boxed, boxed
 	for phrase, v := range map[string]any{
 		"func() in field .F":           struct{ F func() }{},
+		"in field .hidden is embedded": struct{ *hidden }{},
+		"in field .error is embedded":  []struct{ error }{},
 		"chan int":                     []chan int{},
 		"has no exported fields":       struct{ M *sync.Mutex }{},
 		"other than error and any":     []io.Reader{},

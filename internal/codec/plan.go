@@ -130,6 +130,9 @@ func (p *planner) plan(t reflect.Type, path string) *plan {
 			if f.Anonymous || f.Tag != "" { // either could make the library leave a field out
 				made.way = inParts
 			}
+			if outOfReach(f) {
+				p.refuse(f.Type, path+"."+f.Name, "is embedded under an unexported name, so the receiver could not set it")
+			}
 			if f.IsExported() {
 				_, _ = io.WriteString(p.structure, f.Name)
 				made.fields = append(made.fields, field{f.Index, part(f.Type, path+"."+f.Name)})
@@ -160,7 +163,7 @@ func ownWay(t reflect.Type) way {
 	switch {
 	case t.Kind() == reflect.Interface || pointer.NumMethod() == 0:
 		return whole
-	case embeds(t): // the methods may be those of one field, which know nothing of the others
+	case borrowsMethods(t):
 	case has(reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()):
 		return asBinary
 	case has(reflect.TypeFor[gob.GobEncoder](), reflect.TypeFor[gob.GobDecoder]()):
@@ -168,26 +171,48 @@ func ownWay(t reflect.Type) way {
 	case t.Kind() == reflect.Struct && has(reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return asText
 	}
-	for _, name := range [...]string{"MarshalBinary", "UnmarshalBinary", "MarshalCBOR", "UnmarshalCBOR"} {
-		if _, found := pointer.MethodByName(name); found {
-			return inParts
-		}
+	if hasMethod(t, "MarshalBinary", "UnmarshalBinary", "MarshalCBOR", "UnmarshalCBOR") {
+		return inParts
 	}
 	return whole
 }
 
-// embeds reports whether t is a struct that has an embedded field with methods, and another field that is exported.
-func embeds(t reflect.Type) bool {
-	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
-		if f := t.Field(i); f.Anonymous && f.Type.NumMethod()+reflect.PointerTo(f.Type).NumMethod() > 0 {
-			for j := range t.NumField() {
-				if j != i && t.Field(j).IsExported() {
-					return true
-				}
-			}
+// borrowsMethods reports whether t is a struct whose encoding methods may be those of an embedded field, and would then be wrong for
+// it: they would leave out the other fields that travel, or decode through a nil pointer.
+func borrowsMethods(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	for i := range t.NumField() {
+		f := t.Field(i)
+		if !f.Anonymous || !hasMethod(f.Type, "MarshalBinary", "UnmarshalBinary", "GobEncode", "GobDecode", "MarshalText", "UnmarshalText") {
+			continue
+		}
+		wrong := f.Type.Kind() == reflect.Pointer || f.Type.Kind() == reflect.Interface || borrowsMethods(f.Type)
+		eachField(t, nil, func(other reflect.StructField) { wrong = wrong || other.Index[0] != i && other.IsExported() })
+		if wrong {
+			return true
 		}
 	}
 	return false
+}
+
+// hasMethod reports whether t, or a pointer to it, has a method of one of the names.
+func hasMethod(t reflect.Type, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, onValue := t.MethodByName(name)
+		_, onPointer := reflect.PointerTo(t).MethodByName(name)
+		return onValue || onPointer
+	})
+}
+
+// outOfReach reports whether f is an embedded field that is part of its struct's API, but that another package cannot set.
+func outOfReach(f reflect.StructField) bool {
+	if !f.Anonymous || f.IsExported() {
+		return false
+	}
+	return f.Type == errorType || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct &&
+		slices.ContainsFunc(reflect.VisibleFields(f.Type.Elem()), reflect.StructField.IsExported)
 }
 
 // boxed lists the types that an any may hold. A message names one by its place, so new ones go at the end.
