@@ -167,12 +167,15 @@ func TestBinaryTakesAValueOrAPointerToIt(t *testing.T) {
 	check.Is(t, codec.Unmarshal(nil, value), nil, "not a pointer")
 }
 
-var errOwn = errors.New("a program's own sentinel")
+var (
+	errOwn      = errors.New("a program's own sentinel")
+	errWrapping = fmt.Errorf("a sentinel that wraps another: %w", fs.ErrNotExist)
+)
 
 func TestErrorsKeepTheirTextAndTheirSentinels(t *testing.T) {
 	sentinels := []error{
 		io.EOF, io.ErrUnexpectedEOF, fs.ErrNotExist, fs.ErrInvalid, fault.ErrInvalid, fault.ErrBounds, context.DeadlineExceeded,
-		os.ErrDeadlineExceeded, net.ErrClosed, strconv.ErrRange, syscall.ENOENT, syscall.EPIPE, errOwn,
+		os.ErrDeadlineExceeded, net.ErrClosed, strconv.ErrRange, syscall.ENOENT, syscall.EPIPE, errOwn, errWrapping,
 	}
 	sent := []error{errors.New("x"), check.Err(os.Open("/nowhere")), errors.Join(io.EOF, errOwn), &net.OpError{Op: "read", Err: net.ErrClosed}}
 	for _, s := range sentinels {

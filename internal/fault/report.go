@@ -14,7 +14,7 @@ type Report struct {
 	Known   uint64   // a bit for each of portable that errors.Is finds
 	Exact   bool     // the error is one of those itself
 	Errno   int      // the first that it wraps, or 0
-	Others  []string // the type and the text of each other error at an end of its tree
+	Others  []string // the type and the text of each other error in its tree that may be a sentinel
 	Timeout bool
 }
 
@@ -43,12 +43,16 @@ func portableIndex(err error) int {
 
 func signature(err error) string { return fmt.Sprintf("%T %v", err, err) }
 
-func (r *Report) addOthers(err error) {
+// maxLayers is how many layers of errors a sentinel may wrap. Without a bound, a long chain would repeat its text for each link.
+const maxLayers = 4
+
+// addOthers adds to Others from the tree of err, and returns how many layers err wraps.
+func (r *Report) addOthers(err error) (layers int) {
 	var inner []error
 	switch e := err.(type) { //nolint:errorlint // this walks the tree
 	case *restored:
 		r.Others = append(r.Others, e.Others...)
-		return
+		return 0
 	case interface{ Unwrap() error }:
 		if cause := e.Unwrap(); cause != nil {
 			inner = []error{cause}
@@ -56,12 +60,13 @@ func (r *Report) addOthers(err error) {
 	case interface{ Unwrap() []error }:
 		inner = e.Unwrap()
 	}
-	if len(inner) == 0 && err != nil && portableIndex(err) < 0 {
+	for _, cause := range inner {
+		layers = max(layers, 1+r.addOthers(cause))
+	}
+	if layers <= maxLayers && err != nil && portableIndex(err) < 0 {
 		r.Others = append(r.Others, signature(err))
 	}
-	for _, cause := range inner {
-		r.addOthers(cause)
-	}
+	return layers
 }
 
 // Restore returns an error that has the text of the original, and in which errors.Is finds the same sentinels. One that
