@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -29,6 +30,7 @@ type Box[T any] struct {
 	format    format
 	handle    func(out *Outbox[T], from int, v T)
 	outbox    Outbox[T]
+	ended     atomic.Bool // err is set, for the handler's loop, which runs without mu
 	wire      wire
 	batchSize int
 	peers     []*peer
@@ -119,7 +121,8 @@ func describe(op string, err error) error {
 // Post sends a copy of v to a rank's handler. The value leaves when its batch is full, or else after 1 ms (see [FlushAfter]),
 // and as long again where another rank passes it on. One goroutine's values for one rank are handled in order.
 //
-// Post waits while that rank is behind with its values. It looks at ctx only once for each batch, and v is not sent if it
+// Post waits while that rank is behind with its values. A rank whose [Box.Quiesce] has returned handles none until its own next Post
+// or Quiesce, so it must not wait for the poster in between. Post looks at ctx only once for each batch, and v is not sent if it
 // returns an error.
 func (b *Box[T]) Post(ctx context.Context, rank int, v T) error {
 	return b.post(ctx, program, rank, v)
@@ -223,7 +226,7 @@ func (b *Box[T]) next() <-chan struct{} {
 	return b.changed
 }
 
-// tell wakes those that await, and notify the goroutine that handles too. mu is held.
+// tell brings ready up to date, and wakes those that await. mu is held.
 func (b *Box[T]) tell() {
 	if b.ready = !b.paused && b.err == nil; b.changed != nil {
 		close(b.changed)
@@ -231,6 +234,7 @@ func (b *Box[T]) tell() {
 	}
 }
 
+// notify is tell that also wakes the goroutine that handles.
 func (b *Box[T]) notify() {
 	b.tell()
 	select {
@@ -244,6 +248,7 @@ func (b *Box[T]) fail(cause error) {
 	if b.err == nil {
 		b.err = cause
 	}
+	b.ended.Store(true)
 	b.notify()
 }
 
@@ -251,8 +256,8 @@ func (b *Box[T]) fail(cause error) {
 // collective. No handler runs on this rank from then until its next Post or Quiesce, so the caller may use the handler's state.
 // What other ranks post after their Quiesce is not handled before then.
 //
-// If a handler has panicked, or the box has failed in another way, Quiesce fails on every rank with that cause. So it does
-// if ctx ends on any. The box can then only be closed.
+// If a handler has panicked, or the box has failed in another way, Quiesce fails on every rank with that cause. It does so too
+// if ctx ends on any rank. The box can then only be closed.
 func (b *Box[T]) Quiesce(ctx context.Context) error {
 	if b == nil || b.grid.size == 0 {
 		return describe("Quiesce", errNil)
@@ -299,8 +304,9 @@ func (b *Box[T]) count(ctx context.Context) error {
 	}
 }
 
-// Close drops the values that have not been handled, and waits for no other rank. Call [Box.Quiesce] first, and close the box on
-// every rank: what is posted to one that has closed fails the poster's box. Closing the mesh ends the box too.
+// Close drops the values that have not been handled. It waits for a call of the handler that is running, but for no other rank.
+// Call [Box.Quiesce] first, and close the box on every rank: what is posted to one that has closed fails the poster's box.
+// Closing the mesh ends the box too.
 func (b *Box[T]) Close() error {
 	if b == nil || b.grid.size == 0 {
 		return nil
@@ -308,7 +314,7 @@ func (b *Box[T]) Close() error {
 	b.mu.Lock()
 	b.err = errClosed
 	b.cancel()
-	b.notify()
+	b.fail(errClosed)
 	b.mu.Unlock()
 	err := b.wire.close()
 	b.running.Wait()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/mpi"
@@ -126,5 +127,40 @@ func TestNobodyWaitsForARankThatHasClosedOrGivenUp(t *testing.T) {
 		check.Is(t, check.Err(mailbox.New[int](mesh, 3, nil)), mpi.ErrInvalid, "nil")
 		check.Is(t, check.Err(mailbox.New(mesh, 3, func(*mailbox.Outbox[func()], int, func()) {})), mpi.ErrInvalid, "func()")
 		check.Is(t, (*mailbox.Box[int])(nil).Post(ctx, 0, 0), mpi.ErrInvalid, "nil")
+	})
+}
+
+// handledOfABatch returns how many values of one batch are handled, if the first ends the box.
+func handledOfABatch[T any](t *testing.T, mesh *rma.Mesh, closing bool) (handled int) {
+	t.Helper()
+	var v T
+	ctx, end := context.WithCancel(t.Context())
+	defer end()
+	box := check.Must(mailbox.New(mesh, 1, func(out *mailbox.Outbox[T], _ int, _ T) {
+		handled++
+		end()
+		for out.Post(0, v) == nil {
+			runtime.Gosched()
+		}
+	}, mailbox.FlushAfter(time.Hour)))
+	for range 100 {
+		check.OK(t, box.Post(ctx, 0, v))
+	}
+	if closing {
+		context.AfterFunc(ctx, func() { _ = box.Close() })
+		check.Is(t, box.Quiesce(t.Context()), mpi.ErrClosed)
+	} else {
+		check.Is(t, box.Quiesce(ctx), context.Canceled)
+	}
+	check.OK(t, box.Close())
+	return handled
+}
+
+func TestABoxThatHasEndedDropsTheRestOfItsBatch(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		for _, closing := range []bool{false, true} {
+			check.Equal(t, "numbers", handledOfABatch[int](t, check.Must(rma.NewMesh(world)), closing), 1)
+			check.Equal(t, "strings", handledOfABatch[string](t, check.Must(rma.NewMesh(world)), closing), 1)
+		}
 	})
 }

@@ -171,17 +171,20 @@ func (b *Box[T]) deliver(from laneAt, batch []byte) {
 	returned = true
 }
 
-// handleAll runs without the mutex, and returns how many values it has handled.
+// handleAll runs without the mutex, and returns how many values it has handled. It stops early if the box fails or closes.
 func (b *Box[T]) handleAll(from laneAt, records []byte) (n int, err error) {
 	handle, out, way := b.handle, &b.outbox, from.route()
 	if b.format.size != encoded && way == direct {
 		values := unsafe.Slice((*T)(unsafe.Pointer(&records[0])), len(records)/b.format.size)
-		for _, v := range values {
+		for i, v := range values {
+			if b.ended.Load() {
+				return i, nil
+			}
 			handle(out, from.rank, v)
 		}
 		return len(values), nil
 	}
-	for ; len(records) > 0; n++ {
+	for ; len(records) > 0 && !b.ended.Load(); n++ {
 		var rank int
 		var data []byte
 		rank, data, records = b.format.nextRecord(records, way, from.rank)
