@@ -16,8 +16,8 @@ type feed[I any] struct {
 	mu       sync.Mutex // guards the rest
 	more     sync.Cond
 	values   []I
-	read     int // how many inputs have been
-	allowed  int // and how many may be
+	read     int // how many inputs have been read
+	allowed  int // how many may be, in all
 	stopped  bool
 	ended    bool
 	panicked any
@@ -27,17 +27,21 @@ func newFeed[I any](inputs iter.Seq[I]) *feed[I] {
 	f := &feed[I]{ready: make(signal, 1), done: make(chan struct{})}
 	f.more.L = &f.mu
 	go func() {
+		returned := false
 		defer func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if p := recover(); p != nil {
 				f.panicked = fmt.Sprintf("%v\n\nin the inputs of pool.Map: %s", p, debug.Stack())
+			} else if !returned {
+				f.panicked = fmt.Sprintf("the inputs of pool.Map have called runtime.Goexit: %s", debug.Stack())
 			}
 			f.ended = true
 			f.ready.wake()
 			close(f.done)
 		}()
 		inputs(f.add)
+		returned = true
 	}()
 	return f
 }
@@ -54,7 +58,8 @@ func (f *feed[I]) add(v I) bool {
 	return !f.stopped
 }
 
-// take appends the values that have come, and lets the inputs run until they have yielded a number in all. It repeats their panic.
+// take appends the values that have come, and lets the inputs run until allowed of them have been read. If the inputs have
+// panicked, so does take.
 func (f *feed[I]) take(values []I, allowed int) (_ []I, ended bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -34,7 +34,7 @@ type manager[I, O any] struct {
 	tasks   []task[I, O] // by slot
 	free    []int        // the slots that hold none
 	waiting []int        // those of the tasks that no rank holds
-	line    []int        // those that are to be yielded, in turn: all of them or, unless they go in order, the finished
+	line    []int        // those that are to be yielded, in turn; with Unordered, a task joins only when it finishes
 	read    int
 	yielded int
 	done    int // how many have finished

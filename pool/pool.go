@@ -55,11 +55,14 @@ func Progress(total int) Option { return func(s *settings) { s.progress, s.total
 // 0 supplies the inputs and gets the results, in their order. The other ranks ignore inputs, which may be nil, and
 // their loops run only to report an error that has ended the map.
 //
-// Inputs and outputs travel through [mpi.Binary], even on rank 0, so f gets a copy. If f returns an error or panics, or if
-// that codec refuses a value, the task's [Result] says so, and the others go on.
+// Inputs and outputs travel through [mpi.Binary], even on rank 0, so f gets a copy. They are encoded in batches, some time
+// later, so inputs must not change a value that it has yielded, nor f one that it has returned. If f returns an error or
+// panics, or if the codec refuses a value, the task's [Result] says so, and the others go on.
 //
-// inputs may be endless. It runs on a goroutine of its own, a bounded way ahead of the loop, and must not change a value
-// that it has yielded. So in order, a task that takes far longer than the rest holds those up in the end; [Unordered] avoids that.
+// inputs may be endless. It runs on a goroutine of its own, ahead of the loop by about 40 values for each worker, or with short
+// tasks by up to 8,192 more for each rank. Their size does not count. Results wait for earlier ones within the same bound, so a
+// task that takes far longer than the rest leaves the workers idle in the end; [Unordered] avoids that. If inputs is blocked when
+// the loop ends, it is left to run until it next yields.
 //
 // Leaving the loop ends the contexts of the running tasks on all ranks, and the other ranks' loops then end without an
 // error. If ctx ends on any rank, or a rank is lost, every rank's loop gets that error as its last. Either way a rank waits
@@ -151,7 +154,7 @@ func refusal[T any](what string, v T) error {
 
 func decode(data []byte, v any) error {
 	if err := codec.Unmarshal(data, v); err != nil {
-		return fmt.Errorf("%w: the ranks have called Map with different types: %w", mpi.ErrType, err)
+		return fmt.Errorf("%w: a task cannot be decoded, as when the ranks call Map with different types: %w", mpi.ErrType, err)
 	}
 	return nil
 }

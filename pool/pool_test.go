@@ -207,3 +207,10 @@ func TestMisuseEndsTheLoopOnEveryRank(t *testing.T) {
 		check.Is(t, check.Err(collect(pool.Map(ctx, c, func(func(int) bool) { panic("no more inputs") }, square))), nil, "rank 0 has panicked")
 	})
 }
+
+func TestInputsThatExitTheirGoroutineDoNotPassForComplete(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		defer func() { check.Contains(t, fmt.Sprint(recover()), "runtime.Goexit") }()
+		check.Must(collect(pool.Map(t.Context(), c, func(func(int) bool) { runtime.Goexit() }, square)))
+	})
+}
