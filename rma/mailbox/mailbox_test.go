@@ -91,7 +91,7 @@ func TestAFailureOnOneRankFailsQuiesceOnAll(t *testing.T) {
 		if world.Rank() == 0 {
 			box := check.Must(mailbox.New(mesh, 2, func(*mailbox.Outbox[float64], int, float64) {}))
 			check.OK(t, box.Post(ctx, 1, 1))
-			check.Is(t, box.Quiesce(ctx), mpi.ErrType, "rank 0 has another type")
+			check.Is(t, box.Quiesce(ctx), mpi.ErrType, "has another type") // either rank may notice first
 		} else {
 			box := check.Must(mailbox.New(mesh, 2, func(*mailbox.Outbox[int], int, int) { t.Error("a float64 has been handled as an int") }))
 			check.Is(t, box.Quiesce(ctx), mpi.ErrType, "has another type")
