@@ -159,7 +159,8 @@ func AlltoallValue[T any](c *Comm, src []T) ([]T, error) {
 
 // AllreduceValue returns, on every rank, the result of combining all ranks' v from left to right: for three ranks,
 // combine(combine(v0, v1), v2). So combine need not commute. It runs on rank 0 alone, which holds all the values at
-// once. It gets copies, which it may change and return.
+// once. It gets copies, which it may change and return. If a rank cannot encode its value, the call fails on all,
+// and rank 0's error names that rank.
 func AllreduceValue[T any](c *Comm, v T, combine func(a, b T) T) (T, error) {
 	const op = "AllreduceValue"
 	var cause error

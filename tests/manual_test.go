@@ -31,7 +31,10 @@ func goTool(t *testing.T, dir string, env []string, args ...string) result {
 // A snippet is a whole file, or declarations to which this adds the imports.
 func TestManualSnippetsCompile(t *testing.T) {
 	const module = "github.com/weft-hpc/weft/"
-	imports := []string{"context", "errors", "fmt", "testing", "time", module + "mpi", module + "mpi/empi", module + "mpi/mpitest", module + "rma", module + "rma/coll"}
+	imports := []string{
+		"context", "errors", "fmt", "testing", "time", module + "mpi", module + "mpi/empi", module + "mpi/mpitest", module + "rma", module + "rma/coll",
+		"slices", module + "pool", module + "rma/mailbox",
+	}
 	dir, count := t.TempDir(), 0
 	var files []string
 	for _, page := range pages() {

@@ -100,11 +100,12 @@ func newSegment(m *channel.Mesh, id int, members []int, g Geometry, stop func())
 		b.contact((b.self + 1) % n)
 		b.contact((b.self + n - 1) % n)
 	}
+	for _, l := range all.early[b.key] { // these come first, since a neighbour may have closed this team and opened the next
+		b.receive(&l.envelope, l.enclosed)
+	}
 	for key, messages := range all.early {
 		for i := range messages {
-			if l := &messages[i]; key == b.key {
-				b.receive(&l.envelope, l.enclosed)
-			} else if key.id == b.key.id && l.kind == hello {
+			if l := &messages[i]; key != b.key && key.id == b.key.id && l.kind == hello {
 				b.suspect(&l.envelope)
 			}
 		}

@@ -243,6 +243,23 @@ func TestClosingAMeshEndsItsTeams(t *testing.T) {
 	})
 }
 
+func TestARankMayBeSeveralTeamsOfOneIdAhead(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		mesh := check.Must(rma.NewMesh(world))
+		for id := range 20 {
+			var team *coll.Team
+			for turn := range 2 {
+				if turn == world.Rank() {
+					check.OK(t, check.Must(coll.NewTeam(mesh, id, nil)).Close())
+					team = check.Must(coll.NewTeam(mesh, id, nil))
+				}
+				check.OK(t, world.Barrier())
+			}
+			check.OK(t, team.Barrier(t.Context()), team.Close())
+		}
+	})
+}
+
 func TestTeamsAreCheapAndAreFreed(t *testing.T) {
 	used := func() int {
 		var fs syscall.Statfs_t
