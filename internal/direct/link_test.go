@@ -74,7 +74,11 @@ func randomBuffer(random *rand.Rand, n int) (Buffer, func() []byte) {
 }
 
 func TestMessagesArriveInOrderAndWholeHoweverTheRanksTakeTurns(t *testing.T) {
-	for seed := range check.Seeds(12) {
+	seeds := 12
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range check.Seeds(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			const size, messages = 3, 200
 			random := rand.New(rand.NewPCG(uint64(seed), 17))
