@@ -134,6 +134,7 @@ prepare: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Install and compile 
 bench: build/weft $(call baselines,$(MPIS) $(NEWER_MPIS)) ## Measure Weft beside C, and draw the plots; BENCH='-rounds 3 -run Channels' passes flags
 	@tests/bin/install-packages ucx-utils
 	go build -o build/compare ./tests/compare
+	go build -o build/intsort ./examples/intsort
 	$(LOOPBACK) 3600 build/compare -plots docs $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
 	$(if $(NEWER_MPIS),OMPI_MCA_btl=^ofi $(LOOPBACK) 3600 build/compare -run '^(Channels|Send/Recv|Plain MPI:|Direct:|Limits:)' $(BENCH) \
 		$(foreach mpi,$(NEWER_MPIS),$(CACHE)/$(mpi)/bin/mpirun=build/$(mpi)))

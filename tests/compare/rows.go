@@ -231,6 +231,7 @@ func rows(mpich bool) []row {
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
+		irregularRows(mpich),
 		ringRows(), // after those that count allocations, which its requests make
 		crowdRows("in Recv", "RecvWaiters"), crowdRows("on channels", "ChannelWaiters"))
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
