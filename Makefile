@@ -28,7 +28,7 @@ LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCall
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
+NEUTRAL_JOBS := ^Test(ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
 LIBRARY_JOBS := ^Test(ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries skip, since it takes long and mostly tests Weft's own logic.
 OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
