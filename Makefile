@@ -20,11 +20,11 @@ APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 # Jobs spin, so packages take turns. The cache does not know which MPI a test ran under.
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
-CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals
+CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals ./pool
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll)
+LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.

@@ -15,6 +15,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -127,6 +128,11 @@ func (w *writer) item(v any) {
 	}
 }
 
+// memoryOf returns that of a slice of numbers, which is nil only if the slice is.
+func memoryOf(v reflect.Value) []byte {
+	return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))
+}
+
 // pointerTo returns a pointer to v, or to a copy of it.
 func pointerTo(v reflect.Value) any {
 	if !v.CanAddr() {
@@ -153,6 +159,8 @@ func (w *writer) value(v reflect.Value, p *plan, depth int) {
 	case p.way == inParts:
 		w.parts(v, p, depth+1)
 		return
+	case p.way == asMemory:
+		data = memoryOf(v)
 	case p.way == asBinary:
 		data, w.err = pointerTo(v).(encoding.BinaryMarshaler).MarshalBinary()
 	case p.way == asGob:
@@ -244,6 +252,13 @@ func (r *reader) value(v reflect.Value, p *plan, depth int) {
 		var data []byte
 		switch r.item(&data); {
 		case r.err != nil:
+		case p.way == asMemory && len(data)%int(v.Type().Elem().Size()) != 0:
+			r.err = errGarbled
+		case p.way == asMemory && data == nil:
+		case p.way == asMemory:
+			n := len(data) / int(v.Type().Elem().Size())
+			v.Set(reflect.MakeSlice(v.Type(), n, n))
+			copy(memoryOf(v), data)
 		case p.way == asBinary:
 			r.err = v.Addr().Interface().(encoding.BinaryUnmarshaler).UnmarshalBinary(data)
 		case p.way == asGob:

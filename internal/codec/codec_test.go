@@ -95,6 +95,7 @@ func TestBinaryValuesArriveEqual(t *testing.T) {
 	arrivesEqual(t, []*[]int{nil, to([]int(nil)), {}})
 	arrivesEqual(t, []map[string]*int{nil, {}, {"": nil, "\xff": to(0)}})
 	arrivesEqual(t, [][]byte{nil, {}, {0}})
+	arrivesEqual(t, [][]float64{nil, {}, {1, -2}})
 	arrivesEqual(t, map[string]struct{}{"a": {}})
 	arrivesEqual(t, make([]int, 200_000))
 	arrivesEqual(t, awkward{hidden{1, 2}, &Shown{3}, time.Unix(4, 5).UTC(), "6", []int{}, 7, 8, lopsided{9}})

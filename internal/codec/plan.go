@@ -18,6 +18,7 @@ type way uint8
 const (
 	whole    way = iota // CBOR's library takes all of the value, and gives back an equal one
 	inParts             // it would not, so it gets the parts one by one
+	asMemory            // a slice of numbers is one string of bytes, which spares the library a step for each
 	asBinary            // by the type's own methods, here and below
 	asGob
 	asText
@@ -125,6 +126,9 @@ func (p *planner) plan(t reflect.Type, path string) *plan {
 		made.elem = part(t.Elem(), path)
 	case reflect.Slice:
 		made.elem = part(t.Elem(), path)
+		if kind := t.Elem().Kind(); kind >= reflect.Int && kind <= reflect.Complex128 && kind != reflect.Uint8 && made.elem.way < asBinary {
+			made.way = asMemory
+		}
 	case reflect.Struct:
 		eachField(t, nil, func(f reflect.StructField) {
 			if f.Anonymous || f.Tag != "" { // either could make the library leave a field out
