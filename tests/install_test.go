@@ -33,7 +33,7 @@ func publish(t *testing.T, proxy, repository string) {
 	file := check.Must(os.Create(base + ".zip"))
 	archive := zip.NewWriter(file)
 	check.OK(t, fs.WalkDir(os.DirFS(".."), ".", func(path string, entry fs.DirEntry, err error) error {
-		if entry.IsDir() && (path == ".git" || path == "build") {
+		if entry.IsDir() && (path == ".git" || path == "build" || path == "tests/grpc") { // the last is a module of its own
 			return fs.SkipDir
 		}
 		if entry.Type().IsRegular() && path != ".git" {
