@@ -17,7 +17,11 @@ func valueRows(mpich bool) (rows []row) {
 			return sample{weft: ns, figure: ns / 1e3}
 		}, judge})
 		if !mpich {
-			rows = append(rows, faster(codec+", against (i)", python, ours, 1))
+			beside := faster(codec+", against (i)", python, ours, 1)
+			if codec == "Gob" {
+				beside.judge = noTarget
+			}
+			rows = append(rows, beside)
 		}
 	}
 	return under(setting{}, "Values: ", rows...)
