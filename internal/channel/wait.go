@@ -69,7 +69,7 @@ func (m *Mesh) Await(ctx context.Context, w *Waiter, size int, ready func() bool
 		return nil
 	}
 	if w.meter.Stall(); watch.On() {
-		defer watch.Begin(w.subject).End()
+		defer watch.Begin(context.Background(), w.subject).End()
 	}
 	if w.Remote {
 		m.Locked(m.link.Park)

@@ -4,6 +4,7 @@ package file
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -59,7 +60,7 @@ var errNil = fault.Invalid("the file is nil")
 // do makes a call on the open file, which must have been opened with the given mode.
 func (f *File) do(op string, collective bool, need libmpi.Mode, call func() error) (err error) {
 	if watch.On() {
-		defer watch.Begin(watch.Nothing).End()
+		defer watch.Begin(context.Background(), watch.Nothing).End()
 	}
 	if f == nil || f.name == "" {
 		return fault.Wrap(op, fault.None, errNil)

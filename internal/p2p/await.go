@@ -86,7 +86,7 @@ func (a *awaited) Withdraw(cause error) {
 // Park does the poller's work below MPI_THREAD_MULTIPLE, where there is no poller.
 func (a *awaited) Park(ctx context.Context, c <-chan struct{}, subject watch.Subject) error {
 	if watch.On() {
-		defer watch.Begin(subject).End()
+		defer watch.Begin(ctx, subject).End()
 	}
 	if !job.Threaded() {
 		return standIn(ctx, c, func() bool { return false })

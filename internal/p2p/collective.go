@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 
@@ -30,7 +31,7 @@ type Call struct {
 // Run carries out a collective.
 func (c *Comm) Run(op string, k *Call) error {
 	if watch.On() {
-		defer watch.Begin(watch.Nothing).End()
+		defer watch.Begin(context.Background(), watch.Nothing).End()
 	}
 	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
 		return err

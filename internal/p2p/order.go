@@ -1,6 +1,8 @@
 package p2p
 
 import (
+	"context"
+
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -36,7 +38,7 @@ func (o *Order) Leave(err error) error {
 // Collective runs f as the one collective in progress on c.
 func (c *Comm) Collective(op string, f func() error) (err error) {
 	if watch.On() {
-		defer watch.Begin(watch.Nothing).End()
+		defer watch.Begin(context.Background(), watch.Nothing).End()
 	}
 	if err := c.enter(op, 0); err != nil {
 		return err

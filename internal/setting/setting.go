@@ -27,9 +27,11 @@ var (
 	PeerTimeout     = typed("WEFT_PEER_TIMEOUT", "how long a rank on another host may be silent", "30s",
 		Duration(100*time.Millisecond, 1000*time.Hour))
 	Direct       = typed("WEFT_DIRECT", "whether every rank runs Weft, so that package mpi may bypass MPI within a host", "off", Switch)
+	CheckMode    = typed("WEFT_CHECK", "whether to look for the mistakes that MPI lets pass", "off", Switch)
 	SharedMemory = typed("WEFT_SHARED_MEMORY", "whether a mesh uses shared memory within a host", "on", Switch)
 	Watchdog     = typed("WEFT_WATCHDOG", "when a rank prints what it is waiting for", "off", watchdog)
 	Profile      = declare("WEFT_PROFILE", "the directory for each rank's CPU and heap profiles", "no profiles")
+	Trace        = declare("WEFT_TRACE", "the directory for each rank's trace, which weft report reads", "no trace")
 
 	FabricLibrary = declare("WEFT_OFI_LIB", "the path of libfabric", "libfabric.so.1")
 	Provider      = declare("WEFT_OFI_PROVIDER", "libfabric's provider", "the best")

@@ -24,6 +24,10 @@ type Subject struct {
 	Kind string // such as "tag", if it has an ID
 	ID   int    // negative for any, if it is a tag
 	Of   string // the operation, if the call waits for another's request
+
+	Ranks   []int    // the ranks of the world of which any could end the wait; nil if that is not known, or if it is a collective
+	Meeting *Meeting // of a collective, if its ranks have one
+	Number  uint64   // what Meeting.Enter has returned for that collective
 }
 
 // Nothing is the subject of a collective.
@@ -73,7 +77,7 @@ func guard(signals <-chan os.Signal) {
 func On() bool { return watchdog.On || trace.IsEnabled() }
 
 // Begin notes that this goroutine is about to wait.
-func Begin(s Subject) *Wait {
+func Begin(ctx context.Context, s Subject) *Wait {
 	w := &Wait{Subject: s, since: progress.Now()}
 	if runtime.Callers(2, w.stack[:]); trace.IsEnabled() {
 		call, _ := w.origin()
@@ -99,7 +103,7 @@ func (w *Wait) End() {
 // Park waits for c or for the end of ctx, as a wait that is known.
 func Park(ctx context.Context, c <-chan struct{}, s Subject) error {
 	if On() {
-		defer Begin(s).End()
+		defer Begin(ctx, s).End()
 	}
 	return progress.Park(ctx, c)
 }

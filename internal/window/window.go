@@ -124,7 +124,7 @@ func (w *Window) do(op string, peer int, f func() error) error {
 // until waits, with mu held, for cond to hold on a window that is open.
 func (w *Window) until(ctx context.Context, cond func() bool) error {
 	if watch.On() && !cond() {
-		defer watch.Begin(watch.Nothing).End()
+		defer watch.Begin(context.Background(), watch.Nothing).End()
 	}
 	if !cond() && ctx.Done() != nil {
 		defer context.AfterFunc(ctx, func() {
@@ -176,7 +176,7 @@ func (w *Window) unlocked(t *target, f func() error) error {
 		busy, calls, peer = &t.busy, 1, t.rank
 	}
 	if watch.On() {
-		defer watch.Begin(watch.Subject{Peer: peer}).End()
+		defer watch.Begin(context.Background(), watch.Subject{Peer: peer}).End()
 	}
 	*busy = true
 	w.calls += calls
