@@ -4,6 +4,7 @@ import (
 	"github.com/weft-hpc/weft/internal/file"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/trace"
 )
 
 // File is a file that the ranks of a communicator have opened together, through MPI-IO. It is an [io.ReaderAt]
@@ -25,6 +26,9 @@ func (f *File) core() *file.File { return opaque.Cast[file.File](f) }
 // the file, all get an error that names one of them. In a mixed job (see [Init]) the library may hang then.
 func OpenFile(c *Comm, name string, flags int, hints map[string]string) (*File, error) {
 	f, err := file.Open(c.core(), name, flags, hints)
+	if trace.On() && err == nil {
+		c.core().TraceGroup(f, "file")
+	}
 	return opaque.Cast[File](f), err
 }
 
@@ -33,6 +37,9 @@ func OpenFile(c *Comm, name string, flags int, hints map[string]string) (*File, 
 // box in each of a series of snapshots. A [Strided] repeats after count strides, and the zero [View] shows
 // everything from disp on. It is collective.
 func SetView[T any](f *File, disp int64, v View) error {
+	if trace.On() {
+		defer trace.Enter().LeaveCollective(trace.GroupOf(f.core()).Next(0))
+	}
 	l, err := layout.Of[T]()
 	return f.core().SetView(l, err, int(disp), v.core())
 }
@@ -40,6 +47,9 @@ func SetView[T any](f *File, disp int64, v View) error {
 func access[T any](f *File, op string, a file.Access, buf []T, v View, offset int64) (int, error) {
 	a.Buf, a.View, a.Offset = layout.Bytes(buf), v.core(), int(offset)
 	a.Layout, a.Err = layout.Of[T]()
+	if trace.On() {
+		return f.core().TracedAccess(op, a)
+	}
 	return f.core().Access(op, a)
 }
 
@@ -75,19 +85,38 @@ func (f *File) WriteAt(p []byte, offset int64) (int, error) { return WriteAt(f, 
 
 // Size returns the length of the whole file, in bytes.
 func (f *File) Size() (int64, error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	size, err := f.core().Size()
 	return int64(size), err
 }
 
 // Truncate sets the length of the whole file. It is collective.
-func (f *File) Truncate(size int64) error { return f.core().Truncate(int(size)) }
+func (f *File) Truncate(size int64) error {
+	if trace.On() {
+		defer trace.Enter().LeaveCollective(trace.GroupOf(f.core()).Next(0))
+	}
+	return f.core().Truncate(int(size))
+}
 
 // Sync writes the file out to its storage. It is collective.
-func (f *File) Sync() error { return f.core().Sync() }
+func (f *File) Sync() error {
+	if trace.On() {
+		defer trace.Enter().LeaveCollective(trace.GroupOf(f.core()).Next(0))
+	}
+	return f.core().Sync()
+}
 
 // Info returns the hints that the library goes by.
 func (f *File) Info() (map[string]string, error) { return f.core().Info() }
 
 // Close closes the file. It is collective, so do not defer it: a rank that is failing would wait for ranks
 // that may never close. [Finalize] closes what is left.
-func (f *File) Close() error { return f.core().Close() }
+func (f *File) Close() error {
+	if trace.On() {
+		defer trace.Forget(f.core())
+		defer trace.Enter().LeaveCollective(trace.GroupOf(f.core()).Next(0))
+	}
+	return f.core().Close()
+}

@@ -5,6 +5,7 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -34,18 +35,18 @@ func access[T any](verb libmpi.Verb, dst, src []T, target int, op mpi.Op[T]) lib
 // completes the accesses to that target: Fence, Complete, a flush or an unlock. An access to
 // [mpi.ProcNull] does nothing.
 func (w *Window[T]) Put(src []T, target, offset int) error {
-	return w.core().Access("Window.Put", access(libmpi.Put, nil, src, target, nil), offset)
+	return w.access("Window.Put", access(libmpi.Put, nil, src, target, nil), offset)
 }
 
 // Get reads dst from an offset in the target's memory.
 func (w *Window[T]) Get(dst []T, target, offset int) error {
-	return w.core().Access("Window.Get", access(libmpi.Get, dst, nil, target, nil), offset)
+	return w.access("Window.Get", access(libmpi.Get, dst, nil, target, nil), offset)
 }
 
 // Accumulate combines src into the target's memory, atomically for each number. op is one of package mpi's
 // predefined reductions, or [Replace].
 func (w *Window[T]) Accumulate(src []T, target, offset int, op mpi.Op[T]) error {
-	return w.core().Access("Window.Accumulate", access(libmpi.Accumulate, nil, src, target, op), offset)
+	return w.access("Window.Accumulate", access(libmpi.Accumulate, nil, src, target, op), offset)
 }
 
 // PutView is Put of the elements that from picks in src, into those that to picks in the target's memory
@@ -64,7 +65,17 @@ func (w *Window[T]) AccumulateView(src []T, from mpi.View, target, offset int, t
 	return w.viewed("Window.AccumulateView", access(libmpi.Accumulate, nil, src, target, op), from, to, offset)
 }
 
+func (w *Window[T]) access(op string, a libmpi.Access, offset int) error {
+	if trace.On() {
+		return w.core().Traced(&a, nil, func() error { return w.core().Access(op, a, offset) })
+	}
+	return w.core().Access(op, a, offset)
+}
+
 func (w *Window[T]) viewed(op string, a libmpi.Access, local, remote mpi.View, offset int) error {
+	if trace.On() {
+		return w.core().Traced(&a, view(local), func() error { return w.core().AccessView(op, a, view(local), view(remote), offset) })
+	}
 	return w.core().AccessView(op, a, view(local), view(remote), offset)
 }
 
@@ -72,26 +83,30 @@ func view(v mpi.View) *layout.View { return opaque.Cast[layout.Handle](&v).View(
 
 // GetAccumulate is Accumulate that also reads the old values into dst. op may be [NoOp].
 func (w *Window[T]) GetAccumulate(dst, src []T, target, offset int, op mpi.Op[T]) error {
-	return w.core().Access("Window.GetAccumulate", access(libmpi.GetAccumulate, dst, src, target, op), offset)
+	return w.access("Window.GetAccumulate", access(libmpi.GetAccumulate, dst, src, target, op), offset)
 }
 
 // FetchAndOp is GetAccumulate for one number or boolean, and may be faster.
 func (w *Window[T]) FetchAndOp(dst, src *T, target, offset int, op mpi.Op[T]) error {
 	a := access(libmpi.FetchAndOp, nil, nil, target, op)
 	a.Dst, a.Src = layout.One(dst), layout.One(src)
-	return w.core().Access("Window.FetchAndOp", a, offset)
+	return w.access("Window.FetchAndOp", a, offset)
 }
 
 // CompareAndSwap reads one number or boolean into dst, and replaces it with *src if its bits are those of
 // *compare. For a call that is complete on return, see [Atomic].
 func (w *Window[T]) CompareAndSwap(dst, compare, src *T, target, offset int) error {
-	return w.core().Access("Window.CompareAndSwap", libmpi.Access{
+	return w.access("Window.CompareAndSwap", libmpi.Access{
 		Verb: libmpi.CompareAndSwap, Dst: layout.One(dst), Compare: layout.One(compare), Src: layout.One(src), Target: target,
 	}, offset)
 }
 
 func (w *Window[T]) request(op string, a libmpi.Access, offset int) (*mpi.Request, error) {
-	r, err := w.core().Request(op, a, offset)
+	var r *p2p.Request
+	err := w.core().Traced(&a, nil, func() (err error) {
+		r, err = w.core().Request(op, a, offset)
+		return err
+	})
 	return opaque.Cast[mpi.Request](r), err
 }
 

@@ -56,7 +56,7 @@ func (a *Atomic[F]) apply(name string, op libmpi.Op, target, offset int, operand
 	var words [3]window.Word
 	copy(layout.One(&words[0]), layout.One(&operand))
 	copy(layout.One(&words[1]), layout.One(&compare))
-	if words[2], err = a.core().Apply(name, op, target, offset, words[0], words[1]); err == nil {
+	if words[2], err = a.core().TracedApply(name, op, target, offset, words[0], words[1]); err == nil {
 		copy(layout.One(&old), layout.One(&words[2]))
 	}
 	return old, err

@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -36,6 +37,9 @@ func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochCh
 		return nil, fault.Wrap("NewEpochChannel", fault.None, err)
 	}
 	ch, err := window.NewChannel(opaque.Cast[p2p.Comm](c), l, sender, receiver, length)
+	if trace.On() && err == nil {
+		opaque.Cast[p2p.Comm](c).TraceGroup(ch, "epoch channel")
+	}
 	return opaque.Cast[EpochChannel[T]](ch), err
 }
 
@@ -52,15 +56,21 @@ func checkMemory(length, size int) error {
 // Send sends msg, which must have the channel's length. It waits for the receiver to call Recv, holding an
 // OS thread, and takes no context because MPI cannot withdraw from that wait.
 func (ch *EpochChannel[T]) Send(msg []T) error {
-	return ch.core().Send(layout.Bytes(msg))
+	return ch.core().TracedSend(layout.Bytes(msg))
 }
 
 // Recv appends the next message to buf. It holds no OS thread. If ctx ends first, the next Recv gets the
 // message, which must then be sent before the channel can close.
 func (ch *EpochChannel[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
-	err := ch.core().Recv(ctx, func(msg []byte) { buf = append(buf, layout.Elements[T](msg)...) })
+	err := ch.core().TracedRecv(ctx, func(msg []byte) { buf = append(buf, layout.Elements[T](msg)...) })
 	return buf, err
 }
 
 // Close frees the window. It is collective, as [Window.Close] is, and matches MPI_Win_free.
-func (ch *EpochChannel[T]) Close() error { return ch.core().Close() }
+func (ch *EpochChannel[T]) Close() error {
+	if trace.On() {
+		defer trace.Forget(ch.core())
+		defer trace.Enter().LeaveCollective(trace.GroupOf(ch.core()).Next(0))
+	}
+	return ch.core().Close()
+}

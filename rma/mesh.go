@@ -5,6 +5,7 @@ import (
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -56,9 +57,19 @@ func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 		m, err = channel.NewMesh(comm.Group(), t, collective.NewService)
 		return err
 	})
+	if trace.On() && err == nil {
+		channel.TraceSends()
+		comm.TraceGroup(m, "mesh")
+	}
 	return opaque.Cast[Mesh](m), err
 }
 
 // Close closes this rank's ends, and waits for no other rank. What they have sent can still be received.
 // Ends that other ranks open to this one fail with [ErrPeerClosed].
-func (m *Mesh) Close() error { return m.core().Close() }
+func (m *Mesh) Close() error {
+	if trace.On() {
+		defer trace.Forget(m.core())
+		defer trace.Enter().Leave()
+	}
+	return m.core().Close()
+}

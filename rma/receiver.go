@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -43,6 +44,10 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 // deadline, the network may write a long message from another host straight into buf. Cancelling ctx, or closing the
 // receiver, then waits until the piece in flight has come or its sender is lost.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
+	if trace.On() {
+		msg, _, err := r.core().TracedRecv(ctx, layout.Bytes(buf))
+		return layout.Elements[T](msg), err
+	}
 	if ctx.Err() == nil {
 		if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
 			var element T
@@ -60,6 +65,10 @@ func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 // A long message that is still on its way is collected in a buffer of Weft's, by TryRecv and on behalf of
 // [Receiver.Ready]. That costs an allocation and a copy, which Recv is spared.
 func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
+	if trace.On() {
+		raw, _, ok, err := r.core().TracedTryRecv(layout.Bytes(buf))
+		return layout.Elements[T](raw), ok, err
+	}
 	if n := r.core().Quick(layout.Bytes(buf)); n >= 0 {
 		var element T
 		return buf[:len(buf)+n/int(unsafe.Sizeof(element))], true, nil
@@ -100,7 +109,7 @@ func (r *Receiver[T]) RecvFunc(ctx context.Context, use func(msg []T) error) err
 		return fault.Wrap("Receiver.RecvFunc", fault.None, errNilUse)
 	}
 	var element T
-	return r.core().RecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, _ int) error { return use(layout.Elements[T](msg)) })
+	return r.core().TracedRecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, _ int) error { return use(layout.Elements[T](msg)) })
 }
 
 var errNilUse = fault.Invalid("use is nil")
@@ -178,12 +187,20 @@ func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 // have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed. Likewise the error of
 // [Sender.CloseWithError] comes once, after that sender's messages and with its rank, and the other senders go on.
 func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
+	if trace.On() {
+		raw, from, err := in.core().TracedRecv(ctx, layout.Bytes(buf))
+		return layout.Elements[T](raw), from, err
+	}
 	raw, from, err := in.core().Recv(ctx, layout.Bytes(buf))
 	return layout.Elements[T](raw), from, err
 }
 
 // TryRecv is as [Receiver.TryRecv], and also returns the rank that the message or the error is from.
 func (in *Inbox[T]) TryRecv(buf []T) (msg []T, from int, ok bool, err error) {
+	if trace.On() {
+		raw, from, ok, err := in.core().TracedTryRecv(layout.Bytes(buf))
+		return layout.Elements[T](raw), from, ok, err
+	}
 	raw, from, ok, err := in.core().TryRecv(layout.Bytes(buf))
 	return layout.Elements[T](raw), from, ok, err
 }
@@ -198,7 +215,7 @@ func (in *Inbox[T]) RecvFunc(ctx context.Context, use func(msg []T, from int) er
 		return fault.Wrap("Inbox.RecvFunc", fault.None, errNilUse)
 	}
 	var element T
-	return in.core().RecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, from int) error { return use(layout.Elements[T](msg), from) })
+	return in.core().TracedRecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, from int) error { return use(layout.Elements[T](msg), from) })
 }
 
 // All is as [Receiver.All].

@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -56,7 +57,7 @@ func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], er
 // committed: an open receiver will get it. If it returns an error, as when ctx ends, none of it arrives.
 func (s *Sender[T]) Send(ctx context.Context, msg []T) error {
 	// A call of core would keep this method from being inlined.
-	return (*channel.Sender)(unsafe.Pointer(s)).Quick(ctx, unsafe.Pointer(unsafe.SliceData(msg)), len(msg)*int(unsafe.Sizeof(msg[0])), true)
+	return channel.SendQuick((*channel.Sender)(unsafe.Pointer(s)), ctx, unsafe.Pointer(unsafe.SliceData(msg)), len(msg)*int(unsafe.Sizeof(msg[0])), true)
 }
 
 // SendFunc sends a message of n elements, which fill writes straight into the channel's memory. It waits as [Sender.Send]
@@ -79,7 +80,11 @@ func (s *Sender[T]) SendFunc(ctx context.Context, n int, fill func(msg []T) erro
 	if err != nil {
 		return fault.Wrap("Sender.SendFunc", fault.None, err)
 	}
-	return s.core().SendFunc(ctx, size, int(unsafe.Alignof(element)), func(msg []byte) error { return fill(layout.Elements[T](msg)) })
+	raw := func(msg []byte) error { return fill(layout.Elements[T](msg)) }
+	if trace.On() {
+		return s.core().Traced(size, func() error { return s.core().SendFunc(ctx, size, int(unsafe.Alignof(element)), raw) })
+	}
+	return s.core().SendFunc(ctx, size, int(unsafe.Alignof(element)), raw)
 }
 
 // messageSize returns the bytes in n elements of a size, if this host could hold them.
@@ -97,6 +102,9 @@ func messageSize(n, size int) (int, error) {
 // TrySend sends msg only if that needs no wait for the receiver, and reports whether it did. A message that
 // could never fit at once (see [Buffer]) is an error.
 func (s *Sender[T]) TrySend(msg []T) (bool, error) {
+	if trace.On() {
+		return s.core().TracedTrySend(layout.Bytes(msg))
+	}
 	return s.core().TrySend(layout.Bytes(msg))
 }
 

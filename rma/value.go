@@ -43,13 +43,13 @@ func NewValueSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*ValueSen
 // Send sends a copy of v, as [Sender.Send] does. A value that cannot be encoded, such as a cycle, is [mpi.ErrInvalid].
 // Nothing is sent then, and the channel goes on.
 func (s *ValueSender[T]) Send(ctx context.Context, v T) error {
-	_, err := s.core().SendValue(ctx, &v, true)
+	_, err := s.core().TracedSendValue(ctx, &v, true)
 	return err
 }
 
 // TrySend is as [Sender.TrySend].
 func (s *ValueSender[T]) TrySend(v T) (bool, error) {
-	return s.core().SendValue(context.Background(), &v, false)
+	return s.core().TracedSendValue(context.Background(), &v, false)
 }
 
 // Close is as [Sender.Close].
@@ -82,13 +82,13 @@ func NewValueReceiver[T any](m *Mesh, peer, id int) (*ValueReceiver[T], error) {
 // Recv returns the next value, which shares no memory with any other. It waits and ends as [Receiver.Recv] does. A
 // value that cannot be decoded, as when the type's own UnmarshalBinary fails, is consumed and gives [mpi.ErrType].
 func (r *ValueReceiver[T]) Recv(ctx context.Context) (v T, err error) {
-	_, _, err = r.core().RecvValue(ctx, &v, true)
+	_, _, err = r.core().TracedRecvValue(ctx, &v, true)
 	return v, err
 }
 
 // TryRecv is as [Receiver.TryRecv].
 func (r *ValueReceiver[T]) TryRecv() (v T, ok bool, err error) {
-	_, ok, err = r.core().RecvValue(context.Background(), &v, false)
+	_, ok, err = r.core().TracedRecvValue(context.Background(), &v, false)
 	return v, ok, err
 }
 
@@ -147,13 +147,13 @@ func NewValueInbox[T any](m *Mesh, id, senders int) (*ValueInbox[T], error) {
 
 // Recv is as [Inbox.Recv].
 func (in *ValueInbox[T]) Recv(ctx context.Context) (v T, from int, err error) {
-	from, _, err = in.core().RecvValue(ctx, &v, true)
+	from, _, err = in.core().TracedRecvValue(ctx, &v, true)
 	return v, from, err
 }
 
 // TryRecv is as [Inbox.TryRecv].
 func (in *ValueInbox[T]) TryRecv() (v T, from int, ok bool, err error) {
-	from, ok, err = in.core().RecvValue(context.Background(), &v, false)
+	from, ok, err = in.core().TracedRecvValue(context.Background(), &v, false)
 	return v, from, ok, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/internal/window"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -63,6 +64,9 @@ func newWindow[T any](op string, c *mpi.Comm, spec window.Spec, opts []WindowOpt
 	spec.Foreign, spec.Hints, spec.Software, spec.Transport = settings.foreign, settings.hints, settings.software, settings.transport
 	spec.Layout, spec.Err = layout.Of[T]()
 	w, err := window.New(op, opaque.Cast[p2p.Comm](c), spec)
+	if trace.On() && err == nil {
+		opaque.Cast[p2p.Comm](c).TraceGroup(w, "window")
+	}
 	return opaque.Cast[Window[T]](w), err
 }
 
@@ -130,4 +134,10 @@ func (w *Window[T]) Name() string { return w.core().Name() }
 // Close completes and ends any epochs that are open, and frees the window. It is collective, so do not
 // defer it: a rank that is failing would wait for ranks that may never close. If that happens, it says so
 // after five seconds. During a panic it leaves the window open. [mpi.Finalize] closes what is left.
-func (w *Window[T]) Close() error { return w.core().Close() }
+func (w *Window[T]) Close() error {
+	if trace.On() {
+		defer trace.Forget(w.core())
+		defer trace.Enter().LeaveCollective(trace.GroupOf(w.core()).Next(0))
+	}
+	return w.core().Close()
+}

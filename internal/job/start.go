@@ -21,6 +21,7 @@ var process struct {
 	watching bool  // other code's MPI_Finalize will tell us
 	failed   error // why Start cannot be tried again
 	deadline time.Duration
+	traceDir string
 	launcher launch.Launcher
 	roll     *launch.Roll
 	guard    atomic.Pointer[launch.Guard]
@@ -42,8 +43,11 @@ func Start(open func() error, stop func()) (err error) {
 	if err := cmp.Or(setting.Check(), watch.Start(), heap.Check()); err != nil {
 		return err
 	}
-	profiles, err := profileDir()
+	profiles, err := outputDir(setting.Profile, "profiles")
 	if err != nil {
+		return err
+	}
+	if process.traceDir, err = outputDir(setting.Trace, "traces"); err != nil {
 		return err
 	}
 	process.deadline, _ = setting.FinalizeTimeout.Get() // Check has seen to that

@@ -1,17 +1,114 @@
-// Package trace records a rank's calls, waits and messages for WEFT_TRACE.
+// Package trace records a rank's calls, waits and messages for WEFT_TRACE, and reads them back.
 package trace
 
-// On reports whether this rank is being traced. The other functions may be called only if it is.
-func On() bool { return false }
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
 
-// Call is a call of the API that is in progress.
-type Call struct{}
+	"github.com/weft-hpc/weft/internal/site"
+)
 
-// Enter begins a call, whose site it finds.
-func Enter() Call { return Call{} }
+// aliveInterval is how much of its last wait a killed rank's trace may lack.
+const aliveInterval = 100 * time.Millisecond
+
+var on atomic.Bool
+
+var recorder struct {
+	sync.Mutex // no other lock is taken under it
+	*Writer    // nil unless a trace has been started
+	warn       func(error)
+}
+
+// On reports whether this rank is being traced. The other functions may be called only if it is, or has been.
+func On() bool { return on.Load() }
+
+// Start makes w the writer of this rank's trace. warn is called if the trace has to end early.
+func Start(w *Writer, warn func(error)) {
+	recorder.Lock()
+	defer recorder.Unlock()
+	recorder.Writer, recorder.warn = w, warn
+	on.Store(true)
+	keepAlive(w)
+}
+
+func keepAlive(w *Writer) {
+	time.AfterFunc(aliveInterval, func() {
+		defer unlock(lock())
+		if On() && recorder.Writer == w {
+			w.Alive(Now())
+			keepAlive(w)
+		}
+	})
+}
+
+// Stop ends the trace, if there is one. last is zero unless the clocks have been compared again.
+func Stop(last Sync) (err error) {
+	defer unlock(lock())
+	w := recorder.Writer
+	if w == nil {
+		return nil
+	}
+	defer func() {
+		recorder.Writer, err = nil, w.Close()
+		if on.Swap(false) && w.err != nil {
+			recorder.warn(w.err)
+		}
+		forgetGroups()
+	}()
+	w.Finish(Now(), last)
+	return nil
+}
+
+// lock also turns a fault in the mapping into a panic, for unlock to recover from. The kernel sends SIGBUS if the file
+// has been truncated, or if a file system that copies on write is full.
+func lock() (panicked bool) {
+	recorder.Lock()
+	return debug.SetPanicOnFault(true)
+}
+
+// unlock must be deferred. It switches the trace off if that has failed.
+func unlock(panicked bool) {
+	debug.SetPanicOnFault(panicked)
+	w := recorder.Writer
+	if cause := recover(); cause != nil {
+		if _, fault := cause.(interface{ Addr() uintptr }); !fault {
+			panic(cause)
+		}
+		if w != nil && w.err == nil {
+			w.err = fmt.Errorf("%s has been truncated, or its file system has failed", w.file.Name())
+		}
+	}
+	if w != nil && w.err != nil && on.Swap(false) {
+		recorder.warn(w.err)
+	}
+	recorder.Unlock()
+}
+
+// Call is a call of the API that is in progress. Leaving the zero Call does nothing.
+type Call struct {
+	writer *Writer
+	number int64
+}
+
+// Enter begins a call, whose site it finds. The same goroutine must leave it, even if it panics.
+func Enter() Call {
+	s := site.Here()
+	defer unlock(lock())
+	if !On() {
+		return Call{}
+	}
+	return Call{recorder.Writer, recorder.Enter(Now(), goroutine(), s)}
+}
 
 // Leave ends a call.
-func (Call) Leave() {}
+func (c Call) Leave() {
+	if c.writer != nil {
+		c.leave(nil)
+	}
+}
 
 // Collective is one rank's part in a collective.
 type Collective struct {
@@ -21,7 +118,18 @@ type Collective struct {
 }
 
 // LeaveCollective ends a call that has run or started a collective.
-func (Call) LeaveCollective(Collective) {}
+func (c Call) LeaveCollective(k Collective) {
+	if c.writer != nil {
+		c.leave(&k)
+	}
+}
+
+func (c Call) leave(k *Collective) {
+	defer unlock(lock())
+	if On() && recorder.Writer == c.writer {
+		recorder.Leave(Now(), goroutine(), c.number, k)
+	}
+}
 
 // Message is one end of a point-to-point message.
 type Message struct {
@@ -33,7 +141,41 @@ type Message struct {
 }
 
 // Sent records that a send has been started.
-func Sent(Message) {}
+func Sent(m Message) { record(Send, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes)) }
+
+// Sending calls send, which sends m unless it fails or panics, and records that as a call.
+func Sending(m Message, send func() error) error {
+	call, sent := Enter(), false
+	defer func() {
+		if !sent {
+			record(Unsend, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes))
+		}
+		call.Leave()
+	}()
+	Sent(m)
+	err := send()
+	sent = err == nil
+	return err
+}
 
 // Received records that a receive has completed. It may be called on any goroutine.
-func Received(Message) {}
+func Received(m Message) {
+	record(Receive, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes), int64(m.Order))
+}
+
+// Accessed records the bytes that an access to a window writes to a rank of the world, and reads from it.
+func Accessed(peer, written, read int) {
+	if written > 0 {
+		record(Put, int64(peer), int64(written))
+	}
+	if read > 0 {
+		record(Get, int64(peer), int64(read))
+	}
+}
+
+func record(kind Kind, numbers ...int64) {
+	defer unlock(lock())
+	if On() {
+		recorder.Record(Now(), goroutine(), kind, numbers...)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -19,14 +20,24 @@ func describe[T any](c *collective.Call, kind collective.Kind, dst, src []T, op 
 	return c
 }
 
+func run(ctx context.Context, t *Team, name string, c *collective.Call) error {
+	if trace.On() {
+		defer trace.Enter().LeaveCollective(trace.GroupOf(t.core()).Next(c.Contributed(t.Rank())))
+	}
+	return t.core().Run(ctx, name, c)
+}
+
 func start(ctx context.Context, t *Team, name string, c *collective.Call) (*mpi.Request, error) {
+	if trace.On() {
+		defer trace.Enter().LeaveCollective(trace.GroupOf(t.core()).Next(c.Contributed(t.Rank())))
+	}
 	r, err := t.core().Start(ctx, name, c)
 	return opaque.Cast[mpi.Request](r), err
 }
 
 // Bcast copies root's buf into that of every other member.
 func Bcast[T any](ctx context.Context, t *Team, buf []T, root int) error {
-	return t.core().Run(ctx, "Bcast", describe(&collective.Call{}, collective.Bcast, buf, nil, nil, root))
+	return run(ctx, t, "Bcast", describe(&collective.Call{}, collective.Bcast, buf, nil, nil, root))
 }
 
 // Ibcast starts a [Bcast].
@@ -37,7 +48,7 @@ func Ibcast[T any](ctx context.Context, t *Team, buf []T, root int) (*mpi.Reques
 // Allreduce sets dst[i], on every member, to the reduction of all members' src[i]. It works in place if dst and src
 // are the same slice.
 func Allreduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T]) error {
-	return t.core().Run(ctx, "Allreduce", describe(&collective.Call{}, collective.Allreduce, dst, src, op, 0))
+	return run(ctx, t, "Allreduce", describe(&collective.Call{}, collective.Allreduce, dst, src, op, 0))
 }
 
 // Iallreduce starts an [Allreduce].
@@ -47,7 +58,7 @@ func Iallreduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T])
 
 // Reduce is [Allreduce] into root's dst alone. Other members' dst is ignored.
 func Reduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T], root int) error {
-	return t.core().Run(ctx, "Reduce", describe(&collective.Call{}, collective.Reduce, dst, src, op, root))
+	return run(ctx, t, "Reduce", describe(&collective.Call{}, collective.Reduce, dst, src, op, root))
 }
 
 // Ireduce starts a [Reduce].
@@ -58,7 +69,7 @@ func Ireduce[T any](ctx context.Context, t *Team, dst, src []T, op mpi.Op[T], ro
 // Gather fills root's dst with every member's src, in order. Other members' dst is ignored. It works in place if
 // root's src is its own block of dst.
 func Gather[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
-	return t.core().Run(ctx, "Gather", describe(&collective.Call{}, collective.Gather, dst, src, nil, root))
+	return run(ctx, t, "Gather", describe(&collective.Call{}, collective.Gather, dst, src, nil, root))
 }
 
 // Igather starts a [Gather].
@@ -69,7 +80,7 @@ func Igather[T any](ctx context.Context, t *Team, dst, src []T, root int) (*mpi.
 // Scatter fills each member's dst from its block of root's src. Other members' src is ignored. It works in place if
 // root's dst is its own block of src.
 func Scatter[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
-	return t.core().Run(ctx, "Scatter", describe(&collective.Call{}, collective.Scatter, dst, src, nil, root))
+	return run(ctx, t, "Scatter", describe(&collective.Call{}, collective.Scatter, dst, src, nil, root))
 }
 
 // Iscatter starts a [Scatter].
@@ -79,7 +90,7 @@ func Iscatter[T any](ctx context.Context, t *Team, dst, src []T, root int) (*mpi
 
 // Allgather is [Gather] into every member's dst.
 func Allgather[T any](ctx context.Context, t *Team, dst, src []T) error {
-	return t.core().Run(ctx, "Allgather", describe(&collective.Call{}, collective.Allgather, dst, src, nil, 0))
+	return run(ctx, t, "Allgather", describe(&collective.Call{}, collective.Allgather, dst, src, nil, 0))
 }
 
 // Iallgather starts an [Allgather].
@@ -90,7 +101,7 @@ func Iallgather[T any](ctx context.Context, t *Team, dst, src []T) (*mpi.Request
 // Alltoall sends block j of member i's src to block i of member j's dst. It works in place if dst and src are the
 // same slice.
 func Alltoall[T any](ctx context.Context, t *Team, dst, src []T) error {
-	return t.core().Run(ctx, "Alltoall", describe(&collective.Call{}, collective.Alltoall, dst, src, nil, 0))
+	return run(ctx, t, "Alltoall", describe(&collective.Call{}, collective.Alltoall, dst, src, nil, 0))
 }
 
 // Ialltoall starts an [Alltoall].

@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/collective"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/opaque"
+	"github.com/weft-hpc/weft/internal/trace"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 )
@@ -52,6 +53,9 @@ func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 		}
 	}
 	t, err := collective.New(opaque.Cast[channel.Mesh](m), id, ranks, s.scratch)
+	if trace.On() && err == nil {
+		t.Trace()
+	}
 	return opaque.Cast[Team](t), fault.Wrap("NewTeam", fault.None, err)
 }
 
@@ -63,7 +67,7 @@ func (t *Team) Size() int { return t.core().Size() }
 
 // Barrier returns when every member has called it.
 func (t *Team) Barrier(ctx context.Context) error {
-	return t.core().Run(ctx, "Team.Barrier", &collective.Call{Kind: collective.Barrier})
+	return run(ctx, t, "Team.Barrier", &collective.Call{Kind: collective.Barrier})
 }
 
 // Ibarrier starts a [Team.Barrier].
@@ -74,6 +78,9 @@ func (t *Team) Ibarrier(ctx context.Context) (*mpi.Request, error) {
 // Close frees the team's id, and waits for no other rank. Operations that have completed here complete on the others too, and
 // the rest fail. Closing the mesh closes its teams.
 func (t *Team) Close() error {
+	if trace.On() {
+		trace.Forget(t.core())
+	}
 	t.core().Close()
 	return nil
 }
