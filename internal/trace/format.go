@@ -96,6 +96,9 @@ const (
 	maxRecord  = 1 + (1+maxNumbers)*binary.MaxVarintLen64 // without a site's names
 )
 
+// lastNumbers holds those of the last record of each kind. The next has only the differences, which are mostly short.
+type lastNumbers [len(numbers)][maxNumbers]int64
+
 var le = binary.LittleEndian
 
 func checksum(b []byte) uint32 { return crc32.ChecksumIEEE(b) }

@@ -130,6 +130,7 @@ type Reader struct {
 	offset int64 // of the next block, or past the end once the tail has been taken
 	block  []byte
 	rest   []byte
+	last   lastNumbers
 	passed int64
 	calls  int64
 }
@@ -182,21 +183,20 @@ func (r *Reader) decode() bool {
 	if kind == 0 || int(kind) >= len(numbers) {
 		return false
 	}
-	r.rest = r.rest[1:]
-	var all [1 + maxNumbers]int64
-	for i := range 1 + numbers[kind] {
-		var size int
-		if all[i], size = binary.Varint(r.rest); size <= 0 {
-			return false
-		}
-		r.rest = r.rest[size:]
-	}
-	if all[0] < 0 || all[0] > maxSpan-r.passed {
+	since, size := binary.Uvarint(r.rest[1:])
+	if size <= 0 || since > uint64(maxSpan-r.passed) {
 		return false
 	}
-	r.passed += all[0]
+	r.rest, r.passed = r.rest[1+size:], r.passed+int64(since)
+	n, valid := &r.last[kind], true
+	for i := range numbers[kind] {
+		step, size := binary.Varint(r.rest)
+		if size <= 0 {
+			return false
+		}
+		r.rest, n[i] = r.rest[size:], n[i]+step
+	}
 	r.Event = Event{Kind: kind, Time: r.file.jobTime(r.passed), Goroutine: r.Goroutine}
-	n, valid := all[1:], true
 	switch kind {
 	case newSite:
 		var names [3]string

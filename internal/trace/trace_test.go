@@ -185,5 +185,9 @@ func benchmark(b *testing.B, events int, f func()) {
 func BenchmarkCall(b *testing.B) { benchmark(b, 2, func() { Enter().Leave() }) }
 
 func BenchmarkMessage(b *testing.B) {
-	benchmark(b, 1, func() { Received(Message{Context: -1 << 46, Peer: 3, Tag: 1000, Bytes: 1 << 20, Order: 1 << 20}) })
+	i := 0
+	benchmark(b, 1, func() { // as in a halo exchange
+		i++
+		Received(Message{Context: 1 << 46, Peer: i % 4 * 32, Tag: i % 4, Bytes: 8 << 10 << (i % 2), Order: uint64(i)})
+	})
 }

@@ -21,6 +21,7 @@ type Writer struct {
 	end       int64  // of the blocks
 	limit     int64
 	time      int64 // of the last record
+	last      lastNumbers
 	goroutine uint64
 	calls     int64
 	sites     []int64 // by ID, 1 more than a site's number in this file
@@ -118,14 +119,18 @@ func (w *Writer) add(time int64, kind Kind, text string, numbers ...int64) {
 		return
 	}
 	time = max(time, w.time)
-	b := binary.AppendVarint(append(w.front[:w.used], byte(kind)), time-w.time)
-	for _, n := range numbers {
-		b = binary.AppendVarint(b, n)
+	b, last := w.front[w.used:], &w.last[kind]
+	b[0] = byte(kind)
+	size := 1 + binary.PutUvarint(b[1:], uint64(time-w.time))
+	for i, n := range numbers {
+		step := n - last[i]
+		last[i] = n
+		size += binary.PutUvarint(b[size:], uint64(step<<1^step>>63)) // unlike PutVarint, it is inlined
 	}
 	if text != "" {
-		b = append(b, text...)
+		size += copy(b[size:], text)
 	}
-	w.time, w.used = time, len(b)
+	w.time, w.used = time, w.used+size
 	w.publish()
 }
 
