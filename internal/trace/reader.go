@@ -117,7 +117,8 @@ type Event struct {
 	Peer      int
 	Tag       int64
 	Bytes     int64
-	Number    uint64 // of a collective, or the order of a receive
+	Number    uint64 // of a collective
+Ranks int // that take part in it
 }
 
 // Reader reads a file's events in the order of their times. It holds one block.
@@ -215,8 +216,11 @@ func (r *Reader) decode() bool {
 		r.Call, r.Site, valid = r.calls, int(n[0]), uint64(n[0]) < uint64(len(r.Sites))
 	case Left, LeftCollective:
 		r.Call, r.Context, r.Number, r.Bytes, valid = r.calls-n[0], n[1], uint64(n[2]), n[3], uint64(n[0]) < uint64(r.calls)
-	case Send, Unsend, Receive:
-		r.Context, r.Peer, r.Tag, r.Bytes, r.Number = n[0], int(n[1]), n[2], n[3], uint64(n[4])
+		r.Ranks = int(n[4])
+	case Send, Unsend, Receive, AwaitSend:
+		r.Context, r.Peer, r.Tag, r.Bytes = n[0], int(n[1]), n[2], n[3]
+	case AwaitCollective:
+		r.Context, r.Number = n[0], uint64(n[1])
 	case Put, Get:
 		r.Peer, r.Bytes = int(n[0]), n[1]
 	}

@@ -100,7 +100,7 @@ func Enter() Call {
 	if !On() {
 		return Call{}
 	}
-	return Call{recorder.Writer, recorder.Enter(Now(), goroutine(), s)}
+	return Call{recorder.Writer, recorder.Enter(Now(), site.Goroutine(), s)}
 }
 
 // Leave ends a call.
@@ -115,6 +115,7 @@ type Collective struct {
 	Context int64  // as in Message
 	Number  uint64 // counts the collectives in that context, alike on all its ranks
 	Bytes   int    // what this rank contributes
+	Ranks   int    // how many take part
 }
 
 // LeaveCollective ends a call that has run or started a collective.
@@ -127,7 +128,7 @@ func (c Call) LeaveCollective(k Collective) {
 func (c Call) leave(k *Collective) {
 	defer unlock(lock())
 	if On() && recorder.Writer == c.writer {
-		recorder.Leave(Now(), goroutine(), c.number, k)
+		recorder.Leave(Now(), site.Goroutine(), c.number, k)
 	}
 }
 
@@ -137,18 +138,25 @@ type Message struct {
 	Peer    int   // a rank of the world, or -1 if it is outside that
 	Tag     int
 	Bytes   int
-	Order   uint64 // of a receive: it grows with the time at which the receives were started, which is the order in which they match
+	Order   uint64
+
+	// Goroutine is the one that started a receive, or 0 for this one.
+	Goroutine uint64
 }
 
 // Sent records that a send has been started.
-func Sent(m Message) { record(Send, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes)) }
+func Sent(m Message) { m.record(Send) }
+
+func (m *Message) record(kind Kind) {
+	record(m.Goroutine, kind, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes))
+}
 
 // Sending calls send, which sends m unless it fails or panics, and records that as a call.
 func Sending(m Message, send func() error) error {
 	call, sent := Enter(), false
 	defer func() {
 		if !sent {
-			record(Unsend, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes))
+			m.record(Unsend)
 		}
 		call.Leave()
 	}()
@@ -158,24 +166,31 @@ func Sending(m Message, send func() error) error {
 	return err
 }
 
-// Received records that a receive has completed. It may be called on any goroutine.
-func Received(m Message) {
-	record(Receive, m.Context, int64(m.Peer), int64(m.Tag), int64(m.Bytes), int64(m.Order))
-}
+// Received records that a receive has completed.
+func Received(m Message) { m.record(Receive) }
 
-// Accessed records the bytes that an access to a window writes to a rank of the world, and reads from it.
+// AwaitingSend records that this goroutine's call begins to wait for a send that an earlier call has started.
+func AwaitingSend(m Message) { m.record(AwaitSend) }
+
+// AwaitingCollective is AwaitingSend for a collective.
+func AwaitingCollective(context int64, number uint64) { record(0, AwaitCollective, context, int64(number)) }
+
+// Accessed records the bytes that an access to a window, or a collective, writes to a rank of the world, and reads from it.
 func Accessed(peer, written, read int) {
 	if written > 0 {
-		record(Put, int64(peer), int64(written))
+		record(0, Put, int64(peer), int64(written))
 	}
 	if read > 0 {
-		record(Get, int64(peer), int64(read))
+		record(0, Get, int64(peer), int64(read))
 	}
 }
 
-func record(kind Kind, numbers ...int64) {
+func record(goroutine uint64, kind Kind, numbers ...int64) {
+	if goroutine == 0 {
+		goroutine = site.Goroutine()
+	}
 	defer unlock(lock())
 	if On() {
-		recorder.Record(Now(), goroutine(), kind, numbers...)
+		recorder.Record(Now(), goroutine, kind, numbers...)
 	}
 }

@@ -35,13 +35,15 @@ func read(path string) (f *File, events []Event, sites []Site, err error) {
 
 func TestEveryKindOfEventIsReadBack(t *testing.T) {
 	w, _ := begin(t)
-	m := Message{Context: -1 << 40, Peer: 3, Tag: -5, Bytes: 1 << 33, Order: 9}
+	m := Message{Context: -1 << 40, Peer: 3, Tag: -5, Bytes: 1 << 33}
 	outer := Enter()
 	_, _, line, _ := runtime.Caller(0)
 	check.Is(t, Sending(m, func() error { return os.ErrClosed }), os.ErrClosed)
 	check.Go(t, 1, func(int) error { Received(m); return nil })()
 	Accessed(2, 8, 16)
-	outer.LeaveCollective(Collective{4, 5, 6})
+AwaitingSend(m)
+AwaitingCollective(4, 3)
+	outer.LeaveCollective(Collective{4, 5, 6, 7})
 	check.Equal(t, "in use", InUse(w.file.Name()), true)
 	check.OK(t, Stop(Sync{}))
 	check.Equal(t, "on, and in use", []bool{On(), InUse(w.file.Name())}, []bool{false, false})
@@ -60,13 +62,14 @@ func TestEveryKindOfEventIsReadBack(t *testing.T) {
 		}
 		last, e.Time, e.Goroutine = e.Time, 0, 0
 	}
-	message := func(kind Kind, order uint64) Event {
-		return Event{Kind: kind, Context: m.Context, Peer: 3, Tag: -5, Bytes: 1 << 33, Number: order}
+	message := func(kind Kind) Event {
+		return Event{Kind: kind, Context: m.Context, Peer: 3, Tag: -5, Bytes: 1 << 33}
 	}
 	check.Equal(t, "events", events, []Event{
-		{Kind: Entered, Call: 1}, {Kind: Entered, Call: 2, Site: 1}, message(Send, 0), message(Unsend, 0), {Kind: Left, Call: 2},
-		message(Receive, 9), {Kind: Put, Peer: 2, Bytes: 8}, {Kind: Get, Peer: 2, Bytes: 16},
-		{Kind: LeftCollective, Call: 1, Context: 4, Number: 5, Bytes: 6},
+		{Kind: Entered, Call: 1}, {Kind: Entered, Call: 2, Site: 1}, message(Send), message(Unsend), {Kind: Left, Call: 2},
+		message(Receive), {Kind: Put, Peer: 2, Bytes: 8}, {Kind: Get, Peer: 2, Bytes: 16},
+message(AwaitSend), {Kind: AwaitCollective, Context: 4, Number: 3},
+{Kind: LeftCollective, Call: 1, Context: 4, Number: 5, Bytes: 6, Ranks: 7},
 	})
 }
 
@@ -188,6 +191,6 @@ func BenchmarkMessage(b *testing.B) {
 	i := 0
 	benchmark(b, 1, func() { // as in a halo exchange
 		i++
-		Received(Message{Context: 1 << 46, Peer: i % 4 * 32, Tag: i % 4, Bytes: 8 << 10 << (i % 2), Order: uint64(i)})
+		Received(Message{Context: 1 << 46, Peer: i % 4 * 32, Tag: i % 4, Bytes: 8 << 10 << (i % 2)})
 	})
 }

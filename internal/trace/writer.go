@@ -98,7 +98,7 @@ func (w *Writer) Leave(time int64, goroutine uint64, call int64, k *Collective) 
 	if k == nil {
 		w.Record(time, goroutine, Left, w.calls-call)
 	} else {
-		w.Record(time, goroutine, LeftCollective, w.calls-call, k.Context, int64(k.Number), int64(k.Bytes))
+		w.Record(time, goroutine, LeftCollective, w.calls-call, k.Context, int64(k.Number), int64(k.Bytes), int64(k.Ranks))
 	}
 }
 

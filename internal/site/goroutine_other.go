@@ -1,14 +1,14 @@
 //go:build !amd64 && !arm64
 
-package trace
+package site
 
 import (
 	"fmt"
 	"runtime"
 )
 
-// goroutine returns the number that heads this goroutine's stack trace, which takes microseconds.
-func goroutine() (id uint64) {
+// Goroutine returns the number that heads this goroutine's stack trace, which takes microseconds.
+func Goroutine() (id uint64) {
 	var text [32]byte
 	_, _ = fmt.Sscanf(string(text[:runtime.Stack(text[:], false)]), "goroutine %d", &id) // or else all goroutines are one
 	return id

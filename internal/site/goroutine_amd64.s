@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func goroutine() uint64
-TEXT ·goroutine(SB), NOSPLIT, $0-8
+// func Goroutine() uint64
+TEXT ·Goroutine(SB), NOSPLIT, $0-8
 	MOVQ (TLS), AX
 	MOVQ AX, ret+0(FP)
 	RET
