@@ -12,14 +12,15 @@ import (
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/setting"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // An Option adjusts [Init] or [Run].
 type Option func(*settings)
 
 type settings struct {
-	shareCores, spareProcessor, direct bool
-	stopOn                             []os.Signal
+	shareCores, spareProcessor, direct, check bool
+	stopOn                                    []os.Signal
 }
 
 // Direct promises that every rank of the job runs Weft and passes this option, or has WEFT_DIRECT=on, which means the same.
@@ -30,6 +31,20 @@ type settings struct {
 // It applies to the world, and to every communicator that is made from that. It does not apply to one that comes from C,
 // and so does nothing where other code has initialised MPI. [ToC] says what C may do with a direct communicator.
 func Direct() Option { return func(s *settings) { s.direct = true } }
+
+// Check turns on check mode, as WEFT_CHECK=on does, which finds the mistakes that MPI lets pass. Every rank must run Weft
+// and ask for it. If only some ask, Init fails with [ErrMismatch]; in a mixed job (see [Init]), it warns that the mode is off.
+//
+// These become errors, which show each side's call with its file and line:
+//   - ranks that disagree on a collective, or on its root, operation, element type or length ([ErrMismatch]);
+//   - a message that is received as another type than it was sent as, unless one of the two is bytes ([ErrType]);
+//   - a send buffer that is changed before its request has been waited for, and a buffer that overlaps that of a receive
+//     in progress ([ErrInvalid]).
+//
+// A deadlock is reported once for the job, and ends it if nothing could release a wait. [Finalize] reports the messages that
+// were never received and the requests that never completed. Every collective waits for all its ranks, as MPI allows, and a
+// short message takes up to three times as long. docs/checking.md has the details.
+func Check() Option { return func(s *settings) { s.check = true } }
 
 // Run calls main between [Init] and [Finalize]. The context ends when main returns.
 //
@@ -43,6 +58,7 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	watch.Endless(ctx)
 	returned := false
 	defer func() {
 		if returned {
@@ -96,13 +112,13 @@ func Init(opts ...Option) (*Comm, error) {
 	if err := s.setProcessors(); err != nil {
 		return nil, err
 	}
-	var teams p2p.OpenTeams
+	modes := p2p.Modes{Check: s.check}
 	if on, _ := setting.Direct.Get(); on || s.direct { // p2p.Init reports a bad value
-		teams = collective.OpenHost
+		modes.Teams = collective.OpenHost
 	}
 	var world *Comm
 	err := job.StopOn(s.stopOn, func() (err error) {
-		world, err = comm(p2p.Init(teams))
+		world, err = comm(p2p.Init(modes))
 		return err
 	})
 	return world, err

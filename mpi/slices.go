@@ -5,22 +5,19 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// asBytes returns the memory of each slice, and the size of an element.
-func asBytes[T any](src [][]T) (out [][]byte, size int, err error) {
-	l, err := layout.Of[T]()
-	size, out = 1, make([][]byte, len(src))
-	if err == nil {
-		size = l.Size
-	}
+// asBytes returns the memory of each slice, and the layout of an element.
+func asBytes[T any](src [][]T) (out [][]byte, l *layout.Layout, err error) {
+	l, err = layout.Of[T]()
+	out = make([][]byte, len(src))
 	for i, s := range src {
 		out[i] = layout.Bytes(s)
 	}
-	return out, size, err
+	return out, l, err
 }
 
 func ragged[T any](c *Comm, op string, kind libmpi.Kind, src [][]T, root int) ([][]T, error) {
-	out, size, err := asBytes(src)
-	in, err := c.core().Slices(op, kind, size, out, root, err)
+	out, l, err := asBytes(src)
+	in, err := c.core().Slices(op, kind, l, out, root, err)
 	if len(in) == 0 {
 		return nil, err
 	}
@@ -56,8 +53,8 @@ func ScatterSlices[T any](c *Comm, src [][]T, root int) ([]T, error) {
 }
 
 func appendRagged[T any](c *Comm, op string, kind libmpi.Kind, dst []T, counts []int, src [][]T, root int) ([]T, error) {
-	out, size, err := asBytes(src)
-	grown, err := c.core().AppendSlices(op, kind, size, layout.Bytes(dst), counts, out, root, err)
+	out, l, err := asBytes(src)
+	grown, err := c.core().AppendSlices(op, kind, l, layout.Bytes(dst), counts, out, root, err)
 	if err != nil {
 		return dst, err
 	}

@@ -100,7 +100,7 @@ func valuesUnless[T any](cause error, c *Comm, op string, kind libmpi.Kind, src 
 	for i := 0; i < len(src) && err == nil; i++ {
 		out[i], err = encode(c.codec(), src[i])
 	}
-	in, err := c.core().Slices(op, kind, 1, out, root, err)
+	in, err := c.core().Slices(op, kind, nil, out, root, err)
 	if err != nil || len(in) == 0 {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/internal/ring"
 )
 
@@ -114,7 +115,7 @@ func (b *Buffer) store(at int, data []byte) {
 	switch size := b.Size(); {
 	case at >= size:
 	case b.View == nil:
-		copy(b.Mem[at:], data)
+		race.Copy(b.Mem[at:], data)
 	default:
 		b.View.Unpack(b.Mem, data[:min(len(data), size-at)], at, b.ElemSize)
 	}

@@ -25,6 +25,10 @@ type Layout struct {
 	Kind  reflect.Kind // a boolean or numeric kind, or Opaque
 	Units int
 	Hash  uint64 // of the name and structure, for ranks to compare
+
+	// Signature is the same for types that MPI would let match: those made of one kind of number, whatever their names and
+	// lengths, and otherwise those whose structs have the same kinds of field in the same order. It is never 0.
+	Signature uint64
 }
 
 // Scalar reports whether an element is a single number or boolean.
@@ -94,7 +98,37 @@ func describe(t reflect.Type) entry {
 			break
 		}
 	}
+	l.Signature = signature(t, l.Kind)
 	return entry{layout: l}
+}
+
+func signature(t reflect.Type, kind reflect.Kind) uint64 {
+	if kind != Opaque {
+		return uint64(sized(kind))
+	}
+	for t.Kind() == reflect.Array || t.Kind() == reflect.Struct && t.NumField() == 1 {
+		if t.Kind() == reflect.Array {
+			t = t.Elem()
+		} else {
+			t = t.Field(0).Type
+		}
+	}
+	w := walker{out: io.Discard, kinds: map[reflect.Kind]int{}}
+	_ = w.walk(t, "", 1) // it has passed as a part of the element
+	hash := fnv.New64a()
+	_, _ = fmt.Fprint(hash, t.Size(), w.runs)
+	return hash.Sum64() | 1<<63
+}
+
+// sized returns the kind that says its width.
+func sized(kind reflect.Kind) reflect.Kind {
+	switch kind {
+	case reflect.Int:
+		return reflect.Int64
+	case reflect.Uint, reflect.Uintptr:
+		return reflect.Uint64
+	}
+	return kind
 }
 
 // walker visits the scalars of a type.
@@ -103,12 +137,23 @@ type walker struct {
 	out   io.Writer
 	kinds map[reflect.Kind]int // how many of each
 	bytes int                  // their size, which leaves out padding
+	runs  []run
+}
+
+// run is some scalars of one kind that follow each other.
+type run struct {
+	kind  reflect.Kind
+	count int
 }
 
 func (w *walker) walk(t reflect.Type, path string, times int) error {
 	_, _ = fmt.Fprintf(w.out, "|%s %v %d", path, t.Kind(), t.Size())
 	switch k := t.Kind(); {
 	case k <= reflect.Complex128:
+		if len(w.runs) == 0 || w.runs[len(w.runs)-1].kind != sized(k) {
+			w.runs = append(w.runs, run{kind: sized(k)})
+		}
+		w.runs[len(w.runs)-1].count += times
 		w.kinds[k] += times
 		w.bytes += times * int(t.Size())
 	case k == reflect.Array:

@@ -1,5 +1,7 @@
 package layout
 
+import "github.com/weft-hpc/weft/internal/race"
+
 // Pack fills packed with the bytes that a view with gaps picks, from the at-th on. mem is what the view spans.
 func (v *View) Pack(packed, mem []byte, at, elemSize int) { v.move(packed, mem, at, elemSize, true) }
 
@@ -16,10 +18,10 @@ func (v *View) move(packed, mem []byte, at, elemSize int, pack bool) {
 				dst, src = src, dst
 			}
 			n := min(len(dst), len(src))
-			if n == 8 { // a column of float64s, for which a call of copy would take most of the time
+			if n == 8 && !race.Enabled { // a column of float64s, for which a call of copy would take most of the time
 				*(*[8]byte)(dst) = [8]byte(src)
 			} else {
-				copy(dst, src)
+				race.Copy(dst, src)
 			}
 			packed, start, skip = packed[n:], start+inner.Stride*elemSize, 0
 		}

@@ -32,9 +32,14 @@ func borrow(op string, peer int) *operation {
 // Await waits until probe returns true, or fails. probe runs with libmpi.Mutex held, on any goroutine, and
 // is told how many times in a row it may test.
 func Await(ctx context.Context, op string, probe func(tries int) (bool, error)) error {
+	return awaitSubject(ctx, op, nil, probe)
+}
+
+// awaitSubject is Await with a function that says what the wait is for. That too runs with mu held.
+func awaitSubject(ctx context.Context, op string, subject func() watch.Subject, probe func(tries int) (bool, error)) error {
 	mu.Lock()
 	r := borrow(op, fault.None)
-	r.probe = probe
+	r.probe, r.about = probe, subject
 	_, _ = r.test() // as in Step
 	_, err := r.await(ctx)
 	return err
@@ -62,7 +67,7 @@ func (a *awaited) Watch() watch.Subject {
 	if a.latch.Watch() {
 		if pace.Watched++; a.receive {
 			traffic.received.Stall()
-		} else if a.comm != nil && a.plan == nil {
+		} else if a.comm != nil && a.plan == nil && a.stage != driven && a.stage != probing {
 			traffic.sent.Stall()
 		}
 	}
@@ -72,10 +77,22 @@ func (a *awaited) Watch() watch.Subject {
 			callStandby()
 		}
 	}
-	if a.comm == nil || a.plan != nil {
-		return watch.Subject{Peer: a.peer}
+	return (*operation)(a).subject()
+}
+
+// subject says what r waits for. mu is held.
+func (r *operation) subject() watch.Subject {
+	switch {
+	case !watch.On():
+		return watch.Nothing
+	case r.about != nil:
+		return r.about()
+	case r.use != nil && r.use.comm != nil:
+		return r.use.subject()
+	case r.comm == nil || r.plan != nil:
+		return watch.Subject{Peer: r.peer}
 	}
-	return watch.Subject{Peer: a.peer, Kind: "tag", ID: a.tag}
+	return watch.Subject{Peer: r.peer, Kind: "tag", ID: r.tag}
 }
 
 func (a *awaited) Withdraw(cause error) {

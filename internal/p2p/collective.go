@@ -2,7 +2,6 @@ package p2p
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 
@@ -30,11 +29,15 @@ type Call struct {
 
 // Run carries out a collective.
 func (c *Comm) Run(op string, k *Call) error {
-	if watch.On() {
-		defer watch.Begin(context.Background(), watch.Nothing).End()
-	}
 	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
 		return err
+	}
+	if observed || watch.On() {
+		var v call
+		defer v.depart()
+		if err := v.attend(c, op, k, nil); err != nil {
+			return c.leave(op, err)
+		}
 	}
 	if done, err := c.runCommon(k); done {
 		return c.leave(op, err)
@@ -109,53 +112,86 @@ func (c *Comm) complete(k *libmpi.Collective, started bool) error {
 
 // Begin starts a collective.
 func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
-	err = c.Collective(op, func() (err error) {
-		r, err = c.beginParts(op, k)
-		return err
-	})
-	if err != nil {
+	if err := c.enter(op, 0); err != nil {
+		return nil, err
+	}
+	var v call
+	if k.started = true; observed {
+		defer v.depart()
+		err = v.attend(c, op, k, nil)
+	}
+	if err == nil {
+		r, err = c.beginParts(op, k, &v)
+	}
+	if err = c.leave(op, err); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// beginParts is Begin within the collective.
-func (c *Comm) beginParts(op string, k *Call) (*Request, error) {
+// beginParts is Begin within the collective. The request takes over v's use, if there is one.
+func (c *Comm) beginParts(op string, k *Call, v *call) (*Request, error) {
 	p := new(plan)
 	k.started = true
 	if err := p.make(c, k, new([2][]int32)); err != nil {
 		p.release()
 		return nil, err
 	}
-	p.open = 1 + len(p.rest)
-	r := c.beginPart(op, p, &p.first)
-	for i := range p.rest {
-		c.beginPart(op, p, &p.rest[i])
+	deferred := v.use != nil && v.use.starting
+	var r *operation
+	if !deferred {
+		p.open = 1 + len(p.rest)
+		for i := range p.open {
+			part, k := p.part(op, i)
+			h, err := k.Call(c.handle, true)
+			mu.Lock()
+			c.adoptPart(part, p, k, h, err)
+			mu.Unlock()
+			r = part
+		}
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	if len(p.rest) > 0 {
-		r = newRequest(op, fault.None)
-		r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
-		r.enlist()
+	if deferred || len(p.rest) > 0 {
+		if r = newRequest(op, fault.None); !deferred {
+			r.follow(p)
+		}
 	}
-	return hold(r), p.failure()
+	h := hold(r)
+	if u := v.use; u != nil {
+		v.use = nil
+		if u.lendToCollective(h, p); deferred {
+			c.deferStart(r, p, k)
+		}
+	}
+	return h, p.failure()
 }
 
-func (c *Comm) beginPart(op string, p *plan, k *libmpi.Collective) *operation {
-	r := newRequest(op, fault.None)
+// part returns the i-th call of the plan, and a request that has pinned its buffers.
+func (p *plan) part(op string, i int) (*operation, *libmpi.Collective) {
+	r, k := newRequest(op, fault.None), &p.first
+	if i > 0 {
+		k = &p.rest[i-1]
+	}
 	k.Dst.Pin(&r.pin)
 	k.Src.Pin(&r.pin)
-	h, err := k.Call(c.handle, true)
-	mu.Lock()
-	defer mu.Unlock()
+	return r, k
+}
+
+// adoptPart gives r the result of starting its call. mu is held.
+func (c *Comm) adoptPart(r *operation, p *plan, k *libmpi.Collective, h libmpi.Handle, err error) {
 	c.ref.Acquire()
 	r.comm, r.plan, r.buf.Size = c, p, max(len(k.Dst.Mem), len(k.Src.Mem))
 	if r.started(h, err); r.stage != finished {
 		r.enlist()
 		r.leave()
 	}
-	return r
+}
+
+// follow makes r end with the last of the plan's calls. mu is held.
+func (r *operation) follow(p *plan) {
+	r.probe = func(int) (bool, error) { return p.open == 0, p.failure() }
+	r.enlist()
 }
 
 // ended notes that one of the calls has ended, and returns the result so far. mu is held.

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Comm is a communicator.
@@ -27,6 +29,13 @@ type Comm struct {
 	direct     *directComm    // nil unless it is direct
 	loneDirect bool           // it has one rank, which needs no rings, and passes direct mode on to what is made from it
 	rings      []*direct.Peer // then, by rank, the way to each on this host
+
+	id       int64 // the same on all of its ranks and on no other communicator, if it is named
+	named    bool
+	audit    *audit.Context // nil outside check mode, and if it is private or has no name
+	meeting  *watch.Meeting // nil outside check mode, and if it has no name
+	calls    uint64         // counts its collectives, while they are observed
+	privates uint64         // counts the private communicators that have been made from it
 
 	interrupt context.Context // if set, its end fails the exchanges
 	lists     [2][]int32      // for the blocking collective in progress
@@ -149,6 +158,9 @@ func (c *Comm) release() {
 	c.released = true
 	if c.direct != nil {
 		c.direct.free()
+	}
+	if c.meeting.Close(); c.audit != nil {
+		c.audit.Close()
 	}
 	switch {
 	case c.original != nil:

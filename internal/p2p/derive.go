@@ -191,7 +191,11 @@ func (c *Comm) Private(hostOnly bool) (*Comm, error) {
 		create = libmpi.CommSplitHost
 	}
 	makeRoom()
-	return c.privateChild(create(c.handle))
+	made, err := c.privateChild(create(c.handle))
+	mu.Lock()
+	defer mu.Unlock()
+	c.namePrivate(made)
+	return made, err
 }
 
 func (c *Comm) privateChild(h libmpi.Handle, err error) (*Comm, error) {

@@ -148,9 +148,13 @@ func deliverEarly() {
 // ringOwner is this package as a direct.Handler.
 type ringOwner struct{}
 
-func (ringOwner) Wants() bool { return rings.receives > 0 }
+func (ringOwner) Wants() bool { return rings.receives > 0 || checks.auditor.Pending() > 0 }
 
 func (ringOwner) Arrived(m *direct.Message) {
+	if m.Context == noteContext {
+		noteArrived(m)
+		return
+	}
 	c := rings.contexts[max(m.Context, ^m.Context)]
 	if c != nil && m.Context < 0 {
 		c = c.shadow() // which stays open for a collective that is in progress when c closes
@@ -159,6 +163,9 @@ func (ringOwner) Arrived(m *direct.Message) {
 	case c == nil && rings.deriving > 0:
 		rings.early = append(rings.early, m)
 	case c == nil || c.ref.Closed():
+		if m.Context >= 0 {
+			dropped(m.Context, pattern(int(m.Source), int(m.Tag)), fault.Rank(), m.Size) // its note has come before it
+		}
 		message{ring: m}.drop(c)
 	default:
 		c.deliver(pattern(int(m.Source), int(m.Tag)), message{ring: m, size: m.Size})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/combine"
@@ -31,25 +32,33 @@ func (c *Comm) exchangeSides(k *Call, dst, src *side) error {
 	if k.InPlace {
 		src.mem = slices.Clone(src.mem)
 	}
-	c.addBlocks(k, dst, Receive)
-	c.addBlocks(k, src, Standard)
+	c.direct.blocks = slices.AppendSeq(c.direct.blocks, c.blocksOf(k, dst, true))
+	c.direct.blocks = slices.AppendSeq(c.direct.blocks, c.blocksOf(k, src, false))
 	return c.exchangeBlocks()
 }
 
-func (c *Comm) addBlocks(k *Call, s *side, mode Mode) {
-	flow := kinds[k.Kind].flow
+// blocksOf lists the blocks of one side, each with the rank that it comes from or goes to.
+func (c *Comm) blocksOf(k *Call, s *side, receive bool) iter.Seq[block] {
+	return func(yield func(block) bool) { c.eachBlock(k, s, receive, yield) }
+}
+
+func (c *Comm) eachBlock(k *Call, s *side, receive bool, yield func(block) bool) {
+	flow, mode, more := kinds[k.Kind].flow, Standard, true
+	if receive {
+		mode = Receive
+	}
 	add := func(i, peer, tag int) {
 		mem := s.mem
 		if s.form != whole {
 			mem = s.block(i, k.Layout.Size)
 		}
-		c.direct.blocks = append(c.direct.blocks, block{mem: mem, peer: peer, tag: tag, mode: mode})
+		more = more && yield(block{mem: mem, peer: peer, tag: tag, mode: mode})
 	}
 	switch {
 	case s.form == unused:
 	case flow == amongNeighbors:
 		peers, flip := c.topology.Dests, 0
-		if mode == Receive {
+		if receive {
 			peers, flip = c.topology.Sources, 1
 		}
 		for i, peer := range peers {
@@ -64,8 +73,8 @@ func (c *Comm) addBlocks(k *Call, s *side, mode Mode) {
 	case flow != amongAll && s.form == whole:
 		add(0, k.Root, 0)
 	default:
-		for i := range c.size { // each rank begins with another, and ends with itself
-			peer := (c.rank + 1 + i) % c.size
+		for i := range c.peers { // each rank begins with another, and ends with itself
+			peer := (c.rank + 1 + i) % c.peers
 			add(peer, peer, 0)
 		}
 	}

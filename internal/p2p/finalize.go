@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/deadlock"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/trace"
 )
 
 const (
@@ -24,8 +26,9 @@ const (
 
 // Guarded by mu:
 var (
-	met  bool  // every rank of the world has taken part in one of Weft's own exchanges, and none is a guest
-	late error // failures that had no caller to go to
+	ending bool  // Finalize has begun
+	met    bool  // every rank of the world has taken part in one of Weft's own exchanges, and none is a guest
+	late   error // failures that had no caller to go to
 )
 
 // ErrNotRunning is the cause when a call needs Weft to be running.
@@ -68,6 +71,7 @@ func stop(endMPI bool) (err error) {
 	if err := closeComms(); err != nil {
 		return err
 	}
+	deadlock.Returned()
 	world := session.world
 	session.world = nil
 	errs := []error{handle.CloseAll()}
@@ -75,6 +79,9 @@ func stop(endMPI bool) (err error) {
 	if err := errors.Join(errs...); err == nil && !job.Guest() {
 		together, err = gather(world)
 		errs = append(errs, err)
+	}
+	if trace.On() {
+		errs = append(errs, stopTrace(world, together && tracedTogether))
 	}
 	errs = append(errs, settle(world, together), stopDirect())
 	if job.Level() < libmpi.Serialized {
@@ -123,6 +130,7 @@ func closeComms() error {
 			return fmt.Errorf("another goroutine is still in %s", c.order.current)
 		}
 	}
+	ending = true
 	for _, c := range comms {
 		if !c.private {
 			c.close()
@@ -142,6 +150,12 @@ func gather(world *Comm) (bool, error) {
 	}
 	if broken {
 		return false, world.order.broken
+	}
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
+	if checks.auditor != nil {
+		return true, gatherChecks(world)
 	}
 	return true, world.polled("Finalize", libmpi.Barrier, nil, nil, 0)
 }
@@ -166,6 +180,7 @@ func settle(world *Comm, together bool) error {
 		r.abandon()
 	}
 	active = libmpi.Set[*operation]{}
+	stopChecks()
 	for len(probes) > 0 {
 		probes[0].cancel(errOutlived)
 	}

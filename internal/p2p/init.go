@@ -8,8 +8,10 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/finding"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // transition lets one Init or Finalize run at a time, and guards session.
@@ -25,10 +27,18 @@ var session struct {
 var (
 	maxTag    int
 	worldSize int
+
+	tracedTogether bool // every rank is traced
 )
 
-// Init loads and starts MPI, or joins it, and returns the world. With teams, it asks for direct mode.
-func Init(teams OpenTeams) (*Comm, error) {
+// Modes is what a rank asks for. Each needs every rank to ask for it.
+type Modes struct {
+	Teams OpenTeams // if set, it asks for direct mode
+	Check bool
+}
+
+// Init loads and starts MPI, or joins it, and returns the world.
+func Init(modes Modes) (*Comm, error) {
 	transition.Lock()
 	defer transition.Unlock()
 	if session.world != nil && session.unasked {
@@ -39,18 +49,27 @@ func Init(teams OpenTeams) (*Comm, error) {
 		return nil, fault.Wrap("Init", fault.None, errors.New("already called; pass the world around instead"))
 	}
 	session.unasked = false
-	err := start(teams)
+	err := start(modes)
 	return session.world, fault.Wrap("Init", fault.None, err)
 }
 
 // start sets session.world, unless it fails.
-func start(teams OpenTeams) error {
+func start(modes Modes) error {
 	var world *Comm
 	err := job.Start(func() (err error) {
 		if world, err = open(); err != nil {
 			return err
 		}
-		return meet(world, teams)
+		together, err := meet(world, modes)
+		if err != nil || !setting.Trace.IsSet() {
+			return err
+		}
+		if err = startTrace(world, together); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			observed, tracedTogether = true, together
+		}
+		return err
 	}, hostFinalizing)
 	if err == nil {
 		session.world = world
@@ -58,26 +77,37 @@ func start(teams OpenTeams) error {
 	return err
 }
 
-// meet finds out whether all ranks run Weft, and sets up what is possible only if they do.
-func meet(world *Comm, teams OpenTeams) error {
-	if job.Guest() { // the world is the host program's
-		return nil
+// meet finds out whether all ranks run Weft, and sets up what is possible only if they do. It reports whether all of
+// them are traced.
+func meet(world *Comm, modes Modes) (traced bool, err error) {
+	asked, _ := setting.CheckMode.Get() // job.Start has checked it
+	w := wishes{direct: modes.Teams != nil, strict: modes.Check || asked, traced: setting.Trace.IsSet()}
+	w.advisory = !w.strict && finding.Wanted() && !setting.CheckMode.IsSet() && job.Threaded()
+	switch {
+	case job.Guest(): // the world is the host program's
+		if w.strict {
+			job.Warn("check mode is off, because other code has initialised MPI")
+		}
+		return false, nil
+	case (w.direct || w.strict) && !job.Threaded():
+		return false, fault.New(errors.ErrUnsupported, "direct mode and check mode need MPI_THREAD_MULTIPLE, which %s has not granted", libmpi.Version())
 	}
-	if teams != nil && !job.Threaded() {
-		return fault.New(errors.ErrUnsupported, "direct mode needs MPI_THREAD_MULTIPLE, which %s has not granted", libmpi.Version())
-	}
-	if all, err := agreeOnMode(world, teams != nil); !all {
-		return err
+	all, agreed, err := agreeOnModes(world, w)
+	if !all {
+		return false, err
 	}
 	mu.Lock()
 	allWeft = true
 	mu.Unlock()
 	replaceComparisons()
 	libmpi.RaiseAttachLimit()
-	if err := startTallies(); err != nil || teams == nil || world.size == 1 {
-		return err
+	if err = startTallies(); err == nil && w.direct && world.size > 1 {
+		err = startDirect(world, modes.Teams)
 	}
-	return startDirect(world, teams)
+	if err == nil && (agreed.strict || agreed.advisory) {
+		err = startChecks(world, agreed.strict)
+	}
+	return agreed.traced, err
 }
 
 // open makes the predefined communicators, and starts the poller.
@@ -101,7 +131,7 @@ func open() (world *Comm, err error) {
 	if err := startServing(); err != nil {
 		return nil, err
 	}
-	worldSize = world.size
+	worldSize, ending, world.named = world.size, false, true
 	fault.SetRank(world.rank)
 	if job.Threaded() {
 		startPoller()

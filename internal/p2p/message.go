@@ -26,6 +26,10 @@ var fromNowhere = Status{libmpi.ProcNull, libmpi.Any, 0}
 
 // Send sends buf, and returns when it may be used again. It is the short way for Transfer's commonest case.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
+	if observed {
+		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
+		return err
+	}
 	b := libmpi.BufferOf(buf, l.Kind)
 	mu.LockFor(b.Size)
 	if !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
@@ -53,16 +57,16 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 
 // Recv receives into buf. It too is a short way.
 func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) (Status, error) {
+	if observed {
+		return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
+	}
 	if err := fault.Ended(ctx); err != nil {
 		return Status{}, fault.Wrap("Recv", source, err)
 	}
 	b := receiveBuffer(buf)
 	mu.LockFor(b.Size)
-	if !c.addressable(source, tag) {
-		if err := c.checkAddress(source, tag, true); err != nil || source == libmpi.ProcNull {
-			mu.Unlock()
-			return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
-		}
+	if !c.addressable(source, tag) && (c.checkAddress(source, tag, true) != nil || source == libmpi.ProcNull) {
+		return c.borrowFor("Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag}, true).await(ctx)
 	}
 	if p := c.ringTo(source); p != nil {
 		if status, ok := c.takeShort(p, buf, tag, l.Size); ok {
@@ -88,7 +92,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 // Isend is the short way for Start's commonest send.
 func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, error) {
 	mu.Lock()
-	if !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
+	if observed || !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
 		mu.Unlock()
 		return c.Start("Isend", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
 	}
@@ -115,7 +119,7 @@ func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, err
 // Irecv is the same for a receive.
 func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
 	mu.Lock()
-	if !c.addressable(source, tag) {
+	if observed || !c.addressable(source, tag) {
 		mu.Unlock()
 		return c.Start("Irecv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
 	}

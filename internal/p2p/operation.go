@@ -11,6 +11,7 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
 	"github.com/weft-hpc/weft/internal/request"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Status describes a message.
@@ -47,9 +48,10 @@ type state struct {
 	plan       *plan                  // of a collective
 	grown      func(buf []byte) error // if set, its buffer is made at the end of whole, once the message is known
 	probe      func(tries int) (bool, error)
-	drive      func() // advances a driven request, without mu
-	reusable   bool   // nothing refers to it once it has finished, but its Request
-	background bool   // it needs no waiter, and no poller
+	about      func() watch.Subject // if set, it says what the operation waits for
+	drive      func()               // advances a driven request, without mu
+	reusable   bool                 // nothing refers to it once it has finished, but its Request
+	background bool                 // it needs no waiter, and no poller
 
 	// Guarded by mu:
 	stage  stage
@@ -62,6 +64,7 @@ type state struct {
 	vast   []byte // what handOver has reserved for a message of any length
 	comm   *Comm  // the communicator that it uses, if any
 	handle libmpi.Handle
+	use    *use  // what its observers know of it
 	cause  error // why it was cancelled
 	entry  match.Receive[*operation]
 	status Status
@@ -114,7 +117,7 @@ func (r *operation) cancel(cause error) {
 	if recallOffers() {
 		defer renewOffers()
 	}
-	switch {
+	switch r.use.cancelled(cause); {
 	case r.stage == deferred:
 		r.comm.undefer(r)
 		r.finish(cause)
@@ -139,7 +142,9 @@ func (r *operation) ended(o libmpi.Outcome) {
 			r.comm.unreceived--
 		}
 		r.status, err = received(o, r.buf.Size, r.elemSize)
-		r.peer = r.status.Source
+		if r.peer = r.status.Source; r.use != nil {
+			err = r.use.received(o, err)
+		}
 		if r.comm == nil || !r.comm.private {
 			traffic.received.Add(o.Bytes)
 		}
@@ -177,6 +182,9 @@ func (r *operation) finish(cause error) {
 		cause = r.grown(r.whole)
 	case r.plan != nil:
 		cause = r.plan.ended(cause)
+	}
+	if r.use != nil {
+		cause = r.endUse(cause)
 	}
 	r.shape, r.grown, r.whole, r.plan = nil, nil, nil, nil
 	r.stage, r.buf, r.err = finished, libmpi.Buffer{}, fault.Wrap(r.op, r.peer, cause)

@@ -1,8 +1,7 @@
 package p2p
 
 import (
-	"context"
-
+	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -36,14 +35,23 @@ func (o *Order) Leave(err error) error {
 }
 
 // Collective runs f as the one collective in progress on c.
-func (c *Comm) Collective(op string, f func() error) (err error) {
-	if watch.On() {
-		defer watch.Begin(context.Background(), watch.Nothing).End()
-	}
+func (c *Comm) Collective(op string, f func() error) error {
+	return c.collective(op, &audit.Call{Name: op, Bytes: -1}, f)
+}
+
+// collective is Collective with what the ranks must agree on in check mode. That is nil if the call is going to be refused.
+func (c *Comm) collective(op string, shape *audit.Call, f func() error) (err error) {
 	if err := c.enter(op, 0); err != nil {
 		return err
 	}
 	defer func() { err = c.leave(op, err) }()
+	if shape != nil && (observed || watch.On()) {
+		var v call
+		defer v.depart()
+		if err := v.attend(c, op, nil, shape); err != nil {
+			return err
+		}
+	}
 	return f()
 }
 

@@ -8,11 +8,17 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
+	"github.com/weft-hpc/weft/internal/trace"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Probe waits for the message that a receive would get, and describes it.
 func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (status Status, err error) {
-	err = Await(ctx, "Probe", func(int) (found bool, err error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
+	subject := func() watch.Subject { return c.subject(source, tag) }
+	err = awaitSubject(ctx, "Probe", subject, func(int) (found bool, err error) {
 		status, found, err = c.peek(pattern(source, tag), l.Size)
 		return found, err
 	})

@@ -30,7 +30,7 @@ var (
 )
 
 func pending() int {
-	return len(active.Values()) + len(probes) + len(matching) + rings.receives + rings.link.Unfinished()
+	return len(active.Values()) + len(probes) + len(matching) + rings.receives + rings.link.Unfinished() + checks.auditor.Pending()
 }
 
 // tries returns how many times in a row to test a request for size bytes, when the given number of requests
@@ -59,7 +59,10 @@ func pollAfter(idle time.Duration) (err error) {
 			return err
 		}
 	}
-	if rings.link != nil && len(active.Values())+len(probes)+len(matching) == 0 {
+	if checks.auditor.Pending() > 0 {
+		advanceAgreements()
+	}
+	if len(active.Values())+len(probes)+len(matching) == 0 && rings.link != nil {
 		return nil
 	}
 	if len(matching) > 0 {

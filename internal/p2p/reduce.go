@@ -13,6 +13,7 @@ type Reducer struct {
 	op       libmpi.Op
 	custom   *func(dst, src []byte)
 	commutes bool
+	code     uintptr      // of the program's function, by which check mode names it
 	pair     reflect.Kind // of the value, for MinLoc and MaxLoc
 }
 
@@ -31,7 +32,7 @@ func Builtin[T any](op libmpi.Op) Typed[T] { return Typed[T]{r: Reducer{op: op}}
 // Custom returns a reduction written in Go.
 func Custom[T any](f func(dst, src []T), commutes bool) Typed[T] {
 	raw := func(dst, src []byte) { f(layout.Elements[T](dst), layout.Elements[T](src)) }
-	return Typed[T]{r: Reducer{custom: &raw, commutes: commutes}}
+	return Typed[T]{r: Reducer{custom: &raw, commutes: commutes, code: reflect.ValueOf(f).Pointer()}}
 }
 
 // Located returns MinLoc or MaxLoc for a value of the given kind and an int32, if MPI has that pair.

@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/request"
+	"github.com/weft-hpc/weft/internal/trace"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Request is the program's reference to an operation. It is small, and once it has taken the result, the operation's
@@ -22,6 +25,7 @@ type Request struct {
 	// Guarded by mu:
 	waiters int32
 	r       *operation // nil once the result has been taken
+	use     *use       // nil unless it is observed and the program has yet to learn its result
 	status  Status
 	err     error
 }
@@ -67,6 +71,11 @@ func (r *operation) handOut() *Request {
 		r.comm.handOver(r)
 	}
 	h := hold(r)
+	if u := r.use; u != nil {
+		if u.lend(h); u.finished {
+			r.use = nil
+		}
+	}
 	if !h.collect() {
 		r.enlist()
 		r.leave()
@@ -87,6 +96,19 @@ func (h *Request) collect() bool {
 		}
 	}
 	return true
+}
+
+// result returns what collect has taken, to the program. The buffers are its own again then. mu is held.
+func (h *Request) result() (Status, error) {
+	if u := h.use; u != nil {
+		peer := u.peer
+		if err := u.release(); err != nil && h.err == nil {
+			if h.err = fault.Wrap("Request.Wait", peer, err); h.r != nil {
+				h.r.err = h.err
+			}
+		}
+	}
+	return h.status, h.err
 }
 
 // Track returns a request for an operation that start begins, which uses the given buffers.
@@ -136,10 +158,13 @@ func (h *Request) Done() <-chan struct{} {
 	mu.Lock()
 	defer mu.Unlock()
 	if h.collect() {
+		_, _ = h.result() // the request keeps it
 		return progress.Closed
 	}
 	r := h.r
-	h.waiters++
+	if h.waiters++; h.use != nil {
+		h.use.selected = true
+	}
 	mu.Unlock()
 	done, _ := r.latch.Done(mu, (*awaited)(r))
 	mu.Lock()
@@ -170,7 +195,8 @@ func (h *Request) test() (Status, bool, error) {
 			return Status{}, false, fault.Wrap(h.r.op, h.r.peer, err)
 		}
 	}
-	return h.status, true, h.err
+	status, err := h.result()
+	return status, true, err
 }
 
 // Wait returns the result, or an error if ctx ends first. The operation lives on in that case.
@@ -181,6 +207,9 @@ func (h *Request) Wait(ctx context.Context) (Status, error) {
 	if h.instant {
 		return h.status, nil
 	}
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	mu.Lock()
 	status, err := h.wait(ctx)
 	mu.Unlock()
@@ -189,6 +218,9 @@ func (h *Request) Wait(ctx context.Context) (Status, error) {
 
 // WaitAll waits for each handle that is not nil, until one fails. It returns that one's index and error.
 func WaitAll(ctx context.Context, handles []*Request) (i int, err error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	mu.Lock()
 	for ; i < len(handles); i++ {
 		if h := handles[i]; h != nil {
@@ -207,7 +239,7 @@ func WaitAll(ctx context.Context, handles []*Request) (i int, err error) {
 // wait is Wait with mu held, which it releases meanwhile.
 func (h *Request) wait(ctx context.Context) (Status, error) {
 	if h.collect() {
-		return h.status, h.err
+		return h.result()
 	}
 	if status, done, err := h.test(); done || err != nil {
 		return status, err
@@ -224,7 +256,7 @@ func (h *Request) wait(ctx context.Context) (Status, error) {
 		return Status{}, fault.Wrap(r.op, peer, err)
 	}
 	h.collect()
-	return h.status, h.err
+	return h.result()
 }
 
 // Cancel asks for a receive to end with context.Canceled.
@@ -256,7 +288,11 @@ func (h *Request) Finished() bool {
 
 // WaitSome returns the indices of up to most requests that have finished. It waits for one, unless all are nil.
 func WaitSome(ctx context.Context, op string, requests []*Request, most int) (indices []int, err error) {
-	err = Await(ctx, op, func(int) (bool, error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
+	subject := func() watch.Subject { return subjectOfAny(requests) }
+	err = awaitSubject(ctx, op, subject, func(int) (bool, error) {
 		indices = finishedAmong(requests, most)
 		return len(indices) > 0 || !slices.ContainsFunc(requests, func(h *Request) bool { return h != nil }), nil
 	})
@@ -278,4 +314,24 @@ func finishedAmong(requests []*Request, most int) (indices []int) {
 		}
 	}
 	return indices
+}
+
+// subjectOfAny describes a wait for any of the requests. mu is held.
+func subjectOfAny(requests []*Request) (s watch.Subject) {
+	open := 0
+	var ranks []int
+	for _, h := range requests {
+		if h == nil || h.r == nil {
+			continue
+		}
+		s = h.r.subject()
+		if open, s.Of, ranks = open+1, h.r.op, append(ranks, s.Ranks...); s.Meeting != nil {
+			ranks = append(ranks, s.Meeting.Ranks...)
+		}
+	}
+	if open == 1 {
+		return s
+	}
+	slices.Sort(ranks)
+	return watch.Subject{Peer: fault.None, Of: fmt.Sprintf("any of %d requests", open), Ranks: slices.Compact(ranks)}
 }

@@ -150,14 +150,21 @@ func (c *Comm) discard() {
 		if h == 0 {
 			return
 		}
-		message{handle: h, size: o.Bytes}.drop(c)
+		c.dropUnreceived(envelopeOf(o), message{handle: h, size: o.Bytes})
 	}
 }
 
 func (c *Comm) discardUnexpected() {
 	for u := c.matcher.Take(match.Anything); u != nil; u = c.matcher.Take(match.Anything) {
-		u.Value.drop(c)
+		c.dropUnreceived(u.Envelope, u.Value)
 	}
+}
+
+func (c *Comm) dropUnreceived(envelope match.Pattern, m message) {
+	if c.audit != nil {
+		dropped(c.id, envelope, c.worldRank(envelope.Source), m.size)
+	}
+	m.drop(c)
 }
 
 // drop receives m into nothing. Its communicator may be nil if it has come over a ring.

@@ -44,6 +44,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 		if err := original.share(libmpi.Any); err != nil {
 			return nil, err
 		}
+		original.exported()
 	}
 	c, err := adopt(h)
 	if err != nil {
@@ -70,7 +71,7 @@ func joinUnasked() error {
 		return cmp.Or(err, errors.New("MPI has not been initialised"))
 	}
 	session.unasked = true
-	return start(nil)
+	return start(Modes{})
 }
 
 // CheckHandleSize fails if C code whose MPI_Comm has this size was compiled for another library.
@@ -87,6 +88,9 @@ func Export[T any](c *Comm, op string, convert func(libmpi.Handle) (T, error)) (
 		value, err := convert(h)
 		if err == nil {
 			err = c.share(libmpi.Any)
+		}
+		if err == nil {
+			c.exported()
 		}
 		return value, err
 	})

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -15,13 +16,15 @@ import (
 const failed = -1
 
 // Slices is a Bcast, Gather, Scatter, Allgather or Alltoall of blocks whose lengths only their senders know.
-// src has one block for each rank that gets a different one, and the result one for each that sends here.
+// src has one block for each rank that gets a different one, and the result one for each that sends here. A nil
+// layout stands for bytes.
 //
 // A rank that has a cause, or a wrong src, takes part all the same, so that those who expect its blocks fail
 // and do not wait.
-func (c *Comm) Slices(op string, kind libmpi.Kind, elemSize int, src [][]byte, root int, cause error) (dst [][]byte, err error) {
-	err = c.Collective(op, func() (err error) {
-		dst, err = c.runSlices(kind, elemSize, new([]byte), src, root, cause)
+func (c *Comm) Slices(op string, kind libmpi.Kind, l *layout.Layout, src [][]byte, root int, cause error) (dst [][]byte, err error) {
+	l = cmp.Or(l, byteLayout)
+	err = c.collective(op, c.describeSlices(new(audit.Call), kind, l, root), func() (err error) {
+		dst, err = c.runSlices(kind, l.Size, new([]byte), src, root, cause)
 		return err
 	})
 	if err != nil {
@@ -32,9 +35,10 @@ func (c *Comm) Slices(op string, kind libmpi.Kind, elemSize int, src [][]byte, r
 
 // AppendSlices is Slices that appends the blocks to buf. If there are any and counts is not nil, it gets their lengths in
 // elements. After an error, the result is buf.
-func (c *Comm) AppendSlices(op string, kind libmpi.Kind, elemSize int, buf []byte, counts []int, src [][]byte, root int, cause error) ([]byte, error) {
-	grown := buf
-	err := c.Collective(op, func() error {
+func (c *Comm) AppendSlices(op string, kind libmpi.Kind, l *layout.Layout, buf []byte, counts []int, src [][]byte, root int, cause error) ([]byte, error) {
+	l = cmp.Or(l, byteLayout)
+	grown, elemSize := buf, l.Size
+	err := c.collective(op, c.describeSlices(new(audit.Call), kind, l, root), func() error {
 		sends, receives := kind != libmpi.Scatter || c.rank == root, kind != libmpi.Gather || c.rank == root
 		overlaps := func(block []byte) bool { return layout.Overlap(buf[len(buf):cap(buf)], block) }
 		switch {
@@ -57,6 +61,16 @@ func (c *Comm) AppendSlices(op string, kind libmpi.Kind, elemSize int, buf []byt
 		return buf, err
 	}
 	return grown, nil
+}
+
+// describeSlices fills in what the ranks must agree on, or returns nil if the call is going to be refused.
+func (c *Comm) describeSlices(d *audit.Call, kind libmpi.Kind, l *layout.Layout, root int) *audit.Call {
+	if c == nil || c.inter || fault.CheckRank(root, c.size) != nil {
+		return nil
+	}
+	flow := kinds[kind].flow
+	*d = audit.Call{Name: "Slices", Form: int(kind), Layout: l, Bytes: -1, Rooted: flow != amongAll, Root: root, GivenRoot: root}
+	return d
 }
 
 // runSlices is Slices within the collective in progress. It appends the blocks to *buf.

@@ -58,12 +58,14 @@ func (c *Comm) newTally(fromDirect bool) error {
 		return nil
 	}
 	if c.size == 1 && !c.inter {
+		mu.Lock()
+		defer mu.Unlock()
 		c.loneDirect = fromDirect
+		c.name(newID())
 		return nil
 	}
 	mu.Lock()
-	tallies.made++
-	ids := []int64{tallies.made*int64(worldSize) + int64(fault.Rank()), 1, 0, 0, 0, 0} // in pairs: an id, and 1 against direct mode
+	ids := []int64{newID(), 1, 0, 0, 0, 0} // in pairs: an id, and 1 against direct mode
 	if fromDirect {
 		ids[1] = 0
 	}
@@ -87,15 +89,20 @@ func (c *Comm) newTally(fromDirect bool) error {
 	if ids[3]+ids[5] == 0 {
 		c.makeDirect(id, ours, theirs)
 	}
-	if c.inter {
-		ours = slices.Sorted(slices.Values(slices.Concat(ours, theirs)))
-	}
+	c.name(id)
+	ours, _ = c.everyone() // both groups are known
 	t, place := tallyOf(id), slices.Index(ours, fault.Rank())
 	t.children = slices.Clone(ours[min(2*place+1, len(ours)):min(2*place+3, len(ours))])
 	if c.tally, t.parent = t, -1; place > 0 {
 		t.parent = ours[(place-1)/2]
 	}
 	return nil
+}
+
+// newID returns an id that no communicator has, here or on another rank. mu is held.
+func newID() int64 {
+	tallies.made++
+	return tallies.made*int64(worldSize) + int64(fault.Rank())
 }
 
 // greatest is an Allreduce within a collective. It takes the non-blocking form, since Intel MPI gives a communicator shared
@@ -105,7 +112,7 @@ func (c *Comm) greatest(dst, src []int64) error {
 	if err != nil {
 		return err
 	}
-	r, err := c.beginParts("Comm.Dup", &Call{Kind: libmpi.Allreduce, Layout: l, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Reducer: Reducer{op: libmpi.Max}})
+	r, err := c.beginParts("Comm.Dup", &Call{Kind: libmpi.Allreduce, Layout: l, Dst: layout.Bytes(dst), Src: layout.Bytes(src), Reducer: Reducer{op: libmpi.Max}}, new(call))
 	if err == nil {
 		_, err = r.Wait(context.Background())
 	}
@@ -169,14 +176,10 @@ func receiveTallies() {
 			return
 		}
 		m := new(tallyMessage)
-		h, o := libmpi.Imrecv(message, receiveBuffer(layout.One(m)), &firstPin, 1)
-		for done := h == 0; !done && o.Err == nil; {
-			o, done = libmpi.Test(h, false, 1)
-		}
-		firstPin.Unpin()
+		err := receiveNow(message, layout.One(m))
 		switch t := tallyOf(m.id); {
-		case o.Err != nil:
-			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, o.Err))
+		case err != nil:
+			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))
 		case m.verdict:
 			t.passDown(m.sum)
 		default:

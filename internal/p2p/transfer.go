@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/trace"
 )
 
 // Mode says what is done with a message.
@@ -49,12 +50,17 @@ func (c *Comm) Check(op string, m *Message) error {
 	return fault.Wrap(op, m.Peer, err)
 }
 
-// start makes r the request for m, which it tests at least once if it is a send. After an error, r is as it
-// was. mu is held.
+// start makes r the request for m, which it tests at least once if it is a send. After an error, the caller
+// finishes r. mu is held.
 func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 	mem, err := c.check(m)
 	if err != nil {
 		return err
+	}
+	if observed && !c.private && m.Peer != libmpi.ProcNull {
+		if err := r.observe(c, m, mem); err != nil {
+			return err
+		}
 	}
 	kind, receive := m.Layout.Kind, m.Mode >= Receive
 	switch {
@@ -141,17 +147,25 @@ func (c *Comm) takeAtOnce(r *operation, tries int) bool {
 
 // Start starts m.
 func (c *Comm) Start(op string, m *Message) (*Request, error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	mu.Lock()
 	defer mu.Unlock()
 	r := reusableOperation(op, m.Peer)
 	if err := c.start(r, m, false); err != nil {
-		return nil, fault.Wrap(op, m.Peer, err)
+		r.reusable = false // nothing will hold it
+		r.finish(err)
+		return nil, r.err
 	}
 	return r.handOut(), nil
 }
 
 // Transfer carries out m. ctx ends a receive that has not matched.
 func (c *Comm) Transfer(ctx context.Context, op string, m *Message) (Status, error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	if err := fault.Ended(ctx); err != nil {
 		return Status{}, fault.Wrap(op, m.Peer, err)
 	}
@@ -170,6 +184,9 @@ func (c *Comm) borrowFor(op string, m *Message, blocking bool) *operation {
 
 // Sendrecv carries out a send and a receive side by side, and returns the status of the receive.
 func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Status, error) {
+	if trace.On() {
+		defer trace.Enter().Leave()
+	}
 	mu.LockFor(len(in.Buf))
 	src, errOut := c.check(out)
 	dst, errIn := c.check(in)

@@ -16,3 +16,6 @@ func Lend(func()) Loan { return Loan{} }
 
 // Return does nothing without -race.
 func (Loan) Return() {}
+
+// Copy is copy.
+func Copy(dst, src []byte) { copy(dst, src) }

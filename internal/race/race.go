@@ -42,3 +42,15 @@ func (l Loan) Return() {
 		<-l.touched
 	}
 }
+
+// Copy is copy that the detector does not see, for an operation that moves data to a buffer that it has on loan. The
+// compiler shows it every copy, even in a function that is marked go:norace.
+func Copy(dst, src []byte) {
+	memmove(unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src)), uintptr(min(len(dst), len(src))))
+}
+
+// The runtime promises to keep this one (go.dev/issue/67401).
+//
+//go:linkname memmove runtime.memmove
+//go:noescape
+func memmove(to, from unsafe.Pointer, n uintptr)

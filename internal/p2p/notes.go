@@ -1,0 +1,184 @@
+package p2p
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/audit"
+	"github.com/weft-hpc/weft/internal/direct"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/progress"
+)
+
+// This file carries what the ranks tell each other in check mode: the auditor's notes, and the deadlock detector's
+// messages. They travel on the tallies' communicator. The notes of a direct communicator take the rings where there are
+// any, so that each is there before its message.
+
+const (
+	noteTag     = 1
+	detectorTag = 2
+	noteContext = math.MinInt64 + 1 // on a ring; it is neither a communicator's context nor the complement of one
+
+	// noteDelay is how long a note may come after its message. If it does not, that sender is taken to be C code.
+	noteDelay = 50 * time.Millisecond
+)
+
+// notes is guarded by mu.
+var notes struct {
+	sentTo         []int64 // by world rank, how many messages of either kind have gone through MPI
+	taken          int64   // how many such have come
+	sent, received uint64  // the notes, by either way
+	closed         bool    // nothing more is sent
+	out, in, ring  []byte
+}
+
+// noteWire implements audit.Wire. mu is held.
+type noteWire struct{}
+
+func (noteWire) Send(rank int, note []byte, ring bool) {
+	if notes.closed {
+		return
+	}
+	if notes.sent++; ring && rings.link != nil && rings.hosts[rank] == rings.hosts[fault.Rank()] {
+		if p, e := rings.link.Peer(rank), (direct.Envelope{Context: noteContext}); p.Connect() == nil {
+			if !p.Quick(e, note) {
+				p.Send(e, direct.Buffer{Mem: slices.Clone(note)}, 0, noteSent{})
+				pace.Resume()
+			}
+			return
+		}
+	}
+	sendAside(rank, noteTag, note)
+}
+
+func (noteWire) Expect(rank int) bool {
+	if takeNote(rank) {
+		return true
+	}
+	for end := progress.Now() + noteDelay; progress.Now() < end; time.Sleep(progress.MinBackoff) {
+		for range LoneTries {
+			if takeNote(rank) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// sendAside sends a copy of data through MPI.
+func sendAside(rank, tag int, data []byte) {
+	notes.sentTo[rank]++
+	notes.out = append(notes.out[:0], data...)
+	h, err := libmpi.Isend(tallies.comm, receiveBuffer(notes.out), rank, tag, false, &checks.pin, 1)
+	if h != 0 {
+		r := newRequest("Check", rank)
+		r.pin, checks.pin, notes.out = checks.pin, r.pin, nil
+		r.started(h, nil)
+		r.enlist()
+	}
+	if err != nil {
+		late = errors.Join(late, fault.Wrap("Check", rank, err))
+	}
+}
+
+// takeAside receives a message that sendAside has sent, if one has come. The data is valid until the next call.
+func takeAside(source, tag int) (rank int, data []byte, ok bool) {
+	message, o := libmpi.Improbe(tallies.comm, source, tag, 1)
+	if message == 0 {
+		return 0, nil, false
+	}
+	notes.taken++
+	notes.in = slices.Grow(notes.in[:0], o.Bytes)[:o.Bytes]
+	err := receiveNow(message, notes.in)
+	if err != nil {
+		late = errors.Join(late, fault.Wrap("Check", int(o.Source), err))
+	}
+	return int(o.Source), notes.in, err == nil
+}
+
+// receiveNow receives a short message that has been probed, and so is there.
+func receiveNow(message libmpi.Handle, buf []byte) error {
+	h, o := libmpi.Imrecv(message, receiveBuffer(buf), &checks.pin, 1)
+	for done := h == 0; !done && o.Err == nil; {
+		o, done = libmpi.Test(h, false, 1)
+	}
+	checks.pin.Unpin()
+	return o.Err
+}
+
+// takeNote gives the auditor the next note that has come through MPI from a source, which may be Any.
+func takeNote(source int) bool {
+	_, note, ok := takeAside(source, noteTag)
+	if ok {
+		notes.received++
+		checks.auditor.Deliver(note)
+	}
+	return ok
+}
+
+// advanceAgreements takes a bounded number of notes, and acts on them. mu is held.
+func advanceAgreements() {
+	ended := checks.auditor.Advance()
+	for i := 0; i < 256 && checks.auditor.Pending() > 0 && takeNote(libmpi.Any); i++ {
+		if i < 4 || i == 255 { // a wait for one note then ends without a further probe
+			ended = checks.auditor.Advance() || ended
+		}
+	}
+	if ended {
+		completions++
+	}
+}
+
+// noteArrived takes a note from a ring. It is short, so it has been received when Receive returns.
+func noteArrived(m *direct.Message) {
+	size := m.Size
+	m.Receive(direct.Buffer{Mem: notes.ring}, nil)
+	if notes.received++; checks.auditor != nil {
+		checks.auditor.Deliver(notes.ring[:size])
+	}
+}
+
+// noteSent is the request for a note that has had to wait for room in its ring.
+type noteSent struct{}
+
+func (noteSent) Moved(direct.Envelope, int, error) {}
+
+const _ = uint(direct.MinShort - audit.MaxNote) // compiles only if every note is a short message
+
+// detectorWire implements deadlock.Job.
+type detectorWire struct{}
+
+func (detectorWire) Send(rank int, data []byte) {
+	mu.Lock()
+	defer mu.Unlock()
+	if !notes.closed {
+		sendAside(rank, detectorTag, data)
+	}
+}
+
+func (detectorWire) Receive() (rank int, data []byte, ok bool) {
+	mu.Lock()
+	defer mu.Unlock()
+	for try := 0; try < 2 && !ok && !notes.closed; try++ { // the first may only make progress
+		rank, data, ok = takeAside(libmpi.Any, detectorTag)
+	}
+	return rank, slices.Clone(data), ok
+}
+
+func (detectorWire) Traffic() (sent, received uint64, moving bool) {
+	mu.Lock()
+	defer mu.Unlock()
+	if notes.closed {
+		return notes.sent, notes.received, false
+	}
+	for takeNote(libmpi.Any) {
+		continue
+	}
+	if rings.link != nil && rings.link.Held() < maxHeld {
+		late = errors.Join(late, fault.Wrap("Check", fault.None, advanceRings(true)))
+	}
+	return notes.sent, notes.received, checks.auditor.Moving() || anyUseMoving()
+}
