@@ -33,6 +33,8 @@ import (
 const (
 	minRing = 16 << 10
 	maxRing = 128 << 10
+	// MinShort is the length up to which a message is short, whatever the size of the ring.
+	MinShort = minRing / 4
 	// maxShort is the length of the longest short message, unless the ring is small.
 	maxShort = 8 << 10
 	// maxPiece is the most data in one record. The two ranks' copies of the pieces overlap in time.
