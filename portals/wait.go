@@ -57,7 +57,7 @@ func await(ctx context.Context, ready func() bool) error {
 		return err
 	}
 	if watch.On() {
-		defer watch.Begin(context.Background(), watch.Nothing).End()
+		defer watch.Begin(ctx, watch.Nothing).End()
 	}
 	var failure error
 	err := progress.Wait(ctx, func() (changed <-chan struct{}) {

@@ -8,16 +8,19 @@ package channel
 import (
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/finding"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/transport/shm"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // idleInterval is how seldom the poller may run while the program polls by itself. No message waits for it, since a
@@ -31,6 +34,7 @@ type Mesh struct {
 	link       *transport.Link // nil if shared memory reaches every rank
 	hosts      []int32         // nil then too; otherwise, by rank, the first rank that it shares memory with
 	room       int             // the least shared memory that any host has for each of its ranks, up to 1 GiB
+	meeting    *watch.Meeting  // in check mode; it only names the mesh and its ranks
 	service    Service
 	ref        handle.Ref
 
@@ -65,6 +69,9 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 	m = &Mesh{rank: g.Rank(), size: g.Size(), room: 1 << 30, pairing: newPairing()}
 	m.self, m.shared, m.network = newSelfRoute(m), sharedRoute{Mesh: m, pipes: map[uint64]*pipe{}}, networkRoute{Mesh: m, peers: map[int]*peer{}}
 	m.service = service(m)
+	if err = m.introduce(g); err != nil {
+		return nil, err
+	}
 	if m.host, err = shm.Join(g); err != nil {
 		return nil, err
 	}
@@ -86,6 +93,20 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 	}
 	handle.Add(m)
 	return m, nil
+}
+
+// introduce gives the mesh a name, and learns who its ranks are in the world, if the deadlock detector may ask.
+func (m *Mesh) introduce(g bootstrap.Group) error {
+	if !finding.On() {
+		return nil
+	}
+	type member struct{ rank, name int }
+	members, err := bootstrap.Allgather(g, member{fault.Rank(), rand.Int()})
+	m.meeting = &watch.Meeting{ID: int64(members[0].name)}
+	for _, other := range members {
+		m.meeting.Ranks = append(m.meeting.Ranks, other.rank)
+	}
+	return err
 }
 
 // connect learns each rank's host and the least room of any, and opens the link.

@@ -75,9 +75,9 @@ func (m *Mesh) NewSender(l *layout.Layout, peer, id int, lim Limits) (*Sender, e
 	p.refs.Store(2)
 
 	s := &Sender{ring: ring.NewWriter(p.first, &p.head, p.depth), flags: &p.flags, pipe: p, mesh: m, address: address{peer, id}}
-	s.Waiter = NewWaiter(peer, "channel", id)
+	s.Waiter = m.newWaiter(peer, id, []int{peer})
 	s.Remote = p.route.remote()
-	s.lock.Init()
+	s.lock.Init(&s.Waiter)
 	s.fitRing()
 	var least int
 	if s.fullSize, least = lim.sizes(l, len(m.senders)); least > firstSize {
@@ -120,9 +120,9 @@ func (m *Mesh) newReceiver(r *Receiver) (*Receiver, error) {
 	if err := fault.CheckRanks(r.ranks, m.size); err != nil {
 		return nil, err
 	}
-	r.mesh, r.Waiter = m, NewWaiter(r.peer, "channel", r.id)
+	r.mesh, r.Waiter = m, m.newWaiter(r.peer, r.id, r.ranks)
 	r.Remote = r.served != nil && m.link != nil || slices.ContainsFunc(r.ranks, m.Remote)
-	r.lock.Init()
+	r.lock.Init(&r.Waiter)
 	if err := m.bind(r); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file is receiving without waiting: TryRecv, and the Go channel that Ready gives to a select.
@@ -29,6 +30,7 @@ type selection struct {
 	mu       sync.Mutex
 	ready    chan struct{} // all selects share it, so one that leaves it behind leaks nothing
 	received uint64        // the count of messages at the last Ready
+	offer    *watch.Wait   // of ready
 	watched  bool          // the link's poller counts this receiver as parked
 }
 
@@ -73,6 +75,9 @@ func (r *Receiver) Ready() <-chan struct{} {
 	if s.ready == nil {
 		s.ready = make(chan struct{})
 	}
+	if watch.On() {
+		s.offer = s.offer.Offer(*r.subject)
+	}
 	return s.ready
 }
 
@@ -115,7 +120,8 @@ func (r *Receiver) look() bool {
 	if r.watchLink(!over); over {
 		if s.armed.Store(false); s.ready != nil {
 			close(s.ready)
-			s.ready = nil
+			s.offer.End()
+			s.ready, s.offer = nil, nil
 		}
 	}
 	return over

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"github.com/weft-hpc/weft/internal/transport/shm"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file is what a mesh offers to the one layer above it that has a protocol of its own, which is teams: ordered
@@ -30,6 +31,9 @@ func (m *Mesh) Size() (int, error) {
 
 // Rank returns this process's.
 func (m *Mesh) Rank() int { return m.rank }
+
+// Meeting returns what the meetings of teams are named after. It is nil outside check mode.
+func (m *Mesh) Meeting() *watch.Meeting { return m.meeting }
 
 // Room returns how much shared memory every rank can count on. It is the same on all.
 func (m *Mesh) Room() int { return m.room }

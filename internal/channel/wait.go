@@ -13,13 +13,31 @@ import (
 type Waiter struct {
 	Signal  progress.Signal
 	Remote  bool // what it waits for may come through the link
-	subject watch.Subject
+	subject *watch.Subject
 	meter   watch.Meter
 }
 
 // NewWaiter returns a waiter that the watchdog knows by a peer, a kind and an id.
 func NewWaiter(peer int, kind string, id int) Waiter {
-	return Waiter{Signal: progress.NewSignal(), subject: watch.Subject{Peer: peer, Kind: kind, ID: id}}
+	return Waiter{Signal: progress.NewSignal(), subject: &watch.Subject{Peer: peer, Kind: kind, ID: id}}
+}
+
+// newWaiter returns that of an end of a channel, which any of some ranks could wake, or with nil any of the mesh's.
+func (m *Mesh) newWaiter(peer, id int, ranks []int) Waiter {
+	w := NewWaiter(peer, "channel", id)
+	w.subject.Ranks = m.meeting.World(ranks)
+	return w
+}
+
+// Subject returns what w waits for. Only a team changes it, between its waits.
+func (w *Waiter) Subject() *watch.Subject { return w.subject }
+
+// Queue implements progress.Owner: a goroutine that waits its turn at an end waits for what the end does.
+func (w *Waiter) Queue(ctx context.Context) interface{ End() } {
+	if !watch.On() {
+		return (*watch.Wait)(nil)
+	}
+	return watch.Begin(ctx, *w.subject)
 }
 
 // spin advances the mesh until ready returns true, or until the caller had better park. size is that of the message in
@@ -69,7 +87,7 @@ func (m *Mesh) Await(ctx context.Context, w *Waiter, size int, ready func() bool
 		return nil
 	}
 	if w.meter.Stall(); watch.On() {
-		defer watch.Begin(context.Background(), w.subject).End()
+		defer watch.Begin(ctx, *w.subject).End()
 	}
 	if w.Remote {
 		m.Locked(m.link.Park)

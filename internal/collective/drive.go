@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file is who runs a team's machine: a blocking call, or else the team's goroutine.
@@ -58,6 +59,9 @@ func (t *Team) rest() {
 // drive runs the machine until its queue is empty.
 func (t *Team) drive(ctx context.Context) {
 	for t.poll(); t.first != nil; {
+		if watch.On() {
+			*t.segment.Subject() = t.subject(t.first)
+		}
 		_ = t.segment.Await(ctx, t.first.bytes, t.poll, t.parking) // fails only when the context ends
 		if t.first != nil && ctx.Err() != nil {
 			t.fail(t.first.sequence, fault.Ended(ctx))

@@ -39,6 +39,7 @@ type operation struct {
 	uses    []use
 	at      int // the first move that is not done
 
+	limited  bool // its context can end, and is not that of the call that drives it
 	panicked any
 	finish   func(cause error) // nil if its caller drives it
 	cause    error

@@ -39,6 +39,7 @@ type Team struct {
 	self, size int
 	direct     bool // it is a direct communicator's, so MPI has to make progress while it waits
 	segment    *Segment
+	meeting    *watch.Meeting // in check mode, unless it is direct
 	ref        handle.Ref
 	news       atomic.Bool // incoming has grown
 	overdue    atomic.Bool // the timer has fired
@@ -99,6 +100,7 @@ func New(m *channel.Mesh, id int, ranks []int, chosen *int) (*Team, error) {
 		return nil, err
 	}
 	t.machine.segment = t.segment
+	t.meeting = m.Meeting().Named(ranks, int64(id), int64(t.segment.key.generation))
 	return t, nil
 }
 
@@ -159,6 +161,7 @@ func (t *Team) number(o *operation) error {
 		o = &operation{Call: Call{Kind: mistake}, label: label{kind: mistake}, stages: 1}
 	}
 	o.sequence, o.number, o.rank, o.cause, o.panicked = t.started, uint16(t.started), int32(t.rank), nil, nil
+	t.meeting.Enter()
 	if t.started++; err != nil {
 		t.delegate(o)
 	}
@@ -207,12 +210,20 @@ func (t *Team) run(ctx context.Context, name string, call *Call) error {
 	return cause
 }
 
+// subject returns that of a wait for an operation. Ranks that make different calls find that out by themselves.
+func (t *Team) subject(o *operation) watch.Subject {
+	if t.direct { // the communicator has a meeting of its own
+		return watch.Nothing
+	}
+	return watch.Subject{Peer: fault.None, Kind: "team", ID: t.id, Meeting: t.meeting, Number: o.sequence + 1, Form: "team", Limited: o.limited}
+}
+
 // follow has the team's goroutine carry out a blocking call, after those that it has. It unlocks mu.
 func (t *Team) follow(ctx context.Context, o *operation) {
 	o.finish = func(error) { t.finished.Wake() }
 	t.delegate(o)
 	t.mu.Unlock()
-	if watch.Park(ctx, t.finished, watch.Subject{Peer: fault.None, Kind: "team", ID: t.id}) != nil {
+	if watch.Park(ctx, t.finished, t.subject(o)) != nil {
 		_ = t.segment.Fail(o.sequence, fault.Ended(ctx))
 		<-t.finished
 	}
@@ -225,7 +236,7 @@ func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Request
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
 	}
 	defer t.mu.Unlock()
-	o := &operation{Call: *call}
+	o := &operation{Call: *call, limited: watch.On() && watch.CanEnd(ctx)}
 	if err := t.number(o); err != nil {
 		return nil, fault.Wrap(name, fault.None, t.describe(err))
 	}
@@ -253,6 +264,7 @@ func (t *Team) Close() {
 		if t.work != nil {
 			close(t.work)
 		}
+		t.meeting.Close()
 		t.segment.Close(min(t.started, t.settled))
 	})
 }

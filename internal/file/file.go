@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -21,11 +22,12 @@ import (
 
 // File is an open file.
 type File struct {
-	name  string
-	ranks int
-	mode  libmpi.Mode
-	comm  *p2p.Comm // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
-	alias *os.File  // keeps the name that the library was given valid, if that needs it
+	name    string
+	ranks   int
+	mode    libmpi.Mode
+	comm    *p2p.Comm      // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
+	meeting *watch.Meeting // in check mode
+	alias   *os.File       // keeps the name that the library was given valid, if that needs it
 
 	mu     sync.Mutex // lets one call at a time into the library, and guards these
 	handle libmpi.Handle
@@ -59,9 +61,6 @@ var errNil = fault.Invalid("the file is nil")
 
 // do makes a call on the open file, which must have been opened with the given mode.
 func (f *File) do(op string, collective bool, need libmpi.Mode, call func() error) (err error) {
-	if watch.On() {
-		defer watch.Begin(context.Background(), watch.Nothing).End()
-	}
 	if f == nil || f.name == "" {
 		return fault.Wrap(op, fault.None, errNil)
 	}
@@ -89,7 +88,25 @@ func (f *File) do(op string, collective bool, need libmpi.Mode, call func() erro
 	case need&^f.mode == libmpi.Write:
 		return fault.Invalid("the file is not open for writing")
 	}
+	if watch.On() {
+		subject := watch.Working
+		if collective {
+			subject = f.meeting.Next(formOf(op))
+		}
+		defer watch.Begin(context.Background(), subject).End()
+	}
 	return call()
+}
+
+// formOf returns the kind of a collective call. Ranks may read or write together by calls of different names.
+func formOf(op string) string {
+	switch {
+	case strings.Contains(op, "Read"):
+		return "Read"
+	case strings.Contains(op, "Write"):
+		return "Write"
+	}
+	return op
 }
 
 // Close closes the file, together with the other ranks.
@@ -116,6 +133,9 @@ func (f *File) close() error {
 		return nil
 	}
 	handle.Remove(f)
+	if watch.On() {
+		defer watch.Begin(context.Background(), f.meeting.Next("Close")).End()
+	}
 	err := f.verify(libmpi.FileClose(f.handle), true)
 	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
 }
@@ -125,6 +145,7 @@ func (f *File) release() error {
 	if f.alias != nil {
 		_ = f.alias.Close() // nothing was written through it
 	}
+	f.meeting.Close()
 	return errors.Join(f.disk.close(), f.comm.Close())
 }
 

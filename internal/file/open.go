@@ -30,6 +30,7 @@ func Open(c *p2p.Comm, name string, flags int, hints libmpi.Hints) (*File, error
 		if err := f.open(c, flags, hints); err != nil {
 			return f.named(errors.Join(err, f.release()))
 		}
+		f.meeting = c.Meeting().Derive()
 		handle.Add(f)
 		return nil
 	})

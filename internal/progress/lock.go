@@ -22,10 +22,19 @@ type Lock struct {
 	wanted atomic.Bool   // the head of the queue is waiting, so newcomers must queue too
 	queue  chan struct{} // holds a token for the head of the queue
 	freed  Signal
+	owner  Owner
 }
 
-// Init must be called first.
-func (l *Lock) Init() { l.queue, l.freed = make(chan struct{}, 1), NewSignal() }
+// Owner is what a Lock guards.
+type Owner interface {
+	// Queue is called by a goroutine that has to wait for the lock, which calls End when it has stopped.
+	Queue(ctx context.Context) interface{ End() }
+}
+
+// Init must be called first. owner may be nil.
+func (l *Lock) Init(owner Owner) {
+	l.queue, l.freed, l.owner = make(chan struct{}, 1), NewSignal(), owner
+}
 
 // TryBrief takes a brief hold if the lock is free and nobody waits.
 func (l *Lock) TryBrief() bool {
@@ -53,6 +62,13 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	}
 	if !l.wanted.Load() && atomic.CompareAndSwapUint32(&l.state, free, lasting) {
 		return nil
+	}
+	return l.wait(ctx)
+}
+
+func (l *Lock) wait(ctx context.Context) error {
+	if l.owner != nil {
+		defer l.owner.Queue(ctx).End()
 	}
 	select {
 	case l.queue <- struct{}{}:

@@ -10,7 +10,7 @@ import (
 
 func TestLockExcludesEveryKindOfHold(t *testing.T) {
 	var l Lock
-	l.Init()
+	l.Init(nil)
 	count := 0
 	check.Go(t, 8, func(g int) error {
 		for i := range 5000 {
@@ -32,7 +32,7 @@ func TestLockExcludesEveryKindOfHold(t *testing.T) {
 
 func TestWaiterThatGivesUpPassesTheLockOn(t *testing.T) {
 	var l Lock
-	l.Init()
+	l.Init(nil)
 	check.OK(t, l.Acquire(t.Context()))
 	ctx, cancel := context.WithCancel(t.Context())
 	first := check.Blocks(t, func() error { return l.Acquire(ctx) })

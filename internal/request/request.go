@@ -28,6 +28,7 @@ type Latch struct {
 	wake    progress.Signal // of a blocking call, which uses the latch again
 	done    chan struct{}
 	watched bool
+	offer   *watch.Wait // of done, if the program has it
 }
 
 // Reusable returns a latch for Complete. The zero Latch is for Done.
@@ -47,6 +48,8 @@ func (l *Latch) Open() (watched bool) {
 		l.wake.Wake()
 	default:
 		close(l.done)
+		l.offer.End()
+		l.offer = nil
 	}
 	return watched
 }
@@ -77,6 +80,11 @@ func (l *Latch) Complete(ctx context.Context, mu *progress.Mutex, op Operation, 
 
 // Done returns a channel that is closed when an operation that the program holds has finished. It takes mu.
 func (l *Latch) Done(mu *progress.Mutex, op Operation) (<-chan struct{}, watch.Subject) {
+	return l.channel(mu, op, watch.On())
+}
+
+// channel is Done. offered says that the wait on the channel will not announce itself.
+func (l *Latch) channel(mu *progress.Mutex, op Operation, offered bool) (<-chan struct{}, watch.Subject) {
 	mu.Lock()
 	defer mu.Unlock()
 	if op.Finished() {
@@ -85,7 +93,11 @@ func (l *Latch) Done(mu *progress.Mutex, op Operation) (<-chan struct{}, watch.S
 	if l.done == nil {
 		l.done = make(chan struct{})
 	}
-	return l.done, op.Watch()
+	subject := op.Watch()
+	if offered {
+		l.offer = l.offer.Offer(subject)
+	}
+	return l.done, subject
 }
 
 // Wait waits for such an operation, which has a name, and lives on if ctx ends first. A negative size forbids a spin.
@@ -93,7 +105,7 @@ func (l *Latch) Wait(ctx context.Context, mu *progress.Mutex, op Operation, name
 	if ctx.Err() == nil && size >= 0 && progress.Spin(size, op.Step) {
 		return nil
 	}
-	done, subject := l.Done(mu, op)
+	done, subject := l.channel(mu, op, false)
 	subject.Of = name
 	return op.Park(ctx, done, subject)
 }

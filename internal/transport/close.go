@@ -2,12 +2,14 @@ package transport
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // closing is the state of the closing handshake. Close waits for nobody, and sends nothing to ranks that this one has
@@ -99,6 +101,9 @@ func (l *Link) Finish() error { return finish([]*Link{l}) }
 // finishAll is Finish for every closed link. It fails if any link has ever lost a peer, since the ranks
 // could then not finalize together.
 func finishAll(links []*Link) error {
+	if watch.On() {
+		defer watch.Begin(context.Background(), watch.Finishing).End()
+	}
 	err := finish(slices.Clone(links))
 	for _, l := range links { // MPI may be about to end under them
 		l.mu.Lock()

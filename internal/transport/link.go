@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/bootstrap"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/finding"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/setting"
@@ -39,6 +40,7 @@ type Link struct {
 	wire    Wire
 	watcher Watcher // the wire, if it is one
 	timeout time.Duration
+	counted bool // its traffic is, for the deadlock detector
 
 	peers    map[int]*Peer      // only those that this rank has sent to, heard from or asked for
 	unsent   []*Peer            // those that have a frame to flush
@@ -79,6 +81,7 @@ func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Lin
 	}
 	l := &Link{
 		mu: mu, owner: owner, group: g, timeout: timeout, peers: map[int]*Peer{}, payloads: map[*Op]struct{}{}, tick: progress.Now(),
+		counted: finding.On(),
 	}
 	if l.wire, err = t.Open(g, timeout); err != nil {
 		return nil, err

@@ -43,7 +43,9 @@ func (p *Peer) startPayload(op *Op, tag int, buf []byte, receive bool) {
 		op.conclude(p.lost)
 		return
 	}
-	l.moving += len(buf)
+	if l.moving += len(buf); l.counted && receive {
+		traffic.taking.Add(1)
+	}
 	if l.payloads[op] = struct{}{}; l.wire.Start(op) {
 		l.endPayload(op)
 	}
@@ -66,7 +68,9 @@ func (l *Link) endPayload(op *Op) {
 
 func (l *Link) forget(op *Op, err error) {
 	delete(l.payloads, op)
-	l.moving -= len(op.Buf)
+	if l.moving -= len(op.Buf); l.counted && op.Receive {
+		traffic.taking.Add(-1)
+	}
 	op.conclude(err)
 }
 

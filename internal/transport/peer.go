@@ -129,6 +129,9 @@ func (p *Peer) Flush() {
 // Seal ends the frame, so that the next has all its room.
 func (p *Peer) Seal() {
 	f, l := p.frame, p.link
+	if f != nil && p.lost == nil && l.counted {
+		traffic.sent.Add(1)
+	}
 	switch p.frame = nil; {
 	case f == nil:
 	case p.lost != nil:
@@ -202,7 +205,9 @@ func (p *Peer) arrived(frame []byte, err error) {
 		return
 	}
 	flags := frame[0]
-	p.silence = 0
+	if p.silence = 0; p.link.counted && flags&pong == 0 {
+		traffic.received.Add(1)
+	}
 	p.heard |= flags
 	if flags&pong != 0 {
 		p.pinged = false

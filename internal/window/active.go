@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file holds the epochs in which the target takes part (MPI 3.1, sections 11.5.1 and 11.5.2).
@@ -217,6 +218,9 @@ func (w *Window) Test() (bool, error) {
 func (w *Window) Wait(ctx context.Context) error {
 	if err := w.needExposure("Window.Wait"); err != nil {
 		return err
+	}
+	if watch.On() {
+		defer watch.Begin(ctx, w.subject(forOrigins, fault.None)).End()
 	}
 	return w.driver.awaitExposure(ctx, "Window.Wait", w.exposure.probe)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Channel implements rma.EpochChannel. Nothing else uses its window, so its epochs need few of the window's
@@ -20,6 +21,10 @@ type Channel struct {
 	peer            [1]int
 
 	lock progress.Lock
+
+	// To the deadlock detector, each message is a collective of the two ranks.
+	meeting *watch.Meeting
+	epoch   watch.Subject // guarded by lock
 }
 
 // NewChannel makes a channel for messages of the given length, as one collective on c.
@@ -42,8 +47,25 @@ func NewChannel(c *p2p.Comm, l *layout.Layout, sender, receiver, length int) (*C
 	if ch.window, err = New(op, c, spec); err != nil {
 		return nil, err
 	}
-	ch.lock.Init()
+	ch.meeting = ch.window.meeting.Named([]int{sender, receiver}, 0)
+	ch.lock.Init(ch)
 	return ch, nil
+}
+
+// Queue implements progress.Owner.
+func (ch *Channel) Queue(ctx context.Context) interface{ End() } {
+	if !watch.On() {
+		return (*watch.Wait)(nil)
+	}
+	return watch.Begin(ctx, watch.Subject{Peer: ch.peer[0], Ranks: ch.window.meeting.World(ch.peer[:])})
+}
+
+// next begins the epoch of the next message.
+func (ch *Channel) next() {
+	if watch.On() {
+		ch.epoch = ch.meeting.Next("message")
+		ch.epoch.Peer = ch.peer[0]
+	}
 }
 
 // Send sends one message.
@@ -59,7 +81,12 @@ func (ch *Channel) Send(msg []byte) error {
 	_ = ch.lock.Acquire(context.Background()) // fails only when the context ends
 	defer ch.lock.Release()
 	return w.do(op, ch.peer[0], func() error {
-		return w.unlocked(nil, func() error { return w.driver.putEpoch(ch.peer[0], libmpi.BufferOf(msg, w.layout.Kind)) })
+		return w.unlocked(nil, func() error {
+			if ch.next(); watch.On() {
+				defer watch.Begin(context.Background(), ch.epoch).End()
+			}
+			return w.driver.putEpoch(ch.peer[0], libmpi.BufferOf(msg, w.layout.Kind))
+		})
 	})
 }
 
@@ -79,6 +106,9 @@ func (ch *Channel) Recv(ctx context.Context, keep func(msg []byte)) error {
 		return fault.Wrap(op, ch.peer[0], err)
 	}
 	if !ended {
+		if watch.On() {
+			defer watch.Begin(ctx, ch.epoch).End()
+		}
 		if err := ch.window.driver.awaitExposure(ctx, op, ch.window.exposure.probe); err != nil {
 			return err
 		}
@@ -96,6 +126,7 @@ func (ch *Channel) expose() (ended bool, err error) {
 	} else if !e.open { // or else the last Recv was cancelled
 		err = w.driver.sync(libmpi.Post, 0, ch.peer[:], 0)
 		e.open = err == nil
+		ch.next()
 	}
 	if err == nil && progress.Alone() {
 		ended, err = w.testOpenExposure(p2p.LoneTries)
@@ -109,5 +140,6 @@ func (ch *Channel) Close() error {
 	if ch == nil {
 		return nil
 	}
+	defer ch.meeting.Close()
 	return ch.window.Close()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // Close ends this rank's epochs, and frees the window together with the other ranks.
@@ -145,6 +146,9 @@ func (w *Window) answerPosts() error {
 // free frees a window, unless quiesce failed on it with the given error.
 func (w *Window) free(err error) error {
 	defer close(w.freed)
+	if watch.On() {
+		defer watch.Begin(context.Background(), w.meeting.Next("Close")).End()
+	}
 	if err == nil && w.regions != nil {
 		err = w.regions.close(w.driver)
 	}

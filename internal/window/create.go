@@ -65,6 +65,7 @@ func New(op string, c *p2p.Comm, s Spec) (*Window, error) {
 	var w *Window
 	err := c.Collective(op, func() (err error) {
 		if w, err = build(c, s); err == nil {
+			w.joinMeeting(c)
 			handle.Add(w)
 		}
 		return err
@@ -290,4 +291,5 @@ func (w *Window) forget() {
 		w.driver.stop()
 	}
 	w.pin.Unpin()
+	w.meeting.Close()
 }

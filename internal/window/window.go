@@ -48,7 +48,9 @@ type Window struct {
 	comm       *p2p.Comm // for agreeing with the other ranks; nil if they are not Weft's
 	order      uint64    // the same on all ranks; Finalize frees windows in this order
 	driver     driver
-	traits     traits // of the driver
+	traits     traits                           // of the driver
+	meeting    *watch.Meeting                   // in check mode
+	needs      func(watch.Subject) []watch.Need // needsOf, bound once in check mode
 	memory     []byte
 	pin        runtime.Pinner // of memory, if it is the program's
 	regions    *regions       // of a dynamic window
@@ -74,18 +76,23 @@ type Window struct {
 	group    []*target // of the epoch that Start opened
 	touched  []*target // those that have pins
 	requests []*p2p.Request
+
+	// What the call in progress waits for, while waits are watched:
+	starting   []int
+	lockingAll bool
 }
 
 // target is this rank's dealings with another.
 type target struct {
-	rank      int
-	busy      bool
-	inGroup   bool
-	holders   int // of its lock
-	exclusive bool
-	writers   int // goroutines that wait for the exclusive lock
-	touched   bool
-	pins      pins
+	rank         int
+	busy         bool
+	inGroup      bool
+	holders      int // of its lock
+	exclusive    bool
+	writers      int  // goroutines that wait for the exclusive lock
+	wantsWriting bool // the call in progress asks MPI for it, while waits are watched
+	touched      bool
+	pins         pins
 	// How often this rank has opened an epoch to it, and exposed its memory to it.
 	starts, posts uint32
 
@@ -124,7 +131,7 @@ func (w *Window) do(op string, peer int, f func() error) error {
 // until waits, with mu held, for cond to hold on a window that is open.
 func (w *Window) until(ctx context.Context, cond func() bool) error {
 	if watch.On() && !cond() {
-		defer watch.Begin(context.Background(), watch.Nothing).End()
+		defer watch.Begin(ctx, watch.Nothing).End()
 	}
 	if !cond() && ctx.Done() != nil {
 		defer context.AfterFunc(ctx, func() {
@@ -170,13 +177,17 @@ func (w *Window) idle(ctx context.Context) error {
 }
 
 // unlocked runs f without mu, with t marked busy, or with the whole window if t is nil.
-func (w *Window) unlocked(t *target, f func() error) error {
-	busy, calls, peer := &w.busy, 0, fault.None
+func (w *Window) unlocked(t *target, f func() error) error { return w.call(libmpi.Flush, t, nil, f) }
+
+// call is unlocked for an f that waits as a kind of synchronisation call does.
+func (w *Window) call(kind libmpi.Sync, t *target, group []int, f func() error) error {
+	busy, calls := &w.busy, 0
 	if t != nil {
-		busy, calls, peer = &t.busy, 1, t.rank
+		busy, calls = &t.busy, 1
 	}
 	if watch.On() {
-		defer watch.Begin(context.Background(), watch.Subject{Peer: peer}).End()
+		defer w.retract(t)
+		defer watch.Begin(context.Background(), w.announce(kind, t, group)).End()
 	}
 	*busy = true
 	w.calls += calls
@@ -196,7 +207,7 @@ func (w *Window) sync(kind libmpi.Sync, t *target, group []int, asserts libmpi.A
 	if t != nil {
 		rank = t.rank
 	}
-	return w.unlocked(t, func() error { return w.driver.sync(kind, rank, group, asserts) })
+	return w.call(kind, t, group, func() error { return w.driver.sync(kind, rank, group, asserts) })
 }
 
 // complete makes a call that ends the accesses to t, or to all targets, and lets go of their buffers.
