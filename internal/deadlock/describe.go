@@ -114,8 +114,5 @@ func (r *round) hope() string {
 			}
 		}
 	}
-	if r.guessed {
-		return "they seem to be in different collectives"
-	}
 	return "the other ranks go on, but cannot end these waits"
 }

@@ -13,7 +13,6 @@ type round struct {
 
 	missing [][]ranks // by rank and wait: those that it needs all of, and that have not done their part
 	stuck   []bool    // by rank: each of its waits is for ranks that are stuck
-	guessed bool      // a collective is taken to be stuck because of the names of its calls
 }
 
 // call is one collective on all of its ranks.
@@ -123,7 +122,7 @@ func (r *round) absent(self int, w *wait, entered map[int]*wait) ranks {
 	if len(list) == 0 {
 		for rank, other := range entered {
 			if other.Form != w.Form {
-				list, r.guessed = append(list, rank), r.guessed || w.Guessed || other.Guessed
+				list = append(list, rank)
 			}
 		}
 	}
@@ -141,7 +140,7 @@ func (r *round) settled() bool {
 
 // certain reports whether every goroutine of the program waits in Weft, and nothing can end any of the waits.
 func (r *round) certain() bool {
-	return !slices.Contains(r.stuck, false) && !r.guessed && r.settled() && !slices.ContainsFunc(r.states, func(s *state) bool {
+	return !slices.Contains(r.stuck, false) && r.settled() && !slices.ContainsFunc(r.states, func(s *state) bool {
 		return s.Other != "" || slices.ContainsFunc(s.Waits, func(w wait) bool { return w.Limited })
 	})
 }

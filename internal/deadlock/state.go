@@ -1,11 +1,9 @@
 package deadlock
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -54,8 +52,7 @@ type wait struct {
 	Kind    kind
 	Ranks   ranks  `json:",omitempty"`
 	Needs   []need `json:",omitempty"`
-	Form    string `json:",omitempty"` // of a collective
-	Guessed bool   `json:",omitempty"` // that is, from the name of the call
+	Form    string `json:",omitempty"` // of a collective that nothing else compares between the ranks
 	Limited bool   `json:",omitempty"` // a context or a timer could end it
 
 	Returned bool   `json:",omitempty"` // it is part of Finalize
@@ -147,9 +144,7 @@ func waitOf(s *watch.Seen) wait {
 	switch {
 	case s.Meeting != nil:
 		w.Kind, w.Needs = allOf, []need{{ranksOf(s.Meeting.Ranks), watch.Topic{Meeting: s.Meeting.ID}, s.Number}}
-		if w.Form = s.Form; w.Form == "" {
-			w.Form, w.Guessed = guessForm(cmp.Or(s.Of, s.Call)), true
-		}
+		w.Form = s.Form
 	case s.Needs != nil:
 		w.Kind = allOf
 		for _, n := range s.Needs(s.Subject) {
@@ -161,15 +156,4 @@ func waitOf(s *watch.Seen) wait {
 		w.Kind = finishing
 	}
 	return w
-}
-
-// guessForm returns the kind of collective that a call is named for, or "".
-func guessForm(call string) string {
-	name := strings.TrimPrefix(strings.ToLower(call[strings.LastIndexByte(call, '.')+1:]), "i")
-	for _, form := range [...]string{"barrier", "bcast", "reduce", "allreduce", "gather", "allgather", "scatter", "alltoall", "scan", "exscan"} {
-		if strings.HasPrefix(name, form) {
-			return form
-		}
-	}
-	return ""
 }

@@ -47,7 +47,7 @@ func Glance() (v View) {
 	mu.Unlock()
 	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.serial, b.serial) })
 
-	outer := map[uintptr]int{}
+	outer := map[uint64]int{}
 	for _, r := range records {
 		s := Seen{Subject: r.Subject, Place: placeOf(r.site), Own: r.site.File == "", Offered: r.goroutine == 0, serial: r.serial, since: r.since}
 		// A network that is not the job's may be waiting for any process.
@@ -147,7 +147,7 @@ func (v *View) claim(goroutines []goroutine, key func(Place) Place) []goroutine 
 		}
 		s := free[k][0]
 		s.matched, free[k] = true, free[k][1:]
-		v.Busy = v.Busy || !s.Known() && !g.state.parked()
+		v.Busy = v.Busy || g.state == running || !s.Known() && !g.state.parked()
 		return true
 	})
 }

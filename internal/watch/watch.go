@@ -57,7 +57,7 @@ type record struct {
 	Subject
 	ctx       context.Context
 	site      *site.Site
-	goroutine uintptr       // 0 for an offer
+	goroutine uint64       // 0 for an offer
 	serial    uint64        // grows with the time at which waits begin
 	since     time.Duration // only for the watchdog
 }
@@ -80,7 +80,7 @@ func On() bool { return watchdog.On || finding.On() || trace.IsEnabled() }
 // Begin notes that this goroutine is about to wait, until ctx ends at the latest. It may be inside another wait.
 func Begin(ctx context.Context, s Subject) *Wait {
 	at := site.Here()
-	w := add(ctx, &s, at, self())
+	w := add(ctx, &s, at, site.Goroutine())
 	if trace.IsEnabled() {
 		w.region = trace.StartRegion(context.Background(), "weft: "+cmp.Or(at.Call, "background"))
 		trace.Log(context.Background(), "weft", fmt.Sprint(at.Call, s.String()))
@@ -102,7 +102,7 @@ func (w *Wait) Offer(s Subject) *Wait {
 	return offer
 }
 
-func add(ctx context.Context, s *Subject, at *site.Site, goroutine uintptr) (w *Wait) {
+func add(ctx context.Context, s *Subject, at *site.Site, goroutine uint64) (w *Wait) {
 	var now time.Duration
 	if watchdog.On {
 		now = progress.Now()

@@ -1,0 +1,248 @@
+package tests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/finding"
+	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/rma"
+	"github.com/weft-hpc/weft/rma/coll"
+)
+
+func init() {
+	programs["tangled"] = tangled
+	programs["locked"] = locked
+	programs["shared ends"] = sharedEnds
+	programs["patient"] = patient
+	programs["left alone"] = func(ctx context.Context, world *mpi.Comm) error {
+		if world.Rank() > 0 {
+			return nil
+		}
+		return check.Err(mpi.Recv(ctx, world, []int{0}, mpi.AnySource, 7))
+	}
+	programs["left open"] = func(_ context.Context, world *mpi.Comm) error {
+		if window := check.Must(rma.Allocate[int](world, 1)); world.Rank() == 0 {
+			return window.Fence()
+		}
+		return nil
+	}
+	programs["timed"] = timed
+	programs["advised"] = func(ctx context.Context, world *mpi.Comm) error {
+		go func() { _, _ = mpi.Recv(ctx, world, []int{0}, 1-world.Rank(), 1) }()
+		return check.Err(mpi.Recv(ctx, world, []int{0}, 1-world.Rank(), 0))
+	}
+	if os.Args[len(os.Args)-1] == "advised" {
+		finding.Listen(func(text string) {
+			fmt.Println("heard:", text)
+			time.AfterFunc(100*time.Millisecond, func() { mpi.Abort(3) })
+		})
+	}
+}
+
+// tangled has rank 0 wait for rank 1 in every way, while the others wait in a ring.
+func tangled(ctx context.Context, world *mpi.Comm) error {
+	mesh, first, second := check.Must(rma.NewMesh(world)), check.Must(world.Dup()), check.Must(world.Dup())
+	reversed := check.Must(world.Split(0, -world.Rank()))
+	fenced, exposed := check.Must(rma.Allocate[int](world, 1, rma.Software())), check.Must(rma.Allocate[int](world, 1))
+	epochs := check.Must(rma.NewEpochChannel[int](world, 1, 0, 1))
+	team, other := check.Must(coll.NewTeam(mesh, 6, nil)), check.Must(coll.NewTeam(mesh, 7, nil))
+	if world.Rank() > 0 {
+		return check.Err(mpi.Recv(ctx, world, []int{0}, (world.Rank()+1)%3, 9))
+	}
+	receive := func(tag int) *mpi.Request { return check.Must(mpi.Irecv(world, []int{0}, 1, tag)) }
+	for _, wait := range []func(){
+		func() { _ = mpi.Ssend(world, []int{0}, 1, 1) },
+		func() { _, _ = mpi.Probe[int](ctx, world, 1, 2) },
+		func() { _, _ = receive(3).Wait(ctx) },
+		func() { <-receive(4).Done() },
+		func() { _, _, _ = mpi.WaitAny(ctx, []*mpi.Request{receive(5), receive(6)}) },
+		func() { _, _ = mpi.Recv(ctx, reversed, []int{0}, 0, 8) },
+		func() { _, _ = check.Must(second.Ibarrier()).Wait(ctx) },
+		func() { _, _ = check.Must(rma.NewReceiver[int](mesh, 1, 5)).Recv(ctx, nil) },
+		func() { _, _, _ = check.Must(rma.NewInboxFrom[int](mesh, 8, []int{1, 2})).Recv(ctx, nil) },
+		func() {
+			for s := check.Must(rma.NewSender[int](mesh, 2, 9, rma.Depth(1))); ; {
+				_ = s.Send(ctx, []int{0})
+			}
+		},
+		func() { _ = team.Barrier(ctx) },
+		func() { _, _ = check.Must(other.Ibarrier(ctx)).Wait(ctx) },
+		func() { _ = fenced.Fence() },
+		func() { _, _ = exposed.Post([]int{2}), exposed.Wait(ctx) },
+		func() { _, _ = epochs.Recv(ctx, nil) },
+	} {
+		go wait()
+	}
+	return first.Barrier()
+}
+
+// locked has rank 0 hold a lock that rank 1 wants, while it waits for rank 1 in a file.
+func locked(ctx context.Context, world *mpi.Comm) error {
+	window := check.Must(rma.Allocate[int](world, 1))
+	file := check.Must(mpi.OpenFile(world, filepath.Join(os.Getenv("DIR"), "file"), os.O_CREATE|os.O_WRONLY, nil))
+	if world.Rank() == 0 {
+		return errors.Join(window.Lock(ctx, 0), world.Barrier(), file.Close())
+	}
+	return errors.Join(world.Barrier(), window.Lock(ctx, 0), window.Put([]int{1}, 0, 0), window.Unlock(0))
+}
+
+// places matches a place in this file.
+var places = regexp.MustCompile(` at \S*/deadlock_test.go:\d+`)
+
+// reports returns the lines of a job's reports, without their places, in sorted order.
+func reports(r result, pattern string) []string {
+	lines := regexp.MustCompile("(?m)"+pattern).FindAllString(places.ReplaceAllString(r.output, " at HERE"), -1)
+	return slices.Sorted(slices.Values(lines))
+}
+
+const (
+	deadlockLines = `^weft: check: .*|^  ranks? .*`
+	certain       = "weft: check: deadlock: every rank waits, and nothing can end the waits"
+)
+
+func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		ranks int
+		want  []string
+	}{
+		"tangled": {3, []string{}},
+		"locked": {2, []string{}},
+		"left alone": {3, []string{}},
+		"left open": {2, []string{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := run(t, c.ranks, []string{"WEFT_CHECK=on", "DIR=" + t.TempDir()}, program(name)...)
+			r.fails(t)
+			check.Equal(t, r.output, reports(r, deadlockLines), slices.Sorted(slices.Values(append(c.want, certain))))
+		})
+	}
+}
+
+func TestDeadlockIsOnlyReportedInAdvisoryMode(t *testing.T) {
+	t.Parallel()
+	r := run(t, 2, nil, program("advised")...)
+	r.fails(t, "heard: deadlock: every rank waits", "rank 1 waits for rank 0 in mpi.Recv (tag 1) at")
+	var exit interface{ ExitCode() int }
+	check.Equal(t, "the program has ended the job", errors.As(r.err, &exit) && exit.ExitCode() == 3, true)
+}
+
+// patient is a correct program in which ranks wait long, for each thing that can end a wait.
+func patient(ctx context.Context, world *mpi.Comm) error {
+	const long = 1500 * time.Millisecond
+	rank, peer := world.Rank(), 1-world.Rank()
+	receive := func(ctx context.Context) error { return check.Err(mpi.Recv(ctx, world, []int{0}, peer, 0)) }
+	send := func() { check.Must(0, mpi.Send(world, []int{0}, peer, 0)) }
+
+	if rank == 0 { // a rank computes
+		for begun := time.Now(); time.Since(begun) < long; {
+			continue
+		}
+	}
+	check.Must(0, world.Barrier())
+
+	go func() { time.Sleep(long); send() }() // a goroutine sleeps
+	check.Must(0, receive(ctx))
+
+	if rank == 0 { // a context ends
+		limited, cancel := context.WithTimeout(ctx, long)
+		defer cancel()
+		if err := receive(limited); !errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("the receive returns %w", err)
+		}
+	}
+	check.Must(0, world.Barrier())
+
+	if rank == 0 { // a select has a timer
+		request := check.Must(mpi.Irecv(world, []int{0}, peer, 0))
+		select {
+		case <-request.Done():
+		case <-time.After(long):
+		}
+		send()
+		check.Must(request.Wait(ctx))
+	} else {
+		check.Must(0, receive(ctx))
+		send()
+	}
+
+	slow := mpi.NewOp(func(a, b int) int { time.Sleep(long); return a + b }, true) // the program's code runs inside a collective
+	team := check.Must(coll.NewTeam(check.Must(rma.NewMesh(world)), 0, nil))
+	check.Must(check.Must(coll.Ireduce(ctx, team, []int{0}, []int{1}, slow, 0)).Wait(ctx))
+	check.Must(0, mpi.Reduce(world, []int{0}, []int{1}, slow, 0))
+
+	if rank == 0 { // the other rank has returned
+		time.Sleep(long)
+	}
+	return nil
+}
+
+func TestDeadlockLongWaitsOfACorrectProgramAreNotReported(t *testing.T) {
+	t.Parallel()
+	r := run(t, 2, []string{"WEFT_CHECK=on"}, program("patient")...)
+	r.succeeds(t)
+	check.Equal(t, "the reports", reports(r, deadlockLines), nil)
+}
+
+// timed has ranks 0 and 1 wait for each other until a deadline, and rank 2 sleep for as long.
+func timed(ctx context.Context, world *mpi.Comm) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	if world.Rank() == 2 {
+		time.Sleep(15 * time.Second)
+	} else if _, err := mpi.Recv(ctx, world, []int{0}, 1-world.Rank(), 0); !errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the receive returns %w", err)
+	}
+	return nil
+}
+
+func TestDeadlockLongWaitsThatADeadlineEndsGetOneWarning(t *testing.T) {
+	t.Parallel()
+	r := run(t, 3, []string{"WEFT_CHECK=on"}, program("timed")...)
+	r.succeeds(t)
+	check.Equal(t, "the reports", reports(r, deadlockLines), []string{})
+}
+
+// sharedEnds blocks five goroutines on two ends of channels, and one on a request. Rank 1 returns.
+func sharedEnds(ctx context.Context, world *mpi.Comm) error {
+	mesh := check.Must(rma.NewMesh(world))
+	if world.Rank() > 0 {
+		return nil
+	}
+	r, s := check.Must(rma.NewReceiver[int](mesh, 0, 1)), check.Must(rma.NewSender[int](mesh, 0, 2, rma.Depth(1)))
+	check.Must(0, s.Send(ctx, []int{0}))
+	for range 3 {
+		go func() { _, _ = r.Recv(ctx, nil) }()
+	}
+	for range 2 {
+		go func() { _ = s.Send(ctx, []int{0}) }()
+	}
+	request := check.Must(mpi.Irecv(world, []int{0}, 1, 4))
+	go func() {
+		select {
+		case <-request.Done():
+		case <-ctx.Done():
+		}
+	}()
+	time.Sleep(time.Second)
+	return nil
+}
+
+func TestWatchdogListsSharedEndsChannelsOfRequestsAndFinishedRanks(t *testing.T) {
+	t.Parallel()
+	r := run(t, 2, []string{"WEFT_WATCHDOG=200ms"}, program("shared ends")...)
+	r.succeeds(t)
+	r.output = regexp.MustCompile(`waiting [\d.]+m?s`).ReplaceAllString(r.output, "waiting")
+	check.Equal(t, strings.TrimSpace(r.output), slices.Compact(reports(r, `^weft: .*`)), []string{})
+}
