@@ -177,7 +177,7 @@ func patient(ctx context.Context, world *mpi.Comm) error {
 		send()
 	}
 
-	slow := mpi.NewOp(func(a, b int) int { time.Sleep(long); return a + b }, true) // the program's code runs inside a collective
+	slow := mpi.NewOp(func(_, _ []int) { time.Sleep(long) }, true) // the program's code runs inside a collective
 	team := check.Must(coll.NewTeam(check.Must(rma.NewMesh(world)), 0, nil))
 	check.Must(check.Must(coll.Ireduce(ctx, team, []int{0}, []int{1}, slow, 0)).Wait(ctx))
 	check.Must(0, mpi.Reduce(world, []int{0}, []int{1}, slow, 0))
