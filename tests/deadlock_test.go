@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -116,10 +115,40 @@ func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
 		ranks int
 		want  []string
 	}{
-		"tangled": {3, []string{}},
-		"locked": {2, []string{}},
-		"left alone": {3, []string{}},
-		"left open": {2, []string{}},
+		"tangled": {3, []string{
+			"  rank 0 waits for ranks 1-2 in mpi.Comm.Barrier at HERE",
+			"  rank 0 waits for rank 1 in mpi.Ssend (tag 1) at HERE",
+			"  rank 0 waits for rank 1 in mpi.Probe (tag 2) at HERE",
+			"  rank 0 waits for rank 1 in mpi.Request.Wait (for Irecv, tag 3) at HERE",
+			"  rank 0 waits for rank 1 on the channel of mpi.Request.Done (tag 4) at HERE",
+			"  rank 0 waits for rank 1 in mpi.WaitAny (for any of 2 requests) at HERE",
+			"  rank 0 waits for rank 2 in mpi.Recv (tag 8) at HERE",
+			"  rank 0 waits for ranks 1-2 in mpi.Request.Wait (for Comm.Ibarrier) at HERE",
+			"  rank 0 waits for rank 1 in rma.Receiver.Recv (channel 5) at HERE",
+			"  rank 0 waits for any of ranks 1-2 in rma.Inbox.Recv (channel 8) at HERE",
+			"  rank 0 waits for rank 2 in rma.Sender.Send (channel 9) at HERE",
+			"  rank 0 waits for ranks 1-2 in coll.Team.Barrier (team 6) at HERE",
+			"  rank 0 waits in mpi.Request.Wait (for Team.Ibarrier) at HERE",
+			"  rank 0 waits for ranks 1-2 in rma.Window.Fence at HERE",
+			"  rank 0 waits for rank 2 in rma.Window.Wait at HERE",
+			"  rank 0 waits for rank 1 in rma.EpochChannel.Recv at HERE",
+			"  rank 1 waits for rank 2 in mpi.Recv (tag 9) at HERE",
+			"  rank 2 waits for rank 0 in mpi.Recv (tag 9) at HERE",
+			"  rank 0 waits for ranks 1-2 in the background (team 7)",
+		}},
+		"locked": {2, []string{
+			"  rank 0 waits for rank 1 in mpi.File.Close at HERE",
+			"  rank 1 waits for rank 0 in rma.Window.Lock at HERE",
+		}},
+		"left alone": {3, []string{
+			"  rank 0 waits for any of ranks 0-2 in mpi.Recv (tag 7) at HERE",
+			"  ranks 1-2 have returned, and wait for rank 0 to finish",
+		}},
+		"left open": {2, []string{
+			"  rank 0 waits for rank 1 in rma.Window.Fence at HERE",
+			"  rank 1 has returned, and waits for rank 0 to close what is still open",
+			"  rank 1 has returned, and waits for rank 0 to finish",
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -211,7 +240,12 @@ func TestDeadlockLongWaitsThatADeadlineEndsGetOneWarning(t *testing.T) {
 	t.Parallel()
 	r := run(t, 3, []string{"WEFT_CHECK=on"}, program("timed")...)
 	r.succeeds(t)
-	check.Equal(t, "the reports", reports(r, deadlockLines), []string{})
+	check.Equal(t, "the reports", reports(r, deadlockLines), []string{
+		"  rank 0 waits for rank 1 in mpi.Recv (tag 0) at HERE",
+		"  rank 1 waits for rank 0 in mpi.Recv (tag 0) at HERE",
+		"weft: check: possible deadlock: ranks 0-1 have not moved for 10s; " +
+			"a context, a timer or the network could still end the wait of rank 0 in mpi.Recv at HERE",
+	})
 }
 
 // sharedEnds blocks five goroutines on two ends of channels, and one on a request. Rank 1 returns.
@@ -244,5 +278,10 @@ func TestWatchdogListsSharedEndsChannelsOfRequestsAndFinishedRanks(t *testing.T)
 	r := run(t, 2, []string{"WEFT_WATCHDOG=200ms"}, program("shared ends")...)
 	r.succeeds(t)
 	r.output = regexp.MustCompile(`waiting [\d.]+m?s`).ReplaceAllString(r.output, "waiting")
-	check.Equal(t, strings.TrimSpace(r.output), slices.Compact(reports(r, `^weft: .*`)), []string{})
+	check.Equal(t, r.output, slices.Compact(reports(r, `^weft: .*`)), []string{
+		"weft: rank 0: waiting in rma.Receiver.Recv (peer 0, channel 1) at HERE, and 2 more like it",
+		"weft: rank 0: waiting in rma.Sender.Send (peer 0, channel 2) at HERE, and 1 more like it",
+		"weft: rank 0: waiting on the channel of mpi.Request.Done (peer 1, tag 4) at HERE",
+		"weft: rank 1: has returned, and is waiting for the other ranks to finish",
+	})
 }

@@ -56,7 +56,7 @@ func Glance() (v View) {
 			v.Waits[i].include(&s)
 			continue
 		}
-		s.Returned = v.finishing(s.Place)
+		s.Returned = v.finishing(s.Place) || v.Returned && s.Own
 		outer[r.goroutine], v.Waits = len(v.Waits), append(v.Waits, s)
 	}
 	v.Busy = moving()

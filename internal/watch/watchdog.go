@@ -64,7 +64,7 @@ func guard(signals <-chan os.Signal) {
 			seen = nil
 			continue
 		}
-		all := slices.DeleteFunc(Look().Waits, func(s Seen) bool { return s.Own && s.Meeting == nil && s.Kind != "team" })
+		all := slices.DeleteFunc(Look().Waits, func(s Seen) bool { return s.Own && s.Kind != "team" })
 		var due bool
 		if seen, due = age(all, seen, now); due || asked {
 			_, _ = os.Stderr.WriteString(describe(all, now)) // there is nowhere else to say so

@@ -73,6 +73,9 @@ func (w *Window) quiesce(finalizing bool) (allFinalizing bool, err error) {
 	var all []parting
 	mine := parting{w.exposure.isOpen(), w.epoch == fenceBusy, finalizing}
 	if err := w.unlocked(nil, func() (err error) {
+		if watch.On() {
+			defer watch.Begin(context.Background(), w.meeting.Next("Close")).End()
+		}
 		all, err = p2p.Allgather(w.comm, mine)
 		return err
 	}); err != nil {
@@ -147,7 +150,7 @@ func (w *Window) answerPosts() error {
 func (w *Window) free(err error) error {
 	defer close(w.freed)
 	if watch.On() {
-		defer watch.Begin(context.Background(), w.meeting.Next("Close")).End()
+		defer watch.Begin(context.Background(), w.meeting.Next("Free")).End()
 	}
 	if err == nil && w.regions != nil {
 		err = w.regions.close(w.driver)
