@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/race"
 )
 
 // MaxGroup is the most parts that one receive has.
@@ -85,6 +86,9 @@ func (c *conn) begin(ctx context.Context, name string, v verb, blocks bool, part
 	for i, p := range parts {
 		r.pin.Pin(start(p.Buf))
 		e.parts[i] = C.weft_part{buf: start(p.Buf), length: C.size_t(len(p.Buf)), tag: C.int32_t(p.Tag)}
+	}
+	if race.Enabled && v != flushing {
+		e.lend(r, blocks, v == receiving, parts...)
 	}
 	started := C.weft_net_start(c.c, e.port, C.int(v), (*C.char)(unsafe.Pointer(&e.parts)), C.int(len(parts)))
 	clear(e.parts[:len(parts)])

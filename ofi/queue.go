@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/internal/request"
 	"github.com/weft-hpc/weft/internal/transport"
 )
@@ -28,6 +29,7 @@ type queue struct {
 	spares  handle.Spares[*Request] // that blocking calls have finished with
 	probes  []*Request
 	orphans []runtime.Pinner // of lost peers' operations
+	loans   race.Loan        // of all requests
 	events  C.uint64_t
 	parts   [MaxGroup]C.weft_part
 	cookies [C.WEFT_BATCH]C.uint64_t
@@ -82,6 +84,9 @@ func (e *Endpoint) launch(op string, how manner, s *slot, action C.int, buf []by
 			r.pin.Pin(&buf[0])
 		}
 	}
+	if race.Enabled {
+		e.lend(r, how&blocking != 0, action == C.WEFT_RECEIVE || action == C.WEFT_ACCESS && s.task.access.verb == C.WEFT_OP_READ, Part{Buf: buf})
+	}
 	if action >= C.WEFT_RECEIVE || r != nil && !r.finished {
 		e.pace.Polls++
 	}
@@ -89,6 +94,23 @@ func (e *Endpoint) launch(op string, how manner, s *slot, action C.int, buf []by
 		e.pace.Hold()
 	}
 	return r
+}
+
+// lend shows the race detector what an operation does to its buffers. Unless its call blocks, r owns them.
+func (e *Endpoint) lend(r *Request, blocks, writes bool, parts ...Part) {
+	if blocks {
+		touch(parts, writes)
+		return
+	}
+	lent := slices.Clone(parts)
+	r.loan = race.Lend(func() { touch(lent, writes) })
+	e.loans = e.loans.And(r.loan)
+}
+
+func touch(parts []Part, writes bool) {
+	for _, p := range parts {
+		race.Touch(p.Buf, writes)
+	}
 }
 
 func (e *Endpoint) call(action C.int, task *C.weft_task, buf []byte, tries int) C.weft_batch {
@@ -192,6 +214,7 @@ func (e *Endpoint) orphan(pin *runtime.Pinner) {
 
 // freeSlots frees what C was using, once it has closed.
 func (e *Endpoint) freeSlots() {
+	e.loans.Return()
 	for i := range e.orphans {
 		e.orphans[i].Unpin()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/internal/request"
 )
 
@@ -32,6 +33,7 @@ type Request struct {
 
 // state is guarded by the endpoint.
 type state struct {
+	loan     race.Loan // of the buffers, until the program learns the result
 	op       string
 	peer     Peer
 	size     int
@@ -40,6 +42,7 @@ type state struct {
 	netOp    *C.weft_net_op
 	sizes    []int
 	finished bool
+	selected bool  // the program has called Done, and so learns the result as soon as there is one
 	cause    error // why it is being withdrawn
 	status   Status
 	err      error
@@ -75,7 +78,9 @@ func (r *Request) conclude(c *C.weft_request) {
 
 func (r *Request) finish(cause error) {
 	r.finished, r.err = true, fault.Wrap(r.op, int(r.peer), cause)
-	r.pin.Unpin()
+	if r.pin.Unpin(); r.selected {
+		r.loan.Return()
+	}
 	if r.latch.Open() {
 		r.e.pace.Watched--
 	}
@@ -120,6 +125,7 @@ func (r *Request) Test() (status Status, done bool, err error) {
 	if !r.finished {
 		return Status{}, false, nil
 	}
+	r.loan.Return()
 	return r.status, true, r.err
 }
 
@@ -132,6 +138,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if err := r.latch.Wait(ctx, &r.e.mu, (*awaited)(r), r.op, r.size+progress.Network); err != nil {
 		return Status{}, fault.Wrap(r.op, int(r.peer), err)
 	}
+	r.loan.Return()
 	return r.status, r.err
 }
 
@@ -139,6 +146,13 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return progress.Closed
+	}
+	if race.Enabled {
+		r.e.mu.Lock()
+		if r.selected = true; r.finished {
+			r.loan.Return()
+		}
+		r.e.mu.Unlock()
 	}
 	done, _ := r.latch.Done(&r.e.mu, (*awaited)(r))
 	return done

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/combine"
@@ -9,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/race"
 )
 
 // Kind is which collective a call is.
@@ -179,4 +181,28 @@ func (o *operation) resolve() error {
 		o.piece &^= size - 1
 	}
 	return nil
+}
+
+// lend shows the race detector that the operation owns its buffers. It would report the machine's own writes too, so those
+// go to a copy. That belongs in dst at the end.
+func (o *operation) lend(self int) (_ race.Loan, dst []byte) {
+	src, dst := o.Src, o.Dst
+	switch away := self != o.Root; {
+	case o.Kind == Bcast && !away:
+		src, dst = dst, nil
+	case o.Kind == Scatter && away:
+		src = nil
+	case (o.Kind == Reduce || o.Kind == Gather) && away:
+		dst = nil
+	}
+	if layout.Overlap(dst, src) {
+		o.Src = slices.Clone(src)
+	}
+	if dst != nil {
+		o.Dst = slices.Clone(dst)
+	}
+	return race.Lend(func() {
+		race.Touch(src, false)
+		race.Touch(dst, true)
+	}), dst
 }

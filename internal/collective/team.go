@@ -18,6 +18,7 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -40,6 +41,7 @@ type Team struct {
 	direct     bool // it is a direct communicator's, so MPI has to make progress while it waits
 	segment    *Segment
 	meeting    *watch.Meeting // in check mode, unless it is direct
+	loans      race.Loan      // of the operations that Start has begun; guarded by mu
 	ref        handle.Ref
 	news       atomic.Bool // incoming has grown
 	overdue    atomic.Bool // the timer has fired
@@ -242,8 +244,16 @@ func (t *Team) Start(ctx context.Context, name string, call *Call) (*p2p.Request
 	}
 	r, finish := p2p.Driven(name, fault.None, nil)
 	forget := context.AfterFunc(ctx, func() { _ = t.segment.Fail(o.sequence, fault.Ended(ctx)) })
+	var dst []byte
+	if race.Enabled {
+		var loan race.Loan
+		loan, dst = o.lend(t.self)
+		r.Lend(loan)
+		t.loans = t.loans.And(loan)
+	}
 	o.finish = func(cause error) {
 		forget()
+		race.Copy(dst, o.Dst)
 		finish(t.describe(cause))
 	}
 	t.delegate(o)
@@ -265,6 +275,7 @@ func (t *Team) Close() {
 			close(t.work)
 		}
 		t.meeting.Close()
+		t.loans.Return()
 		t.segment.Close(min(t.started, t.settled))
 	})
 }

@@ -17,5 +17,8 @@ func Lend(func()) Loan { return Loan{} }
 // Return does nothing without -race.
 func (Loan) Return() {}
 
+// And does nothing without -race.
+func (Loan) And(Loan) Loan { return Loan{} }
+
 // Copy is copy.
 func Copy(dst, src []byte) { copy(dst, src) }

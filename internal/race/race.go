@@ -43,6 +43,14 @@ func (l Loan) Return() {
 	}
 }
 
+// And returns a loan whose Return is that of both l and other. Any number can so be kept in one.
+func (l Loan) And(other Loan) Loan {
+	return Lend(func() {
+		l.Return()
+		other.Return()
+	})
+}
+
 // Copy is copy that the detector does not see, for an operation that moves data to a buffer that it has on loan. The
 // compiler shows it every copy, even in a function that is marked go:norace.
 func Copy(dst, src []byte) {

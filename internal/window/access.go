@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/race"
 )
 
 // Access starts a, at an offset in elements. Its kind and displacement are filled in here.
@@ -31,10 +32,13 @@ func (w *Window) Access(op string, a libmpi.Access, offset int) error {
 		if w.traits.library {
 			w.hold(t, a.Src, a.Dst, a.Compare)
 		}
-		if err = w.driver.access(a, false); err == nil || !errors.Is(err, errWouldWait) {
-			return err
+		if err = w.driver.access(a, false); err != nil && errors.Is(err, errWouldWait) {
+			err = w.unlocked(t, func() error { return w.driver.access(a, true) })
 		}
-		return w.unlocked(t, func() error { return w.driver.access(a, true) })
+		if race.Enabled && err == nil {
+			w.lend(t, a)
+		}
+		return err
 	})
 }
 
@@ -95,6 +99,9 @@ func (w *Window) Request(op string, a libmpi.Access, offset int) (*p2p.Request, 
 	if err != nil {
 		return nil, err
 	}
+	if race.Enabled && t != nil {
+		r.Lend(w.lend(t, a))
+	}
 	if len(w.requests) == cap(w.requests) {
 		w.requests = slices.DeleteFunc(w.requests, (*p2p.Request).Finished)
 		w.requests = slices.Grow(w.requests, len(w.requests))
@@ -127,6 +134,26 @@ func (w *Window) hold(t *target, bufs ...[]byte) {
 		t.touched = true
 		w.touched = append(w.touched, t)
 	}
+}
+
+// lend shows the race detector that an access to t, which has started, owns its buffers until it is complete.
+func (w *Window) lend(t *target, a libmpi.Access) race.Loan {
+	touch := func(piece libmpi.Access) error {
+		race.Touch(piece.Src, false)
+		race.Touch(piece.Compare, false)
+		race.Touch(piece.Dst, true)
+		return nil
+	}
+	loan := race.Lend(func() {
+		if a.Views == nil {
+			_ = touch(a)
+		} else {
+			_ = eachPiece(&a, touch)
+		}
+	})
+	t.pins.loans = t.pins.loans.And(loan)
+	w.hold(t)
+	return loan
 }
 
 // admit returns the target, if an epoch is open to it.

@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/race"
 )
 
 // perPinner is how many objects a runtime.Pinner holds without allocating, with one to spare.
@@ -11,6 +12,7 @@ const perPinner = 4
 
 // pins keeps any number of buffers in place, and allocates nothing once it has grown.
 type pins struct {
+	loans   race.Loan // of the buffers, whether or not they are pinned
 	pinners []runtime.Pinner
 	count   int
 	last    *byte
@@ -32,5 +34,6 @@ func (p *pins) release() {
 	for i := 0; i*perPinner < p.count; i++ {
 		p.pinners[i].Unpin()
 	}
-	p.count, p.last = 0, nil
+	p.loans.Return()
+	p.count, p.last, p.loans = 0, nil, race.Loan{}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/p2p"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/internal/transport"
 )
 
@@ -261,7 +262,7 @@ func (d *softDriver) answered(p *partner, r *record, payload []byte) bool {
 	if r.verb == offered {
 		p.Take(d.rendezvousFor(p, f.ticket), int(r.detail), f.dst)
 	} else {
-		copy(f.dst, payload)
+		race.Copy(f.dst, payload)
 		f.ticket.finish(nil)
 	}
 	return true
