@@ -4,6 +4,7 @@
 //	mpirun -n 4 weft ring
 //	mpirun -n 2 weft bench
 //	weft doctor
+//	weft report DIR
 //	weft version
 package main
 
@@ -38,6 +39,7 @@ var subcommands = []struct {
 	{"threadtest", "[-epoch | -transport mpi|ofi|portals] INTS ITERS THREADS", "Stream ITERS checked messages of INTS ints between THREADS pairs of goroutines.", threadtestFlags},
 	{"ring", "[-max BYTES] [-passes N]", "Pass checked messages of every size round a ring of connections, on each of libfabric's devices.", ringFlags},
 	{"doctor", "[-json]", "Say what Weft finds on this host and what it would choose, and try it: on two ranks, or under a launcher on that job's ranks.", doctorFlags},
+	{"report", "[-o DIR] [-from TIME] DIR", "Show where the time went in a job that ran with WEFT_TRACE=DIR, and write a page and a timeline for Perfetto.", reportFlags},
 	{"bench", "[FLAG...]", "Measure latency, bandwidth and message rate between two ranks.", benchFlags},
 	{"version", "", "Print the version of Weft, and of the Go that built it.", versionFlags},
 }

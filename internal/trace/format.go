@@ -76,24 +76,24 @@ type Kind byte
 
 // The kinds. A record is its kind, the time since the record before it, and the numbers given here.
 const (
-	newSite        Kind = iota + 1 // line, and three lengths; then the call, the function and the file
-	newGoroutine                   // a number for the goroutine of the records that follow
-	Entered                        // site
-	Left                           // how many calls have been entered since this one
-	LeftCollective                 // the same, context, number, bytes, ranks
-	Send                           // context, peer, tag, bytes
-	Unsend                         // the same; takes back a send that has failed
-	Receive                        // the same
-	Put                            // peer, bytes
-	Get                            // peer, bytes
-	AwaitSend // as Send
-	AwaitCollective // context, number
+	newSite         Kind = iota + 1 // line, and three lengths; then the call, the function and the file
+	newGoroutine                    // a number for the goroutine of the records that follow
+	Entered                         // site
+	Left                            // how many calls have been entered since this one
+	LeftCollective                  // the same, context, number, bytes, ranks
+	Send                            // context, peer, tag, bytes
+	Unsend                          // the same; takes back a send that has failed
+	Receive                         // the same
+	Put                             // peer, bytes
+	Get                             // peer, bytes
+	AwaitSend                       // as Send
+	AwaitCollective                 // context, number
 )
 
 // numbers says how many follow the time in each kind of record.
 var numbers = [...]int{
-newSite: 4, newGoroutine: 1, Entered: 1, Left: 1, LeftCollective: 5, Send: 4, Unsend: 4, Receive: 4, Put: 2, Get: 2,
-AwaitSend: 4, AwaitCollective: 2,
+	newSite: 4, newGoroutine: 1, Entered: 1, Left: 1, LeftCollective: 5, Send: 4, Unsend: 4, Receive: 4, Put: 2, Get: 2,
+	AwaitSend: 4, AwaitCollective: 2,
 }
 
 const (

@@ -69,4 +69,6 @@ func (g *Group) World(rank int) int {
 func (g *Group) Size() int { return len(g.members) }
 
 // Next returns the group's next collective.
-func (g *Group) Next(bytes int) Collective { return Collective{g.Context, g.count.Add(1), bytes, g.Size()} }
+func (g *Group) Next(bytes int) Collective {
+	return Collective{g.Context, g.count.Add(1), bytes, g.Size()}
+}

@@ -118,7 +118,7 @@ type Event struct {
 	Tag       int64
 	Bytes     int64
 	Number    uint64 // of a collective
-Ranks int // that take part in it
+	Ranks     int    // that take part in it
 }
 
 // Reader reads a file's events in the order of their times. It holds one block.

@@ -173,7 +173,9 @@ func Received(m Message) { m.record(Receive) }
 func AwaitingSend(m Message) { m.record(AwaitSend) }
 
 // AwaitingCollective is AwaitingSend for a collective.
-func AwaitingCollective(context int64, number uint64) { record(0, AwaitCollective, context, int64(number)) }
+func AwaitingCollective(context int64, number uint64) {
+	record(0, AwaitCollective, context, int64(number))
+}
 
 // Accessed records the bytes that an access to a window, or a collective, writes to a rank of the world, and reads from it.
 func Accessed(peer, written, read int) {

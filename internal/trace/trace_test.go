@@ -41,8 +41,8 @@ func TestEveryKindOfEventIsReadBack(t *testing.T) {
 	check.Is(t, Sending(m, func() error { return os.ErrClosed }), os.ErrClosed)
 	check.Go(t, 1, func(int) error { Received(m); return nil })()
 	Accessed(2, 8, 16)
-AwaitingSend(m)
-AwaitingCollective(4, 3)
+	AwaitingSend(m)
+	AwaitingCollective(4, 3)
 	outer.LeaveCollective(Collective{4, 5, 6, 7})
 	check.Equal(t, "in use", InUse(w.file.Name()), true)
 	check.OK(t, Stop(Sync{}))
@@ -68,8 +68,8 @@ AwaitingCollective(4, 3)
 	check.Equal(t, "events", events, []Event{
 		{Kind: Entered, Call: 1}, {Kind: Entered, Call: 2, Site: 1}, message(Send), message(Unsend), {Kind: Left, Call: 2},
 		message(Receive), {Kind: Put, Peer: 2, Bytes: 8}, {Kind: Get, Peer: 2, Bytes: 16},
-message(AwaitSend), {Kind: AwaitCollective, Context: 4, Number: 3},
-{Kind: LeftCollective, Call: 1, Context: 4, Number: 5, Bytes: 6, Ranks: 7},
+		message(AwaitSend), {Kind: AwaitCollective, Context: 4, Number: 3},
+		{Kind: LeftCollective, Call: 1, Context: 4, Number: 5, Bytes: 6, Ranks: 7},
 	})
 }
 
