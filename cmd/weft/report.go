@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/report"
+	analysis "github.com/weft-hpc/weft/internal/report"
 )
 
 func reportFlags(flags *flag.FlagSet) func([]string) (job, error) {
@@ -32,7 +32,7 @@ func reportFlags(flags *flag.FlagSet) func([]string) (job, error) {
 }
 
 func writeReport(dir, out string, from time.Duration) error {
-	r, err := report.Read(dir, from)
+	r, err := analysis.Read(dir, from)
 	if err != nil {
 		return err
 	}

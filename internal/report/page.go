@@ -68,11 +68,11 @@ func (r *Report) Page(to io.Writer) error {
 	err = page.Execute(w, map[string]any{
 		"Dir": r.dir, "Date": time.Unix(0, r.start).UTC().Format("2 January 2006, 15:04 MST"), "Notes": r.notes, "Summary": r.summary(),
 		"Sites": r.siteTable(), "Ranks": r.rankTable(), "Culprits": r.culpritTable(), "Pairs": r.pairTable(),
-		"ByRank": r.columns(220, (*rank).computing, func(k *rank) []part {
+		"ByRank": r.columns(220, "that computed longest", (*rank).computing, func(k *rank) []part {
 			waited := min(k.waited, k.inside)
 			return []part{{"computing", computingFill, k.computing()}, {"waiting", waitingFill, waited}, {"other communication", movingFill, k.inside - waited}}
 		}),
-		"Caused": r.columns(120, func(k *rank) int64 { return k.caused }, func(k *rank) []part {
+		"Caused": r.columns(120, "that others waited for longest", func(k *rank) int64 { return k.caused }, func(k *rank) []part {
 			return []part{{"others waited for", waitingFill, k.caused}}
 		}),
 		"OverTime": r.overTime(), "Matrix": r.matrix(),
@@ -123,7 +123,7 @@ type part struct {
 }
 
 // columns plots a stack of times for each rank. Of the ranks that share a column, it shows the one with the greatest figure.
-func (r *Report) columns(height float64, figure func(*rank) int64, parts func(*rank) []part) *plot {
+func (r *Report) columns(height float64, which string, figure func(*rank) int64, parts func(*rank) []part) *plot {
 	each, places := r.groups(plotWidth / 4)
 	shown, most := make([]*rank, places), int64(1)
 	for _, k := range r.ranks {
@@ -143,7 +143,7 @@ func (r *Report) columns(height float64, figure func(*rank) int64, parts func(*r
 	p := &plot{Width: plotWidth, Height: height, XTitle: "rank", X: r.rankTicks(width/float64(each), 40)}
 	p.Y = timeTicks(most, height/36, func(f float64) float64 { return height * (1 - f) })
 	if each > 1 {
-		p.XTitle = fmt.Sprintf("rank (a column shows the one of %d with the most of the lowest colour)", each)
+		p.XTitle = fmt.Sprintf("rank (of each %d, the one %s)", each, which)
 	}
 	for i, k := range shown {
 		if k == nil {

@@ -59,7 +59,7 @@ func (r *Report) ranksBy(figure func(*rank) int64) []*rank {
 }
 
 func (r *Report) siteTable() table {
-	t := table{Head: []string{"time", "share", "waiting", "calls", "sent", "most on one rank", "call"}}
+	t := table{Head: []string{"time", "share", "waiting", "calls", "sent", "most", "call"}}
 	sites := slices.DeleteFunc(slices.Collect(maps.Values(r.sites)), func(s *site) bool { return s.calls == 0 })
 	slices.SortFunc(sites, func(a, b *site) int { return cmp.Or(cmp.Compare(b.time, a.time), cmp.Compare(a.name(), b.name())) })
 	var total int64
@@ -70,7 +70,7 @@ func (r *Report) siteTable() table {
 		t.Rows = append(t.Rows, row{
 			Cells: []string{
 				duration(s.time), percent(s.time, total), duration(s.waited), fmt.Sprint(s.calls), size(s.bytes),
-				fmt.Sprintf("%s on %d", duration(s.most.time), s.most.rank.number), s.name(),
+				fmt.Sprintf("%s on rank %d", duration(s.most.time), s.most.rank.number), s.name(),
 			},
 			Hint: fmt.Sprintf("%s, %s:%d", s.Function, s.File, s.Line), Whole: 100 * ratio(s.time, sites[0].time), First: 100 * ratio(s.waited, s.time),
 		})
