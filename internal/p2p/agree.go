@@ -3,6 +3,7 @@ package p2p
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/audit"
@@ -206,7 +207,8 @@ func (r Reducer) name() string {
 	case checks.oneProgram && r.code != 0:
 		name, known := functionNames[r.code]
 		if !known {
-			name = runtime.FuncForPC(r.code).Name()
+			file, line := runtime.FuncForPC(r.code).FileLine(r.code) // unlike its name, that is the same wherever it has been inlined
+			name = fmt.Sprintf("the function at %s:%d", file, line)
 			functionNames[r.code] = name
 		}
 		return name
