@@ -67,6 +67,20 @@ func crowdedDirectRows(mpich bool) []row {
 		faster("all-reduce, 8 B, against (d)", baseline("collective", "SECONDS Allreduce 8"), weft("Allreduce", 8, 1), target))
 }
 
+// checkRows compare check mode with the same program outside it, for short messages.
+func checkRows(prefix, direct string) (rows []row) {
+	for _, p := range plainPatterns[0].patterns {
+		timed := func(mode string) timer {
+			return func(r *round) float64 {
+				r.setting = setting{env: "WEFT_DIRECT=" + direct + " WEFT_CHECK=" + mode}
+				return weft(p.name, 8, 1)(r)
+			}
+		}
+		rows = append(rows, slower(p.label, timed("off"), timed("on"), atMost(3)))
+	}
+	return under(setting{}, prefix, rows...)
+}
+
 func geometricMean(rows []row, target float64) row {
 	return row{"geometric mean", rows[0].unit, func(r *round) sample {
 		product := 1.0

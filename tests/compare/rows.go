@@ -227,6 +227,7 @@ func rows(mpich bool) []row {
 	}
 	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("C with threads: ", "", 0, 0),
 		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich), valueRows(mpich), meshnetRows("none"), meshnetRows("core"),
+		checkRows("Check mode: ", "off"), checkRows("Check mode, direct: ", "on"),
 		ucxRows(), mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
