@@ -12,12 +12,12 @@ import (
 // The whole suite also runs with WEFT_DIRECT=on. These are the tests of what only that mode has.
 
 // onOneHost runs body on a direct communicator of two ranks that share a host, even if the job alternates between two.
-func onOneHost(t *testing.T, body func(*testing.T, *mpi.Comm)) {
+func onOneHost(t *testing.T, body func(*testing.T, *mpi.Comm), env ...string) {
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		if pair := check.Must(world.Split(-(world.Rank() % 2), 0)); pair != nil {
 			body(t, pair)
 		}
-	}, mpitest.Env("WEFT_DIRECT=on"))
+	}, mpitest.Env("WEFT_DIRECT=on"), mpitest.Env(env...))
 }
 
 // throughMPI returns a communicator for the handle of c, which is not direct.
@@ -83,7 +83,7 @@ func TestDirectBroadcastIsNoBarrier(t *testing.T) {
 		}
 		check.OK(t, check.Err(mpi.Recv(t.Context(), pair, []int{}, 0, 0)), mpi.Bcast(pair, buf, 0))
 		check.Equal(t, "broadcast", buf[0], 7)
-	})
+	}, "WEFT_CHECK=off") // which makes it one
 }
 
 func TestDirectCollectivesOnOneHostHoldNoThread(t *testing.T) {
