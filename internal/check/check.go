@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/weft-hpc/weft/internal/race"
 )
 
 // OK fails the test at once if any of errs is not nil.
@@ -116,7 +118,7 @@ func CPU() time.Duration {
 // NoAllocs checks that f does not allocate in the steady state. It calls f a fixed number of times.
 func NoAllocs(t testing.TB, what string, f func()) {
 	t.Helper()
-	if n := testing.AllocsPerRun(500, f); n != 0 {
+	if n := testing.AllocsPerRun(500, f); n != 0 && !race.Enabled { // which starts a goroutine for each buffer on loan
 		t.Errorf("%s makes %v allocations, want 0", what, n)
 	}
 }

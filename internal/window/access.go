@@ -35,7 +35,8 @@ func (w *Window) Access(op string, a libmpi.Access, offset int) error {
 		if err = w.driver.access(a, false); err != nil && errors.Is(err, errWouldWait) {
 			err = w.unlocked(t, func() error { return w.driver.access(a, true) })
 		}
-		if race.Enabled && err == nil {
+		if race.Enabled && err == nil && t.pins.lent < maxLent {
+			t.pins.lent++
 			w.lend(t, a)
 		}
 		return err

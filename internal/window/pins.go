@@ -10,9 +10,14 @@ import (
 // perPinner is how many objects a runtime.Pinner holds without allocating, with one to spare.
 const perPinner = 4
 
+// maxLent is how many accesses without a request are shown to the race detector, for each target between two completions.
+// Each costs it as much as a goroutine does.
+const maxLent = 256
+
 // pins keeps any number of buffers in place, and allocates nothing once it has grown.
 type pins struct {
 	loans   race.Loan // of the buffers, whether or not they are pinned
+	lent    int
 	pinners []runtime.Pinner
 	count   int
 	last    *byte
@@ -35,5 +40,5 @@ func (p *pins) release() {
 		p.pinners[i].Unpin()
 	}
 	p.loans.Return()
-	p.count, p.last, p.loans = 0, nil, race.Loan{}
+	p.count, p.last, p.loans, p.lent = 0, nil, race.Loan{}, 0
 }
