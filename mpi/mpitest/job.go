@@ -2,11 +2,8 @@ package mpitest
 
 import (
 	"context"
-	"flag"
 	"fmt"
-	"io"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -29,74 +26,23 @@ func runJob(t *testing.T, call string, ranks int, s settings) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), s.timeout+slack)
 	defer cancel()
-	cmd, err := mpirun.Command(ctx, "", ranks, append([]string{self}, rankFlags(t)...)...)
+	cmd, err := mpirun.Command(ctx, "", ranks, append([]string{self}, rankFlags(t.Name())...)...)
 	if err != nil {
 		t.Fatalf("mpitest: %v", err)
 	}
 	dir := t.TempDir()
 	cmd.Env = append(cmd.Env, s.env...)
 	cmd.Env = append(cmd.Env, dirVariable+"="+dir, callVariable+"="+call, timeoutVariable+"="+s.timeout.String())
+	cmd.Env = append(cmd.Env, profileVariable+"="+strings.Join(wantedProfiles(), " "))
+	if s.check {
+		cmd.Env = append(cmd.Env, "WEFT_CHECK=on")
+	}
 	output, err := cmd.CombinedOutput()
-
-	count := map[string]int{}
-	for rank := range ranks {
-		// A rank that was killed, or never started, has left no verdict and maybe no log.
-		verdict, _ := os.ReadFile(rankFile(dir, rank, "verdict"))
-		count[string(verdict)]++
-		switch text := tidy(readLog(rankFile(dir, rank, "log"))); string(verdict) {
-		case passed, skipped:
-			if text != "" {
-				t.Logf("rank %d %s:\n%s", rank, verdict, text)
-			}
-		case failed, hung:
-			t.Errorf("rank %d %s:\n%s", rank, verdict, text)
-		default:
-			t.Errorf("rank %d did not finish\n%s", rank, text)
-		}
-	}
-	switch {
-	case count[failed]+count[hung] > 0: // the launcher would only say that the job was aborted
-	case err != nil || count[""] > 0:
-		t.Errorf("%v: %v\n%s", cmd, err, tidy(string(output)))
-	case count[skipped] == ranks:
-		t.Skip("every rank skipped")
-	}
-}
-
-// rankFlags makes a test binary run only t, with the flags that the user gave where they still apply.
-func rankFlags(t *testing.T) []string {
-	levels := strings.Split(t.Name(), "/")
-	for i, name := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
-	}
-	flags := []string{"-test.run=" + strings.Join(levels, "/"), "-test.v=true"}
-	flag.Visit(func(f *flag.Flag) {
-		if !strings.HasPrefix(f.Name, "test.") || f.Name == "test.short" || f.Name == "test.gocoverdir" {
-			flags = append(flags, fmt.Sprintf("-%s=%s", f.Name, f.Value))
-		}
-	})
-	return flags
-}
-
-// readLog returns a rank's output, without the middle if a library has printed in an endless loop.
-func readLog(path string) string {
-	const half = 4 << 20
-	f, err := os.Open(path)
 	if err != nil {
-		return ""
+		err = fmt.Errorf("%v: %w", cmd, err)
 	}
-	defer func() { _ = f.Close() }() // it was only read
-	// What can be read is all there is to report.
-	size, _ := f.Seek(0, io.SeekEnd)
-	head, _ := io.ReadAll(io.NewSectionReader(f, 0, half))
-	tail, _ := io.ReadAll(io.NewSectionReader(f, max(half, size-half), half))
-	if size > 2*half {
-		head = fmt.Appendf(head, "\n[%d bytes left out]\n", size-2*half)
+	if err := collectProfiles(dir, call, ranks); err != nil {
+		defer t.Errorf("mpitest: the ranks' profiles are lost: %v", err) // after the ranks' own failures
 	}
-	return string(head) + string(tail)
+	report(t, dir, ranks, s.check, err, string(output))
 }
-
-// framing matches the lines with which package testing reports on a run that went as planned.
-var framing = regexp.MustCompile(`(?m)^\s*(=== (RUN|NAME|PAUSE|CONT) .*|--- (PASS|SKIP): .*|PASS|coverage: .*)\n`)
-
-func tidy(output string) string { return strings.TrimRight(framing.ReplaceAllString(output, ""), "\n") }

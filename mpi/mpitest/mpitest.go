@@ -11,12 +11,16 @@
 //
 // The launcher is the command in WEFT_MPIRUN, which may carry arguments, or else mpirun or mpiexec. It is
 // allowed to run as root, and to start more ranks than there are cores. The ranks must share the test's
-// temporary directory.
+// temporary directory; see [TempDir].
 package mpitest
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -30,6 +34,7 @@ type Option func(*settings)
 type settings struct {
 	timeout time.Duration
 	env     []string
+	check   bool
 }
 
 // Timeout sets how long the body may run before it counts as hung. The default is one minute. The limit
@@ -41,11 +46,16 @@ func Env(variables ...string) Option {
 	return func(s *settings) { s.env = append(s.env, variables...) }
 }
 
+// Check runs the job in check mode, as WEFT_CHECK=on does. A call that makes a mistake then returns an error, a deadlock
+// ends the job, and every other finding fails the test, even a warning. Without this option findings are only logged.
+func Check() Option { return func(s *settings) { s.check = true } }
+
 // What the test tells its ranks, through the environment.
 const (
 	dirVariable     = "WEFT_MPITEST_DIR"
 	callVariable    = "WEFT_MPITEST_CALL"
 	timeoutVariable = "WEFT_MPITEST_TIMEOUT"
+	profileVariable = "WEFT_MPITEST_PROFILES"
 )
 
 // What a rank leaves in its verdict file. It leaves none if it is killed.
@@ -56,32 +66,59 @@ const (
 	hung    = "hung"
 )
 
-var calls struct {
-	sync.Mutex
-	made map[*testing.T]int
+// A counter numbers the calls that each test makes of one function.
+type counter struct {
+	mu   sync.Mutex
+	made map[testing.TB]int
 }
 
-// nextCall names this call of Run, in the same way in the test and in its ranks.
-func nextCall(t *testing.T) string {
-	calls.Lock()
-	defer calls.Unlock()
-	if calls.made == nil {
-		calls.made = map[*testing.T]int{}
+var runs, tempDirs counter
+
+// next names a call, in the same way in the test and in all its ranks.
+func (c *counter) next(t testing.TB) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.made == nil {
+		c.made = map[testing.TB]int{}
 	}
-	calls.made[t]++
-	return t.Name() + "#" + strconv.Itoa(calls.made[t])
+	c.made[t]++
+	return t.Name() + "#" + strconv.Itoa(c.made[t])
+}
+
+// TempDir returns a new, empty directory that all ranks share, whereas t.TempDir gives each rank its own. It does not
+// communicate: ranks get the same directory from their first call in a test or subtest, another from their second, and so
+// on. The directory is removed when the test that called [Run] ends.
+//
+// In the process that starts the job, TempDir is t.TempDir.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	call, isRank := os.LookupEnv(callVariable)
+	if !isRank {
+		return t.TempDir()
+	}
+	name := withoutRank(call[:strings.LastIndex(call, "#")], tempDirs.next(t))
+	sum := sha256.Sum256([]byte(name)) // a name may be too long for a file
+	dir := filepath.Join(os.Getenv(dirVariable), hex.EncodeToString(sum[:8]))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		t.Fatalf("mpitest: %v", err)
+	}
+	return dir
 }
 
 // Run runs body on each rank of a new job, and returns when the job has ended.
 //
-// A failure on any rank fails t, with the output of each rank under its number. If the job hangs, that
-// output holds every rank's goroutine stacks. If all ranks skip, so does t.
+// A failure on any rank fails t, with the output of each rank under its number, and the failure first. The job may then
+// go on to report more. It is ended once all ranks have only waited for a second, or have printed nothing for five, or a
+// second after the failed rank's body has ended. If the job hangs without a failure, the output holds every rank's
+// goroutine stacks. If all ranks skip, so does t. What check mode finds is logged; see [Check].
+//
+// The flags -run and -skip select among the subtests of body as if they were those of t.
 //
 // Each rank is the test binary, running only this test. So the code before Run runs again on every rank,
 // and what body does to variables stays in its rank.
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...Option) {
 	t.Helper()
-	call := nextCall(t)
+	call := runs.next(t)
 	if wanted, isRank := os.LookupEnv(callVariable); isRank {
 		if call == wanted {
 			runRank(t, body)
