@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/mpirun"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 // slack is the time that a job has for starting and ending, beyond its timeout.
@@ -31,12 +33,12 @@ func runJob(t *testing.T, call string, ranks int, s settings) {
 		t.Fatalf("mpitest: %v", err)
 	}
 	dir := t.TempDir()
-	cmd.Env = append(cmd.Env, s.env...)
-	cmd.Env = append(cmd.Env, dirVariable+"="+dir, callVariable+"="+call, timeoutVariable+"="+s.timeout.String())
-	cmd.Env = append(cmd.Env, profileVariable+"="+strings.Join(wantedProfiles(), " "))
-	if s.check {
+	if s.check && !setting.CheckMode.IsSet() {
 		cmd.Env = append(cmd.Env, "WEFT_CHECK=on")
 	}
+	cmd.Env = slices.Concat(cmd.Env, s.env, tempDirVariables())
+	cmd.Env = append(cmd.Env, dirVariable+"="+dir, callVariable+"="+call, timeoutVariable+"="+s.timeout.String())
+	cmd.Env = append(cmd.Env, profileVariable+"="+strings.Join(wantedProfiles(), " "))
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%v: %w", cmd, err)

@@ -15,12 +15,8 @@
 package mpitest
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -48,6 +44,7 @@ func Env(variables ...string) Option {
 
 // Check runs the job in check mode, as WEFT_CHECK=on does. A call that makes a mistake then returns an error, a deadlock
 // ends the job, and every other finding fails the test, even a warning. Without this option findings are only logged.
+// WEFT_CHECK=off turns check mode off in either case.
 func Check() Option { return func(s *settings) { s.check = true } }
 
 // What the test tells its ranks, through the environment.
@@ -72,7 +69,7 @@ type counter struct {
 	made map[testing.TB]int
 }
 
-var runs, tempDirs counter
+var runs counter
 
 // next names a call, in the same way in the test and in all its ranks.
 func (c *counter) next(t testing.TB) string {
@@ -85,32 +82,12 @@ func (c *counter) next(t testing.TB) string {
 	return t.Name() + "#" + strconv.Itoa(c.made[t])
 }
 
-// TempDir returns a new, empty directory that all ranks share, whereas t.TempDir gives each rank its own. It does not
-// communicate: ranks get the same directory from their first call in a test or subtest, another from their second, and so
-// on. The directory is removed when the test that called [Run] ends.
-//
-// In the process that starts the job, TempDir is t.TempDir.
-func TempDir(t testing.TB) string {
-	t.Helper()
-	call, isRank := os.LookupEnv(callVariable)
-	if !isRank {
-		return t.TempDir()
-	}
-	name := withoutRank(call[:strings.LastIndex(call, "#")], tempDirs.next(t))
-	sum := sha256.Sum256([]byte(name)) // a name may be too long for a file
-	dir := filepath.Join(os.Getenv(dirVariable), hex.EncodeToString(sum[:8]))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		t.Fatalf("mpitest: %v", err)
-	}
-	return dir
-}
-
 // Run runs body on each rank of a new job, and returns when the job has ended.
 //
-// A failure on any rank fails t, with the output of each rank under its number, and the failure first. The job may then
-// go on to report more. It is ended once all ranks have only waited for a second, or have printed nothing for five, or a
-// second after the failed rank's body has ended. If the job hangs without a failure, the output holds every rank's
-// goroutine stacks. If all ranks skip, so does t. What check mode finds is logged; see [Check].
+// A failure on any rank, in any subtest, fails t and ends the job. The rank may first report more, until it has been silent
+// for a second, and for five seconds at most. The output of each rank comes under its number, with the failure first. If the
+// job hangs without a failure, the output holds every rank's goroutine stacks. If all ranks skip, so does t. What check
+// mode finds is logged; see [Check].
 //
 // The flags -run and -skip select among the subtests of body as if they were those of t.
 //

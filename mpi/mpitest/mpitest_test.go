@@ -6,13 +6,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
-	"github.com/weft-hpc/weft/internal/finding"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
@@ -72,35 +72,50 @@ func barrierAfterFatal(t *testing.T, world *mpi.Comm) {
 	check.OK(t, world.Barrier())
 }
 
-func panicBeforeBarrier(t *testing.T, world *mpi.Comm) {
+func fatalBeforeDeferredBarrier(t *testing.T, world *mpi.Comm) {
 	t.Run("case", func(t *testing.T) {
 		defer func() { _ = world.Barrier() }()
-		onRank1(func(*testing.T) { panic("boom") })(t, world)
+		onRank1(func(t *testing.T) { t.Fatal("the sum is off") })(t, world)
 	})
 }
 
-// slowFailures has the rank that fails first wait for one that is still at work, and then both work in Weft.
-func slowFailures(t *testing.T, world *mpi.Comm) {
+func twoFailures(t *testing.T, world *mpi.Comm) {
 	if world.Rank() == 1 {
-		t.Error("the first")
-	} else {
-		time.Sleep(1500 * time.Millisecond)
+		t.Run("a", func(t *testing.T) { t.Error("the first") })
+		time.Sleep(300 * time.Millisecond)
 	}
 	check.OK(t, world.Barrier())
-	more := []bool{true}
-	for start := time.Now(); more[0]; {
-		more[0] = time.Since(start) < 1500*time.Millisecond
-		check.OK(t, mpi.Bcast(world, more, 0))
-		check.OK(t, world.Barrier())
-	}
-	t.Error("the second")
+	t.Run("b", func(t *testing.T) { t.Error("the second") })
 }
 
-func found(*testing.T, *mpi.Comm) { finding.Report("a mistake") }
+func failAndChatter(t *testing.T) {
+	t.Error("the sum is off")
+	for range time.Tick(100 * time.Millisecond) {
+		t.Log("trying again")
+	}
+}
 
-func foundThenHung(t *testing.T, world *mpi.Comm) {
-	found(t, world)
-	waitForever(t, world)
+// wrongType receives a float64 as an int, twice, which MPI lets pass.
+func wrongType(t *testing.T, world *mpi.Comm) {
+	for range 2 {
+		if world.Rank() == 0 {
+			check.OK(t, mpi.Send(world, []float64{1}, 1, 0))
+		} else if _, err := mpi.Recv(t.Context(), world, []int{0}, 0, 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// unreceived makes a mistake that no call can return.
+func unreceived(t *testing.T, world *mpi.Comm) {
+	if world.Rank() == 0 {
+		check.OK(t, mpi.Send(world, []int{1}, 1, 7))
+	}
+}
+
+func wrongTypeThenHung(t *testing.T, world *mpi.Comm) {
+	wrongType(t, world)
+	time.Sleep(time.Hour)
 }
 
 var (
@@ -108,36 +123,45 @@ var (
 	strict = []mpitest.Option{mpitest.Check()}
 )
 
+const (
+	ended = "mpitest ended the job"
+	found = "check mode found"
+	stack = "testing.tRunner("
+)
+
 var outcomes = []struct {
 	name   string
 	body   func(*testing.T, *mpi.Comm)
 	opts   []mpitest.Option
+	mode   string // the user's WEFT_CHECK
+	slow   bool
 	passes bool
-	want   []string // in this order
-	stacks int      // how many times waitForever shows
+	want   []string // in this order; findings and stacks must not show unless they are listed
 }{
-	{"fatal", onRank1(func(t *testing.T) { t.Fatal("the sum is off") }), nil, false, []string{"rank 1 failed", "mpitest_test.go", "the sum is off"}, 0},
-	{"subtest", barrierAfterFatal, nil, false, []string{"rank 1 failed", "/subtest/case:", "the sum is off", "every rank was waiting", "rank 0 was stopped", "bystander"}, 0},
-	{"nested", onRank1(nested((*testing.T).FailNow)), nil, false, []string{"rank 1 failed", "/nested/outer/inner", "every rank was waiting"}, 0},
-	{"error", onRank1(func(t *testing.T) { t.Error("the sum is off") }), nil, false, []string{"rank 1 failed", "the sum is off", "every rank was waiting"}, 0},
-	{"errors", slowFailures, nil, false, []string{"rank 1 failed", "the first", "rank 0 failed", "the second"}, 0},
-	{"asleep", onRank1(func(t *testing.T) { t.Error("the sum is off"); time.Sleep(time.Hour) }), nil, false, []string{"the sum is off", "printed anything for 5s"}, 0},
-	{"panic", onRank1(nested(func(*testing.T) { panic("boom") })), nil, false, []string{"rank 1 did not finish", "panic: boom"}, 0},
-	{"deferred", panicBeforeBarrier, nil, false, []string{"rank 1 failed", "a panic is held up", "panicBeforeBarrier"}, 0},
-	{"exit", onRank1(func(*testing.T) { os.Exit(3) }), nil, false, []string{"rank 1 did not finish", "exit status"}, 0},
-	{"hang", foundThenHung, short, false, []string{"a mistake", "rank 0 hung", "still running after 1s", "rank 1 hung"}, 2},
-	{"skip", func(t *testing.T, _ *mpi.Comm) { t.Skip("not today") }, nil, true, []string{"not today", "every rank skipped"}, 0},
-	{"log", func(t *testing.T, _ *mpi.Comm) { t.Log("noted") }, nil, true, []string{"rank 0 passed", "noted", "rank 1 passed"}, 0},
-	{"advice", found, nil, true, []string{"check mode found", "a mistake"}, 0},
-	{"strict", found, strict, false, []string{"check mode found", "a mistake"}, 0},
+	{name: "fatal", body: onRank1(func(t *testing.T) { t.Fatal("the sum is off") }), want: []string{"rank 1 failed", "mpitest_test.go", "the sum is off"}},
+	{name: "subtest", body: barrierAfterFatal, want: []string{"rank 1 failed", "/subtest/case:", "the sum is off", ended, "rank 0 was stopped", "bystander"}},
+	{name: "nested", body: onRank1(nested((*testing.T).FailNow)), want: []string{"rank 1 failed", "/nested/outer/inner", ended}},
+	{name: "deferred", body: fatalBeforeDeferredBarrier, want: []string{"rank 1 failed", "the sum is off", ended}},
+	{name: "errors", body: twoFailures, want: []string{"rank 1 failed", "the first", "the second", "rank 0 failed", "the second"}},
+	{name: "chatter", body: onRank1(failAndChatter), slow: true, want: []string{"the sum is off", "trying again", ended}},
+	{name: "panic", body: onRank1(nested(func(*testing.T) { panic("boom") })), want: []string{"rank 1 ", "panic: boom", stack}},
+	{name: "exit", body: onRank1(func(*testing.T) { os.Exit(3) }), want: []string{"rank 1 did not finish", "exit status"}},
+	{name: "hang", body: wrongTypeThenHung, opts: short, want: []string{found, "rank 0 hung", "still running after 1s", stack, "rank 1 hung", stack}},
+	{name: "skip", body: func(t *testing.T, _ *mpi.Comm) { t.Skip("not today") }, passes: true, want: []string{"not today", "every rank skipped"}},
+	{name: "log", body: func(t *testing.T, _ *mpi.Comm) { t.Log("noted") }, opts: strict, passes: true, want: []string{"rank 0 passed", "noted", "rank 1 passed"}},
+	{name: "advice", body: wrongType, passes: true, want: []string{found, "float64", "mpitest_test.go"}},
+	{name: "strict", body: wrongType, opts: strict, want: []string{"rank 1 failed", "float64", "mpitest_test.go"}},
+	{name: "warning", body: unreceived, opts: strict, want: []string{found, "never received"}},
+	{name: "off", body: wrongType, mode: "off", passes: true},
+	{name: "strict but off", body: wrongType, opts: strict, mode: "off", passes: true},
 }
 
 func isUser() bool { return os.Getenv("AS_USER") != "" }
 
-// asUser runs this binary with the given flags, to read its report.
-func asUser(t *testing.T, flags ...string) (output string, passed bool) {
+// asUser runs this binary with the given WEFT_CHECK and flags, to read its report.
+func asUser(t *testing.T, mode string, flags ...string) (output string, passed bool) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], append(flags, "-test.v")...)
-	cmd.Env = append(os.Environ(), "AS_USER=1")
+	cmd.Env = append(os.Environ(), "AS_USER=1", "WEFT_CHECK="+mode)
 	text, err := cmd.CombinedOutput()
 	return string(text), err == nil
 }
@@ -147,25 +171,31 @@ func TestOutcomesAreReportedByRank(t *testing.T) {
 	defer wg.Wait()
 	slots := make(chan bool, 4)
 	for _, o := range outcomes {
+		if isUser() {
+			t.Run(o.name, func(t *testing.T) { mpitest.Run(t, 2, o.body, o.opts...) })
+			continue
+		}
+		if o.slow && testing.Short() {
+			continue
+		}
 		wg.Add(1)
 		go func() {
 			defer wg.Done()
 			slots <- true
 			defer func() { <-slots }()
 			t.Run(o.name, func(t *testing.T) {
-				if isUser() {
-					mpitest.Run(t, 2, o.body, o.opts...)
-					return
-				}
-				output, passed := asUser(t, "-test.run=^"+t.Name()+"$")
+				output, passed := asUser(t, o.mode, "-test.run=^"+t.Name()+"$")
 				check.Equal(t, "passed", passed, o.passes)
 				rest := output
 				for _, phrase := range o.want {
 					check.Contains(t, rest, phrase)
 					_, rest, _ = strings.Cut(rest, phrase)
 				}
-				check.Equal(t, "stacks", strings.Count(output, "mpitest_test.waitForever("), o.stacks)
-				check.Equal(t, "a finding is repeated", strings.Count(output, "a mistake") > 1, false)
+				check.Equal(t, "has stacks", strings.Contains(output, stack), slices.Contains(o.want, stack))
+				check.Equal(t, "has one finding", strings.Count(output, found) == 1, slices.Contains(o.want, found))
+				if t.Failed() {
+					t.Log(output)
+				}
 			})
 		}()
 	}
@@ -189,7 +219,7 @@ func TestFlagsSelectSubtests(t *testing.T) {
 		{"Select/the job/(a|[/c])|Select/other/b/x|Select/job/b/y", "", "<a><b/y><c>"},
 		{"Select", "Select/job/a|Other/job/c|Select//b/x", "<b/y><c>"},
 	} {
-		output, passed := asUser(t, "-test.run="+c.run, "-test.skip="+c.skip)
+		output, passed := asUser(t, "", "-test.run="+c.run, "-test.skip="+c.skip)
 		check.Equal(t, "passed", passed, true)
 		check.Equal(t, c.run+" but not "+c.skip, strings.Join(regexp.MustCompile("<.*>").FindAllString(output, -1), ""), c.want)
 	}
@@ -220,7 +250,7 @@ func TestProfilesHoldTheRanks(t *testing.T) {
 		return
 	}
 	dir := t.TempDir()
-	output, passed := asUser(t, "-test.run="+t.Name(), "-test.outputdir="+dir,
+	output, passed := asUser(t, "", "-test.run="+t.Name(), "-test.outputdir="+dir,
 		"-test.cpuprofile=cpu", "-test.memprofile=mem", "-test.blockprofile=block", "-test.trace=trace")
 	if !passed {
 		t.Fatal(output)
@@ -235,23 +265,25 @@ func TestProfilesHoldTheRanks(t *testing.T) {
 }
 
 func TestTempDirIsShared(t *testing.T) {
-	note := filepath.Join(t.TempDir(), "note")
+	var left []byte
 	t.Run("job", func(t *testing.T) {
+		outer := mpitest.TempDir(t)
 		mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-			dirs := []string{mpitest.TempDir(t), mpitest.TempDir(t)}
+			dirs := []string{mpitest.TempDir(t), mpitest.TempDir(t), outer}
 			for range 2 {
 				t.Run(strings.Repeat("long/", 100), func(t *testing.T) { dirs = append(dirs, mpitest.TempDir(t)) })
 			}
 			check.Equal(t, "directories", dirs, check.Must(mpi.BcastValue(world, dirs, 0)))
-			for _, dir := range dirs {
+			for _, dir := range dirs { // O_EXCL fails if two are the same
 				check.OK(t, check.Must(mpi.OpenFile(world, dir+"/file", os.O_RDWR|os.O_CREATE|os.O_EXCL, nil)).Close())
 			}
 			if world.Rank() == 0 {
-				check.OK(t, os.WriteFile(os.Getenv("NOTE"), []byte(dirs[0]), 0o600))
+				check.OK(t, os.WriteFile(outer+"/note", []byte(strings.Join(dirs, "\n")), 0o600))
 			}
-		}, mpitest.Env("NOTE="+note))
+		})
+		left = check.Must(os.ReadFile(outer + "/note"))
 	})
-	if dir, err := os.ReadFile(note); err == nil { // the ranks come here too, and have another note
-		check.Equal(t, "removed", os.IsNotExist(check.Err(os.Stat(string(dir)))), true)
+	for dir := range strings.Lines(string(left)) {
+		check.Equal(t, dir+" is removed", os.IsNotExist(check.Err(os.Stat(strings.TrimSpace(dir)))), true)
 	}
 }

@@ -31,10 +31,8 @@ func runRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 	if err := capture(rankFile(dir, world.Rank(), "log")); err != nil {
 		t.Fatal(err)
 	}
-	r, err := newReferee(t, dir, world.Rank(), world.Size(), timeout)
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := newReferee(t, dir, world.Rank(), world.Size(), timeout)
+	watch.Endless(t.Context())
 
 	verdict := passed
 	// The subtest ends when body's own parallel subtests and clean-ups have.
@@ -57,7 +55,6 @@ func runRank(t *testing.T, body func(*testing.T, *mpi.Comm)) {
 			r.conclude(failed)
 		}
 	}
-	r.retire()
 	t.SkipNow() // the rest of the test is for the process that started the job
 }
 

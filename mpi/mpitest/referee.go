@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"runtime/pprof"
 	"sync"
 	"testing"
 	"time"
@@ -14,158 +14,98 @@ import (
 )
 
 const (
-	tick     = 50 * time.Millisecond // how often a rank looks for a failure
-	straggle = time.Second           // how long a job that can get no further has for its reports
-	patience = 5 * time.Second       // how long a job that has failed may work without printing
+	tick     = 50 * time.Millisecond // how often a rank looks whether it has failed
+	straggle = time.Second           // how long a job waits for the next report after a failure or a hang
+	patience = 5 * time.Second       // how long a rank that has failed may go on printing
 )
 
-// The files to which all ranks append.
-const (
-	failuresFile = "failures" // the number of each rank that fails
-	pulseFile    = "pulse"    // after a failure, a byte whenever a rank is seen at work
-)
+// failuresFile lists the ranks that have failed, in the order in which they did.
+const failuresFile = "failures"
 
-// A referee writes a rank's verdict, and ends a job that has failed or hung.
+// A referee writes a rank's verdict, and ends the job if the rank has failed or hung.
 //
 // Package testing has no hook for a failure in a subtest, so the referee polls. It does that from a timer, because a
-// sleeping goroutine would keep check mode from being certain of a deadlock. Until a rank fails it allocates nothing,
+// sleeping goroutine would keep check mode from being certain of a deadlock. Until the rank fails it allocates nothing,
 // because tests count allocations.
 type referee struct {
-	t               *testing.T // the test that called Run, to which failures at any depth pass
-	dir             string
-	rank, ranks     int
-	failures, pulse *os.File
-	stopProfiles    func()
-
-	mu           sync.Mutex // held for good by whatever ends the job
-	timer        *time.Timer
-	deadline     time.Time
+	dir          string
+	rank, ranks  int
 	timeout      time.Duration
-	retired      bool
-	failed       bool
-	probe        probe
-	work, output growth
+	stopProfiles func()
+
+	mu        sync.Mutex // held for good by whatever ends the job
+	t         *testing.T // the test that called Run, to which failures at any depth pass; nil once the body has ended
+	timer     *time.Timer
+	start     time.Time
+	failedAt  time.Time
+	printed   int64     // the size of the log after a failure
+	printedAt time.Time // when that last changed
 }
 
-// A growth knows when a size last changed.
-type growth struct {
-	size int64
-	at   time.Time
-}
-
-// still returns for how long the files have not grown.
-func (g *growth) still(paths ...string) time.Duration {
-	var size int64
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			size += info.Size()
-		}
-	}
-	if size != g.size || g.at.IsZero() {
-		g.size, g.at = size, time.Now()
-	}
-	return time.Since(g.at)
-}
-
-func newReferee(t *testing.T, dir string, rank, ranks int, timeout time.Duration) (*referee, error) {
-	const flags = os.O_RDWR | os.O_CREATE | os.O_APPEND
-	failures, err1 := os.OpenFile(filepath.Join(dir, failuresFile), flags, 0o600)
-	pulse, err2 := os.OpenFile(filepath.Join(dir, pulseFile), flags, 0o600)
-	if err := errors.Join(err1, err2); err != nil {
-		return nil, err
-	}
-	r := &referee{
-		t: t, dir: dir, rank: rank, ranks: ranks, failures: failures, pulse: pulse,
-		stopProfiles: startProfiles(dir, rank), timeout: timeout, deadline: time.Now().Add(timeout),
-		probe: probe{buffer: make([]byte, 256<<10)},
-	}
+func newReferee(t *testing.T, dir string, rank, ranks int, timeout time.Duration) *referee {
+	r := &referee{t: t, dir: dir, rank: rank, ranks: ranks, timeout: timeout, stopProfiles: startProfiles(dir, rank), start: time.Now()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.timer = time.AfterFunc(tick, r.poll)
-	return r, nil
+	return r
 }
 
 func (r *referee) poll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.retired && (r.t.Failed() || r.probe.stuckInPanic()) {
+	switch {
+	case r.t != nil && r.t.Failed():
 		r.noteFailure()
-	}
-	var first [1]byte
-	late := time.Now().After(r.deadline)
-	if n, _ := r.failures.ReadAt(first[:], 0); n > 0 || r.failed {
-		r.afterFailure(late)
-	} else if late {
-		fmt.Printf("still running after %v:\n\n%s", r.timeout, stacks())
+		if size := r.logSize(); size != r.printed {
+			r.printed, r.printedAt = size, time.Now()
+		}
+		if time.Since(r.printedAt) >= straggle || time.Since(r.failedAt) >= patience {
+			fmt.Println("mpitest ended the job after this failure")
+			r.record(failed)
+			job.Abort(1)
+		}
+	case time.Since(r.start) >= r.timeout:
+		fmt.Printf("still running after %v:\n\n", r.timeout)
+		_ = pprof.Lookup("goroutine").WriteTo(os.Stdout, 2) // the verdict stands without it
 		r.end(hung)
 	}
 	r.timer.Reset(tick)
 }
 
+// logSize returns how much the rank has printed, which includes a line for each subtest that it has begun.
+func (r *referee) logSize() int64 {
+	info, err := os.Stat(rankFile(r.dir, r.rank, "log"))
+	if err != nil {
+		return 0 // so the job ends sooner
+	}
+	return info.Size()
+}
+
 func (r *referee) noteFailure() {
-	if !r.failed {
-		r.failed = true
-		_, _ = fmt.Fprintln(r.failures, r.rank) // the verdict stands without it
-	}
-}
-
-// afterFailure lets the job go on only while it may have more to report. The ranks that have failed decide that.
-func (r *referee) afterFailure(late bool) {
-	if r.probe.atWork() {
-		_, _ = r.pulse.WriteString(".") // at worst the job ends sooner
-	}
-	if !r.failed {
-		if time.Since(r.deadline) > 2*straggle { // the failed rank should have ended the job
-			job.Abort(1)
-		}
+	if !r.failedAt.IsZero() {
 		return
 	}
-	idle, silent := r.work.still(r.pulse.Name()), r.output.still(r.files("log")...)
-	var reason string
-	switch {
-	case min(idle, silent) >= straggle:
-		reason = "every rank was waiting"
-	case silent >= patience:
-		reason = fmt.Sprint("no rank had printed anything for ", patience)
-	case late:
-		reason = fmt.Sprint("it was still running after ", r.timeout)
-	case flagValue("failfast") == "true" && silent >= straggle:
-		reason = "-failfast is set"
-	default:
-		return
+	r.failedAt, r.printedAt = time.Now(), time.Now()
+	f, err := os.OpenFile(filepath.Join(r.dir, failuresFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		_, err = fmt.Fprintln(f, r.rank)
+		err = errors.Join(err, f.Close())
 	}
-	if stack := heldPanic([]byte(stacks())); stack != nil {
-		fmt.Printf("a panic is held up by a deferred call or a clean-up:\n%s\n", stack)
+	if err != nil {
+		fmt.Println(err)
 	}
-	fmt.Println("mpitest ended the job after this failure, because", reason)
-	r.record(failed)
-	job.Abort(1)
 }
 
-// files returns the path of one kind of file for every rank.
-func (r *referee) files(kind string) (paths []string) {
-	for rank := range r.ranks {
-		paths = append(paths, rankFile(r.dir, rank, kind))
-	}
-	return paths
-}
-
-// conclude records the verdict on a body that has ended. It does not return from a failure.
+// conclude records the verdict on a body that has ended. It does not return from a failure. The timeout still holds.
 func (r *referee) conclude(verdict string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.t = nil
 	if verdict == failed {
 		r.noteFailure()
 		r.end(failed)
 	}
 	r.record(verdict)
-}
-
-// retire stops the referee from using the test, which is about to end. The timeout still holds.
-func (r *referee) retire() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.retired = true
 }
 
 func (r *referee) record(verdict string) {
@@ -179,10 +119,13 @@ func (r *referee) record(verdict string) {
 // end records a bad verdict, gives the other ranks a moment to record theirs, and ends the job.
 func (r *referee) end(verdict string) {
 	r.record(verdict)
-	missing := func(path string) bool { return readLog(path) == "" }
-	for start := time.Now(); time.Since(start) < straggle; time.Sleep(tick) {
-		if verdict == failed && !slices.ContainsFunc(r.files("verdict"), missing) {
-			break
+	deadline := time.Now().Add(straggle)
+	for rank := 0; rank < r.ranks && time.Now().Before(deadline); {
+		// A rank that has passed may yet hang in Finalize.
+		if v := readLog(rankFile(r.dir, rank, "verdict")); v == verdict || v != "" && verdict == failed {
+			rank++
+		} else {
+			time.Sleep(tick)
 		}
 	}
 	job.Abort(1)

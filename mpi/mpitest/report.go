@@ -26,10 +26,12 @@ func report(t *testing.T, dir string, ranks int, strict bool, launchErr error, l
 	for rank := range ranks {
 		// A rank that was killed, or never started, has left no verdict and maybe no log.
 		verdicts[rank] = readLog(rankFile(dir, rank, "verdict"))
+		if slices.Contains(culprits, rank) {
+			verdicts[rank] = failed // even if another rank ended the job first
+		}
 		logs[rank] = tidy(t.Name(), readLog(rankFile(dir, rank, "log")))
 		count[verdicts[rank]]++
-		crashed := verdicts[rank] == "" && crash.MatchString(logs[rank])
-		if (crashed || verdicts[rank] == failed) && !slices.Contains(culprits, rank) {
+		if verdicts[rank] == "" && crash.MatchString(logs[rank]) {
 			culprits = append(culprits, rank)
 		}
 	}
@@ -50,8 +52,8 @@ func report(t *testing.T, dir string, ranks int, strict bool, launchErr error, l
 	for rank, verdict := range verdicts {
 		switch {
 		case slices.Contains(culprits, rank):
-		case verdict == hung:
-			t.Errorf("rank %d hung:\n%s", rank, logs[rank])
+		case verdict == hung || verdict == failed:
+			t.Errorf("rank %d %s:\n%s", rank, verdict, logs[rank])
 		case verdict == "" && !explained:
 			t.Errorf("rank %d did not finish\n%s", rank, logs[rank])
 		case logs[rank] != "":
