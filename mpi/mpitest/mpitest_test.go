@@ -152,6 +152,7 @@ var outcomes = []struct {
 	{name: "advice", body: wrongType, passes: true, want: []string{found, "float64", "mpitest_test.go"}},
 	{name: "strict", body: wrongType, opts: strict, want: []string{"rank 1 failed", "float64", "mpitest_test.go"}},
 	{name: "warning", body: unreceived, opts: strict, want: []string{found, "never received"}},
+	{name: "deadlock", body: waitForever, opts: strict, want: []string{found, "deadlock", "mpitest_test.go"}},
 	{name: "off", body: wrongType, mode: "off", passes: true},
 	{name: "strict but off", body: wrongType, opts: strict, mode: "off", passes: true},
 }
