@@ -136,7 +136,7 @@ var outcomes = []struct {
 	mode   string // the user's WEFT_CHECK
 	slow   bool
 	passes bool
-	want   []string // in this order; findings and stacks must not show unless they are listed
+	want   []string // in this order; stacks must not show unless they are listed
 }{
 	{name: "fatal", body: onRank1(func(t *testing.T) { t.Fatal("the sum is off") }), want: []string{"rank 1 failed", "mpitest_test.go", "the sum is off"}},
 	{name: "subtest", body: barrierAfterFatal, want: []string{"rank 1 failed", "/subtest/case:", "the sum is off", ended, "rank 0 was stopped", "bystander"}},
@@ -193,7 +193,9 @@ func TestOutcomesAreReportedByRank(t *testing.T) {
 					_, rest, _ = strings.Cut(rest, phrase)
 				}
 				check.Equal(t, "has stacks", strings.Contains(output, stack), slices.Contains(o.want, stack))
-				check.Equal(t, "has one finding", strings.Count(output, found) == 1, slices.Contains(o.want, found))
+				if o.passes { // a failure may be followed by a deadlock
+					check.Equal(t, "findings", strings.Count(output, found), strings.Count(fmt.Sprint(o.want), found))
+				}
 				if t.Failed() {
 					t.Log(output)
 				}
