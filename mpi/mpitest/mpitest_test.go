@@ -243,6 +243,9 @@ func beforeJobs()                       { spin() }
 func afterJobs()                        { spin() }
 
 func TestProfilesHoldTheRanks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("go tool pprof takes seconds")
+	}
 	if isUser() {
 		t.Run("before", func(*testing.T) { beforeJobs() })
 		t.Run("jobs", func(t *testing.T) {
