@@ -222,6 +222,7 @@ typedef struct {
     X(Iprobe, (int, int, Comm, int *, Status *)) \
     X(Irecv, (void *, int, Type, int, int, Comm, Request *)) \
     X(Improbe, (int, int, Comm, int *, Message *, Status *)) \
+    X(Mrecv, (void *, int, Type, Message *, Status *)) \
     X(Imrecv, (void *, int, Type, Message *, Request *)) \
     X(Test, (Request *, int *, Status *)) \
     X(Testsome, (int, Request *, int *, int *, Status *)) \

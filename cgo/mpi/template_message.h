@@ -1,4 +1,4 @@
-/* Part of template.h: point-to-point messages and requests. No call here waits for another rank. */
+/* Part of template.h: point-to-point messages and requests. Only take may wait for another rank. */
 
 /* A value of receive, for a request that may have been cancelled. Only those given to testsome may. */
 enum { WEFT_CANCELLING = 2 };
@@ -104,6 +104,22 @@ static weft_result call_improbe(int source, int tag, weft_handle comm, int tries
         return plain(0);
     weft_result result = envelope(&status, 1);
     result.handle = (weft_handle)message;
+    return result;
+}
+
+static weft_result call_take(char *buf, int bytes, weft_handle handle, int source, int tag, weft_handle comm)
+{
+    weft_result result = {.flag = 1, .source = source, .tag = tag, .value = bytes, .handle = handle};
+    if (!handle)
+        result = call_improbe(source, tag, comm, 1, NULL);
+    if (!result.handle || result.value > bytes) {
+        result.flag = 0;
+        return result;
+    }
+    Status status;
+    Message message = in(result.handle);
+    result.err = MPI_Mrecv(buf, (int)result.value, MPI_BYTE, &message, &status);
+    result.handle = 0;
     return result;
 }
 

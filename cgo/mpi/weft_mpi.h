@@ -168,6 +168,10 @@ typedef void weft_notify_fn(void);
     /* Probes as often as test tests. handle: the message, if any. source, tag, value: its envelope and bytes. */ \
     X(improbe, (int source, int tag, weft_handle comm, int tries, const int32_t *stop), \
       (source, tag, comm, tries, stop)) \
+    /* Receives a message that has been probed, or if that is null one that a single improbe finds. \
+     * flag: whether it has. handle: the message, if it is longer than bytes. source, tag, value: as for improbe. */ \
+    X(take, (char *buf, int bytes, weft_handle message, int source, int tag, weft_handle comm), \
+      (buf, bytes, message, source, tag, comm)) \
     /* Leaves the message where it is. flag: whether there is one. source, tag, value: as for improbe. */ \
     X(iprobe, (int source, int tag, weft_handle comm), (source, tag, comm)) \
     /* Tests a request up to tries times, and no more once *stop is not 0. \

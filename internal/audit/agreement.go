@@ -125,6 +125,11 @@ func (a *Auditor) Pending() int {
 	return len(a.busy)
 }
 
+// OnRings reports whether the notes of all the agreements in progress come over rings.
+func (a *Auditor) OnRings() bool {
+	return !slices.ContainsFunc(a.busy, func(c *Context) bool { return !c.oneHost })
+}
+
 // Settled reports whether all ranks have entered every collective that this one has.
 func (c *Context) Settled() bool { return c == nil || len(c.begun) == 0 }
 

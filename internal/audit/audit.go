@@ -35,7 +35,11 @@ type Auditor struct {
 	contexts map[int64]*Context
 	busy     []*Context // those that have agreements in progress
 	scratch  []byte
-	origins  map[string]string // each description of a send that has come, so that a note need not allocate one
+	origins  map[string]*origin // by the body of their notes
+
+	// A note that repeats the line and the type of the last on its path leaves them out, and then fits in a cache line.
+	lastSent     map[path]sender
+	lastReceived map[path]*origin
 
 	spareNotes      handle.Spares[*sent]
 	spareAgreements handle.Spares[*agreement]
@@ -43,7 +47,10 @@ type Auditor struct {
 
 // New returns the auditor of a rank of the world.
 func New(rank int, wire Wire) *Auditor {
-	return &Auditor{wire: wire, rank: rank, contexts: map[int64]*Context{}, origins: map[string]string{}}
+	return &Auditor{
+		wire: wire, rank: rank, contexts: map[int64]*Context{},
+		origins: map[string]*origin{}, lastSent: map[path]sender{}, lastReceived: map[path]*origin{},
+	}
 }
 
 // Context is the state for one communicator. Notes may come for it before it opens and after it closes.
@@ -52,6 +59,7 @@ type Context struct {
 	id      int64
 	open    bool
 	ring    bool
+	oneHost bool
 	shared  bool  // code that sends no notes may use it, so nothing is checked
 	told    bool  // this rank has passed that on
 	members []int // the world ranks of both groups, in the same order on all of them
@@ -70,10 +78,11 @@ func (a *Auditor) context(id int64) *Context {
 	return c
 }
 
-// Open returns the context of a communicator that has the same id on all its ranks. ring is passed on to Wire.Send.
-func (a *Auditor) Open(id int64, members []int, place int, ring bool) *Context {
+// Open returns the context of a communicator that has the same id on all its ranks. ring is passed on to Wire.Send,
+// and oneHost says that all its notes come over rings.
+func (a *Auditor) Open(id int64, members []int, place int, ring, oneHost bool) *Context {
 	c := a.context(id)
-	c.open, c.members, c.place, c.ring = true, members, place, ring
+	c.open, c.members, c.place, c.ring, c.oneHost = true, members, place, ring, oneHost
 	return c
 }
 
@@ -101,7 +110,7 @@ func (c *Context) Share() {
 	}
 }
 
-func (c *Context) markShared() { c.shared, c.lanes, c.unmatched = true, nil, 0 }
+func (c *Context) markShared() { c.shared, c.lanes, c.recent, c.unmatched = true, nil, nil, 0 }
 
 // The kinds of note.
 const (
@@ -113,17 +122,16 @@ const (
 
 type header struct {
 	Context int64
-	Kind    int32
-	From    int32  // the sender's rank in the world; in the communicator, for a message
-	Number  uint64 // of a collective; the tag of a message
+	Kind    int16
+	Ring    bool
+	From    int32  // the sender's rank in the world
+	Number  uint64 // of a collective; of a message, the source in the upper half and the tag in the lower
 	Step    int64  // of an agreement; the length of a message
 }
 
 func (c *Context) send(rank int, h header, body []byte) {
 	a := c.auditor
-	if h.Context = c.id; h.Kind != messageNote {
-		h.From = int32(a.rank)
-	}
+	h.Context, h.From, h.Ring = c.id, int32(a.rank), c.ring
 	a.scratch = append(append(a.scratch[:0], layout.One(&h)...), body...)
 	if rank == a.rank {
 		a.Deliver(a.scratch)
@@ -138,9 +146,9 @@ func (a *Auditor) Deliver(note []byte) {
 	switch c, body := a.context(h.Context), note[unsafe.Sizeof(h):]; {
 	case h.Kind == sharedNote:
 		c.markShared()
-	case c.shared:
 	case h.Kind == messageNote:
-		c.noteMessage(h, body)
+		c.noteMessage(h, a.originOf(h, body))
+	case c.shared:
 	default:
 		c.agreement(h.Number).keep(h, body)
 	}

@@ -16,9 +16,26 @@ import (
 // messages is the part of a Context for that.
 type messages struct {
 	lanes     map[match.Pattern]*lane
+	recent    *lane        // the one that was last looked up
 	unmatched int          // how many notes the lanes hold
 	wild      int          // how many of their receives have a wildcard
 	unsure    map[int]bool // the sources whose messages and notes have been seen to differ, as when C code sends some
+}
+
+// path is a way to or from a rank of the world, on which notes keep their order.
+type path uint64
+
+func pathOf(rank int, ring bool) path {
+	if ring {
+		return path(2*rank + 1)
+	}
+	return path(2 * rank)
+}
+
+// sender is an origin, as its own rank knows it.
+type sender struct {
+	layout *layout.Layout
+	site   *site.Site
 }
 
 // maxIdleLanes is how many lanes are kept when they are empty.
@@ -37,13 +54,18 @@ type sendHeader struct {
 	Rank     int32 // in the world
 }
 
+// origin is what the messages from one line, with one type, have in common.
+type origin struct {
+	sendHeader
+	texts string // of the site and the type
+}
+
 // sent is a note of a message.
 type sent struct {
-	sendHeader
+	*origin
 	next     *sent
 	bytes    int
-	origin   string // the texts of the site and the type
-	doubtful bool   // a receive may have taken the wrong one of several notes, among them this one
+	doubtful bool // a receive may have taken the wrong one of several notes, among them this one
 }
 
 // Receive is one that is in progress.
@@ -62,28 +84,44 @@ func (c *Context) Sending(to, source, tag, bytes int, l *layout.Layout, at *site
 	if c.shared {
 		return
 	}
-	var room [2*maxText + 32]byte
-	body := append(room[:0], layout.One(&sendHeader{typeOf(l), int32(l.Size), int32(c.auditor.rank)})...)
-	c.send(to, header{Kind: messageNote, From: int32(source), Number: uint64(tag), Step: int64(bytes)}, appendText(appendText(body, at.Text), l.Name))
+	h := header{Kind: messageNote, Number: uint64(source)<<32 | uint64(tag), Step: int64(bytes)}
+	if last, way := c.auditor.lastSent, pathOf(to, c.ring); last[way] != (sender{l, at}) {
+		last[way] = sender{l, at}
+		var room [2*maxText + 32]byte
+		body := append(room[:0], layout.One(&sendHeader{typeOf(l), int32(l.Size), int32(c.auditor.rank)})...)
+		c.send(to, h, appendText(appendText(body, at.Text), l.Name))
+	} else {
+		c.send(to, h, nil)
+	}
 }
 
-func (c *Context) noteMessage(h header, body []byte) {
-	if c.unsure[int(h.From)] {
+// originOf reads the body of a message's note.
+func (a *Auditor) originOf(h header, body []byte) *origin {
+	way := pathOf(int(h.From), h.Ring)
+	if len(body) == 0 {
+		return a.lastReceived[way]
+	}
+	o := a.origins[string(body)]
+	if o == nil {
+		o = &origin{texts: string(body[unsafe.Sizeof(sendHeader{}):])}
+		o.sendHeader, _ = layout.Read[sendHeader](body)
+		a.origins[string(body)] = o
+	}
+	a.lastReceived[way] = o
+	return o
+}
+
+func (c *Context) noteMessage(h header, o *origin) {
+	a, from := c.auditor, int(h.Number>>32)
+	if c.shared || c.unsure[from] {
 		return
 	}
-	a := c.auditor
 	s, ok := a.spareNotes.Take()
 	if !ok {
 		s = new(sent)
 	}
-	*s = sent{bytes: int(h.Step)}
-	s.sendHeader, _ = layout.Read[sendHeader](body)
-	texts := body[unsafe.Sizeof(s.sendHeader):]
-	if s.origin, ok = a.origins[string(texts)]; !ok {
-		s.origin = string(texts)
-		a.origins[s.origin] = s.origin
-	}
-	l := c.lane(match.Pattern{Source: int(h.From), Tag: int(h.Number)})
+	*s = sent{origin: o, bytes: int(h.Step)}
+	l := c.lane(match.Pattern{Source: from, Tag: int(uint32(h.Number))})
 	if l.firstNote == nil {
 		l.firstNote = s
 	} else {
@@ -94,6 +132,9 @@ func (c *Context) noteMessage(h header, body []byte) {
 }
 
 func (c *Context) lane(p match.Pattern) *lane {
+	if l := c.recent; l != nil && l.pattern == p {
+		return l
+	}
 	l := c.lanes[p]
 	if l == nil {
 		if c.lanes == nil {
@@ -102,6 +143,7 @@ func (c *Context) lane(p match.Pattern) *lane {
 		l = &lane{pattern: p}
 		c.lanes[p] = l
 	}
+	c.recent = l
 	return l
 }
 
@@ -110,6 +152,7 @@ func (l *lane) wild() bool { return l.pattern.Source == match.Any || l.pattern.T
 func (c *Context) tidy(l *lane) {
 	if l.first == nil && l.firstNote == nil && len(c.lanes) > maxIdleLanes {
 		delete(c.lanes, l.pattern)
+		c.recent = nil
 	}
 }
 
@@ -251,7 +294,7 @@ func (c *Context) distrust(source int) {
 }
 
 func (s *sent) describe() string {
-	at, rest := cutText([]byte(s.origin))
+	at, rest := cutText([]byte(s.texts))
 	name, _ := cutText(rest)
 	return at + ", with " + elements(s.bytes, int(s.ElemSize), name)
 }

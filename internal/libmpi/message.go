@@ -80,6 +80,17 @@ func Improbe(comm Handle, source, tag, tries int) (Handle, Outcome) {
 	return Handle(r.handle), outcome(&r)
 }
 
+// Take receives the oldest message that fits, if one has come. It is for Weft's own short messages, whose data is there
+// once they have been probed. The result is in buf's memory, unless that is too small.
+func Take(comm Handle, source, tag int, buf []byte) (data []byte, from int, found bool, err error) {
+	r := C.weft_mpi_take(address(buf[:cap(buf)]), C.int(cap(buf)), 0, C.int(source), C.int(tag), C.weft_handle(comm))
+	if r.handle != 0 {
+		buf = make([]byte, r.value)
+		r = C.weft_mpi_take(address(buf), C.int(len(buf)), r.handle, r.source, r.tag, 0)
+	}
+	return buf[:r.value], int(r.source), r.flag != 0, check(r.err)
+}
+
 // Iprobe looks for the oldest message that fits, and leaves it in MPI's queue.
 func Iprobe(comm Handle, source, tag int) (o Outcome, found bool) {
 	r := C.weft_mpi_iprobe(C.int(source), C.int(tag), C.weft_handle(comm))

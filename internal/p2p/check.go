@@ -71,7 +71,7 @@ func (c *Comm) name(id int64) {
 		return
 	}
 	if c.meeting = watch.NewMeeting(id, members); !c.private {
-		c.audit = checks.auditor.Open(id, members, slices.Index(members, fault.Rank()), c.direct != nil)
+		c.audit = checks.auditor.Open(id, members, slices.Index(members, fault.Rank()), c.direct != nil, c.direct != nil && c.direct.oneHost)
 	}
 }
 

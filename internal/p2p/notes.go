@@ -86,35 +86,21 @@ func sendAside(rank, tag int, data []byte) {
 
 // takeAside receives a message that sendAside has sent, if one has come. The data is valid until the next call.
 func takeAside(source, tag int) (rank int, data []byte, ok bool) {
-	message, o := libmpi.Improbe(tallies.comm, source, tag, 1)
-	if message == 0 {
-		return 0, nil, false
+	data, rank, ok, err := libmpi.Take(tallies.comm, source, tag, notes.in)
+	if notes.in = data; ok {
+		notes.taken++
 	}
-	notes.taken++
-	notes.in = slices.Grow(notes.in[:0], o.Bytes)[:o.Bytes]
-	err := receiveNow(message, notes.in)
 	if err != nil {
-		late = errors.Join(late, fault.Wrap("Check", int(o.Source), err))
+		late = errors.Join(late, fault.Wrap("Check", rank, err))
 	}
-	return int(o.Source), notes.in, err == nil
-}
-
-// receiveNow receives a short message that has been probed, and so is there.
-func receiveNow(message libmpi.Handle, buf []byte) error {
-	h, o := libmpi.Imrecv(message, receiveBuffer(buf), &checks.pin, 1)
-	for done := h == 0; !done && o.Err == nil; {
-		o, done = libmpi.Test(h, false, 1)
-	}
-	checks.pin.Unpin()
-	return o.Err
+	return rank, data, ok && err == nil
 }
 
 // takeNote gives the auditor the next note that has come through MPI from a source, which may be Any.
 func takeNote(source int) bool {
 	_, note, ok := takeAside(source, noteTag)
 	if ok {
-		notes.received++
-		checks.auditor.Deliver(note)
+		deliverNote(note)
 	}
 	return ok
 }
@@ -122,7 +108,7 @@ func takeNote(source int) bool {
 // advanceAgreements takes a bounded number of notes, and acts on them. mu is held.
 func advanceAgreements() {
 	ended := checks.auditor.Advance()
-	for i := 0; i < 256 && checks.auditor.Pending() > 0 && takeNote(libmpi.Any); i++ {
+	for i := 0; i < 256 && checks.auditor.Pending() > 0 && !checks.auditor.OnRings() && takeNote(libmpi.Any); i++ {
 		if i < 4 || i == 255 { // a wait for one note then ends without a further probe
 			ended = checks.auditor.Advance() || ended
 		}
@@ -136,8 +122,12 @@ func advanceAgreements() {
 func noteArrived(m *direct.Message) {
 	size := m.Size
 	m.Receive(direct.Buffer{Mem: notes.ring}, nil)
+	deliverNote(notes.ring[:size])
+}
+
+func deliverNote(note []byte) {
 	if notes.received++; checks.auditor != nil {
-		checks.auditor.Deliver(notes.ring[:size])
+		checks.auditor.Deliver(note)
 	}
 }
 

@@ -168,15 +168,14 @@ func sendTally(to int, m tallyMessage) {
 	late = errors.Join(late, r.err)
 }
 
-// receiveTallies acts on the messages that have come. They are short, so each is there once it has been probed.
+// receiveTallies acts on the messages that have come.
 func receiveTallies() {
 	for tallies.open > 0 {
-		message, _ := libmpi.Improbe(tallies.comm, libmpi.Any, 0, 2)
-		if message == 0 {
+		m := new(tallyMessage)
+		_, _, found, err := libmpi.Take(tallies.comm, libmpi.Any, 0, layout.One(m))
+		if !found {
 			return
 		}
-		m := new(tallyMessage)
-		err := receiveNow(message, layout.One(m))
 		switch t := tallyOf(m.id); {
 		case err != nil:
 			late = errors.Join(late, fault.Wrap("Comm.Close", fault.None, err))

@@ -85,6 +85,15 @@ func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 		c.sendOver(p, r, b, m.Mode == Synchronous, blocking)
 		return nil
 	}
+	if p := c.ringTo(m.Peer); p != nil && blocking && m.Mode == Receive && m.View.Gapped() == nil {
+		if status, ok := c.takeShort(p, mem, m.Tag, m.Layout.Size); ok {
+			if r.status = status; r.use != nil {
+				err = r.use.received(libmpi.Outcome{Source: int32(status.Source), Tag: int32(status.Tag), Bytes: status.Count * m.Layout.Size}, nil)
+			}
+			r.finish(err)
+			return nil
+		}
+	}
 	b, shape, err := libmpi.Shaped(mem, kind, m.Layout.Size, m.View)
 	if err != nil {
 		return err
