@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +34,20 @@ func init() {
 		if window := check.Must(rma.Allocate[int](world, 1)); world.Rank() == 0 {
 			return window.Fence()
 		}
+		return nil
+	}
+	programs["joined"] = func(_ context.Context, world *mpi.Comm) error {
+		if world.Rank() == 2 {
+			time.Sleep(4 * time.Second)
+			return errors.New("the job has gone on")
+		}
+		var sends sync.WaitGroup
+		sends.Add(1)
+		go func() {
+			defer sends.Done()
+			_ = mpi.Send(world, make([]byte, 1<<20), 1-world.Rank(), 0)
+		}()
+		sends.Wait()
 		return nil
 	}
 	programs["timed"] = timed
@@ -157,6 +172,17 @@ func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
 			check.Equal(t, r.output, reports(r, deadlockLines), slices.Sorted(slices.Values(append(c.want, certain))))
 		})
 	}
+}
+
+func TestDeadlockOfSomeRanksIsReportedAndTheJobGoesOn(t *testing.T) {
+	t.Parallel()
+	r := run(t, 3, []string{"WEFT_CHECK=on"}, program("joined")...)
+	r.fails(t, "the job has gone on")
+	check.Equal(t, "the reports", reports(r, deadlockLines), []string{
+		"  rank 0 waits for rank 1 in mpi.Send (tag 0) at HERE",
+		"  rank 1 waits for rank 0 in mpi.Send (tag 0) at HERE",
+		"weft: check: deadlock: nothing can end the waits of ranks 0-1",
+	})
 }
 
 func TestDeadlockIsOnlyReportedInAdvisoryMode(t *testing.T) {

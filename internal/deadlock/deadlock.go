@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/finding"
-	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
 )
@@ -61,7 +59,7 @@ func Start(rank, size int, job Job) (stop func()) {
 	watch.SetReturned(false)
 	d := &detector{job: job}
 	if rank == 0 {
-		d.inquiry = newInquiry(size, func(rank int, q query) { d.send(rank, message{Query: &q}) }, report)
+		d.inquiry = newInquiry(size, func(rank int, q query) { d.send(rank, message{Query: &q}) })
 	}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go d.run(stopping, stopped)
@@ -73,12 +71,6 @@ func Start(rank, size int, job Job) (stop func()) {
 
 // Returned notes that this rank has called Finalize, and so will do nothing more for the others but close what is open.
 func Returned() { watch.SetReturned(true) }
-
-func report(text string, certain bool) {
-	if finding.Report(text); certain && finding.Strict() {
-		job.Abort(1)
-	}
-}
 
 func (d *detector) run(stopping <-chan struct{}, stopped chan<- struct{}) {
 	defer close(stopped)

@@ -2,6 +2,7 @@ package deadlock
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -45,9 +46,12 @@ func (r *round) describe(certain bool) string {
 	}
 
 	var b strings.Builder
-	if certain {
+	switch {
+	case certain && slices.Contains(r.stuck, false):
+		fmt.Fprintf(&b, "deadlock: nothing can end the waits of %v", stuck)
+	case certain:
 		b.WriteString("deadlock: every rank waits, and nothing can end the waits")
-	} else {
+	default:
 		fmt.Fprintf(&b, "possible deadlock: %v %s not moved for %v; %s", stuck, verb(stuck, "has", "have"), warnAfter, r.hope())
 	}
 	for _, place := range places[:min(len(places), maxPlaces)] {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/finding"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
@@ -23,8 +25,7 @@ const (
 
 // inquiry is rank 0's part: it holds the rounds, and decides. It has no clock of its own.
 type inquiry struct {
-	ask    func(rank int, q query)
-	report func(text string, certain bool)
+	ask func(rank int, q query)
 
 	queries  []query // of the round in progress, or else of the next
 	states   []*state
@@ -34,19 +35,19 @@ type inquiry struct {
 	pause    time.Duration
 	followed int // how many rounds in a row have been held at once, to learn more
 
-	suspects     []suspect // by rank
-	last         *round
-	warned, over bool
+	suspects               []suspect // by rank
+	last                   *round
+	warned, reported, over bool
 }
 
 // suspect is a rank that has been stuck, with one stamp, in every round since some time.
 type suspect struct {
 	stamp          stamp
-	since, certain time.Duration // the latter is never unless the whole job has been stuck for certain
+	since, certain time.Duration // the latter is never unless it has been stuck for certain
 }
 
-func newInquiry(size int, ask func(int, query), report func(string, bool)) *inquiry {
-	q := &inquiry{ask: ask, report: report, queries: make([]query, size), began: -minPause, due: never}
+func newInquiry(size int, ask func(int, query)) *inquiry {
+	q := &inquiry{ask: ask, queries: make([]query, size), began: -minPause, due: never}
 	q.suspects = slices.Repeat([]suspect{{since: never, certain: never}}, size)
 	return q
 }
@@ -128,24 +129,29 @@ func (q *inquiry) weigh(r *round, now time.Duration) {
 		if !r.stuck[rank] || p.stamp != s.Stamp {
 			*p = suspect{s.Stamp, never, never}
 		}
-		if p.certain = min(p.certain, now); !certain {
+		if p.certain = min(p.certain, now); !certain || !r.stuck[rank] {
 			p.certain = never
 		}
-		if latestCertain = max(latestCertain, p.certain); r.stuck[rank] {
+		if r.stuck[rank] {
 			p.since = min(p.since, now)
-			latest = max(latest, p.since)
+			latest, latestCertain = max(latest, p.since), max(latestCertain, p.certain)
 		}
 	}
 	switch {
 	case certain && q.began-latestCertain >= confirmAfter:
-		q.over = true
-		q.report(r.describe(true), true)
+		if !q.reported {
+			finding.Report(r.describe(true))
+		}
+		q.warned, q.reported, q.over = true, true, r.total() || !finding.Strict()
+		if r.total() && finding.Strict() {
+			job.Abort(1)
+		}
 	case certain:
 		q.due = min(q.due, latestCertain+confirmAfter)
 	case q.warned || !explained || !slices.Contains(r.stuck, true):
 	case q.began-latest >= warnAfter:
 		q.warned = true
-		q.report(r.describe(false), false)
+		finding.Report(r.describe(false))
 	default:
 		q.due = min(q.due, latest+warnAfter)
 	}

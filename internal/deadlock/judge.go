@@ -138,9 +138,17 @@ func (r *round) settled() bool {
 	return sent == received
 }
 
-// certain reports whether every goroutine of the program waits in Weft, and nothing can end any of the waits.
+// certain reports whether some ranks are stuck, and nothing can end any of their waits.
 func (r *round) certain() bool {
-	return !slices.Contains(r.stuck, false) && r.settled() && !slices.ContainsFunc(r.states, func(s *state) bool {
-		return s.Other != "" || slices.ContainsFunc(s.Waits, func(w wait) bool { return w.Limited })
-	})
+	for rank, s := range r.states {
+		if r.stuck[rank] && (s.Other != "" || slices.ContainsFunc(s.Waits, func(w wait) bool { return w.Limited })) {
+			return false
+		}
+	}
+	return slices.Contains(r.stuck, true) && r.settled()
+}
+
+// total reports whether every goroutine of the program waits in Weft, if the round is certain.
+func (r *round) total() bool {
+	return !slices.Contains(r.stuck, false) && !slices.ContainsFunc(r.states, func(s *state) bool { return s.Joining })
 }

@@ -31,7 +31,8 @@ type state struct {
 	Waits    []wait   `json:",omitempty"`
 	Returned bool     `json:",omitempty"`
 	Busy     bool     `json:",omitempty"`
-	Other    string   `json:",omitempty"` // where a goroutine is that is outside Weft
+	Other    string   `json:",omitempty"` // these two are as in watch.View
+	Joining  bool     `json:",omitempty"`
 }
 
 // unknown is a count that keeps nobody waiting.
@@ -107,7 +108,7 @@ func (d *detector) describe(q *query) *state {
 		}
 		s.Counts = append(s.Counts, count)
 	}
-	s.Returned, s.Other = v.Returned, v.Other
+	s.Returned, s.Other, s.Joining = v.Returned, v.Other, v.Joining
 	// Weft's own goroutines wait for whatever may come. They count only where they carry out a collective for the program,
 	// or, before a dump, as a sign that it may be in a wait that has not announced itself.
 	program := slices.ContainsFunc(v.Waits, func(w watch.Seen) bool { return !w.Own })

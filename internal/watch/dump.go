@@ -26,6 +26,7 @@ const (
 	running
 	sleeping // or waiting for a socket
 	locking  // or waiting for anything else in package sync
+	joining  // in WaitGroup.Wait
 )
 
 func stateOf(text string) state {
@@ -38,6 +39,8 @@ func stateOf(text string) state {
 		return calling
 	case strings.HasPrefix(text, "sleep"), strings.HasPrefix(text, "IO wait"):
 		return sleeping
+	case strings.HasPrefix(text, "sync.WaitGroup"):
+		return joining
 	case strings.HasPrefix(text, "sync."), strings.HasPrefix(text, "semacquire"), strings.HasPrefix(text, "coroutine"):
 		return locking
 	}
@@ -45,7 +48,7 @@ func stateOf(text string) state {
 }
 
 // parked reports whether it takes another goroutine, or a timer, to end the state.
-func (s state) parked() bool { return s == selecting || s == receiving || s == locking }
+func (s state) parked() bool { return s <= receiving || s >= locking }
 
 // role is whose goroutine one is.
 type role uint8

@@ -32,8 +32,10 @@ type View struct {
 	Returned bool
 	// Busy says that the program computes, that its main goroutine sleeps or reads, or that Weft is at work for it.
 	Busy bool
-	// Other is where a goroutine of the program is that is outside Weft, if there is one.
+	// Other is where a goroutine of the program is that is outside Weft, and that a timer or a socket might wake.
 	Other string
+	// Joining says that one waits for a sync.WaitGroup, and so only for the others.
+	Joining bool
 }
 
 // Glance returns the waits that have begun, and the offers as if goroutines waited on them. It disturbs nobody.
@@ -118,6 +120,8 @@ func (v *View) match(goroutines []goroutine) {
 			s.Limited = g.state == selecting
 			v.Waits = append(v.Waits, s)
 		case v.Returned: // it can do nothing more for the others
+		case g.state == joining:
+			v.Joining = true
 		case v.takeOffer(g, offers, used):
 		default:
 			v.Other = cmp.Or(v.Other, g.Place.String())
