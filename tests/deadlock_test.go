@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
 	"github.com/weft-hpc/weft/rma/coll"
+	"github.com/weft-hpc/weft/rma/mailbox"
 )
 
 func init() {
@@ -91,6 +92,7 @@ func tangled(ctx context.Context, world *mpi.Comm) error {
 		},
 		func() { _ = team.Barrier(ctx) },
 		func() { _, _ = check.Must(other.Ibarrier(ctx)).Wait(ctx) },
+		func() { _, _ = reversed.CreateGroup(check.Must(world.Group()), 0) },
 		func() { _ = fenced.Fence() },
 		func() { _, _ = exposed.Post([]int{2}), exposed.Wait(ctx) },
 		func() { _, _ = epochs.Recv(ctx, nil) },
@@ -144,6 +146,7 @@ func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
 			"  rank 0 waits for rank 2 in rma.Sender.Send (channel 9) at HERE",
 			"  rank 0 waits for ranks 1-2 in coll.Team.Barrier (team 6) at HERE",
 			"  rank 0 waits in mpi.Request.Wait (for Team.Ibarrier) at HERE",
+			"  rank 0 waits for ranks 1-2 in mpi.Comm.CreateGroup at HERE",
 			"  rank 0 waits for ranks 1-2 in rma.Window.Fence at HERE",
 			"  rank 0 waits for rank 2 in rma.Window.Wait at HERE",
 			"  rank 0 waits for rank 1 in rma.EpochChannel.Recv at HERE",
@@ -232,8 +235,12 @@ func patient(ctx context.Context, world *mpi.Comm) error {
 		send()
 	}
 
+	mesh := check.Must(rma.NewMesh(world)) // a mailbox's timer sends a batch
+	box := check.Must(mailbox.New(mesh, 1, func(*mailbox.Outbox[int], int, int) { send() }, mailbox.FlushAfter(long)))
+	check.Must(0, errors.Join(box.Post(ctx, peer, 0), receive(ctx), box.Quiesce(ctx), box.Close()))
+
 	slow := mpi.NewOp(func(_, _ []int) { time.Sleep(long) }, true) // the program's code runs inside a collective
-	team := check.Must(coll.NewTeam(check.Must(rma.NewMesh(world)), 0, nil))
+	team := check.Must(coll.NewTeam(mesh, 0, nil))
 	check.Must(check.Must(coll.Ireduce(ctx, team, []int{0}, []int{1}, slow, 0)).Wait(ctx))
 	check.Must(0, mpi.Reduce(world, []int{0}, []int{1}, slow, 0))
 

@@ -2,12 +2,14 @@ package p2p
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file makes communicators from others. Each call returns nil on a rank that is left out.
@@ -117,6 +119,11 @@ func (c *Comm) create(worldRanks []int, tag int) (libmpi.Handle, error) {
 	}
 	if tag != libmpi.Any && !included {
 		return 0, nil
+	}
+	if tag != libmpi.Any && watch.On() { // only the group's ranks make the call
+		meeting := c.meeting.Named(ranks, -2, int64(tag), int64(ranks[0]), int64(len(ranks)))
+		defer meeting.Close()
+		defer watch.Begin(context.Background(), meeting.Next("")).End()
 	}
 	if c.splitsByMerging() {
 		key := slices.Index(ranks, c.rank)

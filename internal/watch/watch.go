@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime/trace"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -57,7 +58,7 @@ type record struct {
 	Subject
 	ctx       context.Context
 	site      *site.Site
-	goroutine uint64       // 0 for an offer
+	goroutine uint64        // 0 for an offer
 	serial    uint64        // grows with the time at which waits begin
 	since     time.Duration // only for the watchdog
 }
@@ -73,6 +74,9 @@ var (
 	returned bool
 	endless  = map[<-chan struct{}]bool{}
 )
+
+// Timers counts Weft's own that are set, and that will send what the program has handed over. No dump shows a timer.
+var Timers atomic.Int32
 
 // On reports whether Begin is worth calling.
 func On() bool { return watchdog.On || finding.On() || trace.IsEnabled() }

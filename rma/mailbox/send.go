@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/watch"
 	"github.com/weft-hpc/weft/rma"
 )
 
@@ -67,6 +68,7 @@ func (b *Box[T]) startTimer() {
 	if b.timing {
 		return
 	}
+	watch.Timers.Add(1)
 	if b.timing = true; b.timer != nil {
 		b.timer.Reset(b.within)
 		return
@@ -76,6 +78,7 @@ func (b *Box[T]) startTimer() {
 		defer b.mu.Unlock()
 		b.timing = false
 		b.sealAll()
+		watch.Timers.Add(-1)
 	})
 }
 
