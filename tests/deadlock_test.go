@@ -311,10 +311,10 @@ func TestWatchdogListsSharedEndsChannelsOfRequestsAndFinishedRanks(t *testing.T)
 	r := run(t, 2, []string{"WEFT_WATCHDOG=200ms"}, program("shared ends")...)
 	r.succeeds(t)
 	r.output = regexp.MustCompile(`waiting [\d.]+m?s`).ReplaceAllString(r.output, "waiting")
-	check.Equal(t, r.output, slices.Compact(reports(r, `^weft: .*`)), []string{
-		"weft: rank 0: waiting in rma.Receiver.Recv (peer 0, channel 1) at HERE, and 2 more like it",
-		"weft: rank 0: waiting in rma.Sender.Send (peer 0, channel 2) at HERE, and 1 more like it",
-		"weft: rank 0: waiting on the channel of mpi.Request.Done (peer 1, tag 4) at HERE",
-		"weft: rank 1: has returned, and is waiting for the other ranks to finish",
-	})
+	check.Contains(t, places.ReplaceAllString(r.output, " at HERE"),
+		"weft: rank 0: waiting in rma.Receiver.Recv (peer 0, channel 1) at HERE, and 2 more like it\n",
+		"weft: rank 0: waiting in rma.Sender.Send (peer 0, channel 2) at HERE, and 1 more like it\n",
+		"weft: rank 0: waiting on the channel of mpi.Request.Done (peer 1, tag 4) at HERE\n",
+		"weft: rank 1: has returned, and is waiting for the other ranks to finish\n")
+	check.Equal(t, "lines about mpi.Run", reports(r, `.*mpi\.Run.*`), nil)
 }

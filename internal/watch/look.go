@@ -72,7 +72,7 @@ func (v *View) finishing(p Place) bool {
 // include adds what a wait inside s knows. A collective says more than the messages that it is made of.
 func (s *Seen) include(inner *Seen) {
 	limited := s.Limited || inner.Limited
-	if inner.Meeting != nil || inner.Needs != nil || s.Meeting == nil && s.Needs == nil && (inner.Ranks != nil || inner.Subject.String() != "") {
+	if inner.Meeting != nil || inner.Needs != nil || s.Meeting == nil && s.Needs == nil && inner.Ranks != nil {
 		s.Subject = inner.Subject
 	}
 	s.Limited = limited
