@@ -79,9 +79,8 @@ func (v *call) join(c *Comm, op string, k *Call, shape *audit.Call, dst, src *si
 		c.meeting.Enter()
 	}
 	v.use, u.number = u, c.calls
-	v.part = trace.Collective{Context: c.context(), Number: c.calls, Bytes: len(src.mem)}
-	if k != nil && k.Kind == libmpi.Bcast && c.isRoot(k.Root) {
-		v.part.Bytes = len(dst.mem)
+	if trace.On() {
+		v.part = c.traceCollective(k, dst, src)
 	}
 	if race.Enabled {
 		u.touch()

@@ -80,10 +80,7 @@ func stop(endMPI bool) (err error) {
 		together, err = gather(world)
 		errs = append(errs, err)
 	}
-	if trace.On() {
-		errs = append(errs, stopTrace(world, together && tracedTogether))
-	}
-	errs = append(errs, settle(world, together), stopDirect())
+	errs = append(errs, stopTrace(world, together), settle(world, together), stopDirect())
 	if job.Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
 	}
@@ -152,7 +149,7 @@ func gather(world *Comm) (bool, error) {
 		return false, world.order.broken
 	}
 	if trace.On() {
-		defer trace.Enter().Leave()
+		defer trace.Enter().LeaveCollective(trace.Collective{Ranks: world.size}) // the world's others count from 1
 	}
 	if checks.auditor != nil {
 		return true, gatherChecks(world)

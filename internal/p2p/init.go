@@ -27,8 +27,6 @@ var session struct {
 var (
 	maxTag    int
 	worldSize int
-
-	tracedTogether bool // every rank is traced
 )
 
 // Modes is what a rank asks for. Each needs every rank to ask for it.
@@ -67,7 +65,7 @@ func start(modes Modes) error {
 		if err = startTrace(world, together); err == nil {
 			mu.Lock()
 			defer mu.Unlock()
-			observed, tracedTogether = true, together
+			observed = true
 		}
 		return err
 	}, hostFinalizing)

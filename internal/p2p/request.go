@@ -245,6 +245,9 @@ func (h *Request) wait(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	r := h.r
+	if h.use != nil && trace.On() {
+		h.use.traceWait()
+	}
 	size, peer := r.buf.Size, r.peer
 	if h.waiters++; r.background {
 		size = -1

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/setting"
 	"github.com/weft-hpc/weft/internal/trace"
 )
@@ -80,7 +81,8 @@ func startTrace(world *Comm, together bool) (err error) {
 	return err
 }
 
-// stopTrace ends the trace. together is as in startTrace, and also says that all ranks have reached Finalize.
+// stopTrace ends the trace, if there is one. together says that all ranks have reached Finalize. A rank whose trace has
+// ended early still takes part in comparing the clocks.
 func stopTrace(world *Comm, together bool) (err error) {
 	var last trace.Sync
 	if together && clocks.ids != nil {
@@ -162,6 +164,41 @@ func tellClock(c *Comm, peer int) error {
 		}
 	}
 	return nil
+}
+
+// traceCollective records the blocks that the latest collective on c sends, and returns this rank's part. k may be nil.
+// mu is held.
+func (c *Comm) traceCollective(k *Call, dst, src *side) trace.Collective {
+	part := trace.Collective{Context: c.context(), Number: c.calls, Bytes: len(src.mem), Ranks: c.size}
+	if c.inter {
+		part.Ranks += c.peers
+	}
+	switch {
+	case k == nil || k.Kind == libmpi.Barrier || kinds[k.Kind].reduces:
+	case k.Kind == libmpi.Bcast:
+		if c.isRoot(k.Root) {
+			part.Bytes = len(dst.mem)
+		}
+	default:
+		if k.InPlace {
+			src = dst
+		}
+		for b := range c.blocksOf(k, src, false) {
+			trace.Accessed(c.worldRank(b.peer), len(b.mem), 0)
+		}
+	}
+	return part
+}
+
+// traceWait records what a wait for u's request is for. A receive's own record says that. mu is held.
+func (u *use) traceWait() {
+	switch {
+	case u.comm == nil || u.receive:
+	case u.number > 0:
+		trace.AwaitingCollective(u.comm.context(), u.number)
+	default:
+		trace.AwaitingSend(trace.Message{Context: u.comm.context(), Peer: u.comm.worldRank(u.peer), Tag: u.tag})
+	}
 }
 
 // TraceGroup tells the trace of a mesh, a window or a file that has been made on c.

@@ -31,6 +31,7 @@ type use struct {
 	comm      *Comm
 	peer, tag int
 	number    uint64 // of a collective
+	goroutine uint64 // that has started a receive, if the rank is traced
 	receive   bool
 	posted    bool // the auditor has it
 	starting  bool // a collective that waits for its agreement
@@ -125,7 +126,9 @@ func (r *operation) observe(c *Comm, m *Message, mem []byte) error {
 		u.touch()
 	}
 	if u.receive {
-		uses.order++
+		if uses.order++; trace.On() {
+			u.goroutine = site.Goroutine()
+		}
 		if u.Order, u.posted = uses.order, c.audit != nil; u.posted {
 			c.audit.Post(&u.Receive, pattern(m.Peer, m.Tag))
 		}
@@ -158,7 +161,7 @@ func (u *use) received(o libmpi.Outcome, err error) error {
 	c, bytes := u.comm, o.Bytes
 	from := c.worldRank(int(o.Source))
 	if trace.On() {
-		trace.Received(trace.Message{Context: c.context(), Peer: from, Tag: int(o.Tag), Bytes: bytes, Order: u.Order})
+		trace.Received(trace.Message{Context: c.context(), Peer: from, Tag: int(o.Tag), Bytes: bytes, Goroutine: u.goroutine})
 	}
 	if !u.posted || checks.auditor == nil {
 		return err

@@ -150,7 +150,7 @@ func Read(dir string, from time.Duration) (*Report, error) {
 	r.endMeetings()
 	r.noteEndings()
 	if files[0].Job == 0 && r.hosts() > 1 {
-		r.note("Not all ranks were traced, so the hosts' clocks could not be compared. Waits between hosts are only as right as their wall clocks.")
+		r.note("The hosts' clocks were not compared, because not every rank was known to be traced. Waits are only as right as the wall clocks.")
 	}
 	switch t := &r.timeline; {
 	case t.to != math.MaxInt64:

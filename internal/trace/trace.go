@@ -138,7 +138,6 @@ type Message struct {
 	Peer    int   // a rank of the world, or -1 if it is outside that
 	Tag     int
 	Bytes   int
-	Order   uint64
 
 	// Goroutine is the one that started a receive, or 0 for this one.
 	Goroutine uint64
