@@ -3,6 +3,7 @@ package tests
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,7 +57,11 @@ func lateEverywhere(ctx context.Context, world *mpi.Comm) error {
 		comeLate(i)
 		check.Must(0, step())
 	}
-	check.Must(0, window.Fence())
+	check.Must(0, errors.Join(window.Fence(), window.Get(one, (me+1)%3, 0), window.Fence()))
+	ended, end := context.WithCancel(ctx)
+	if end(); check.Must(rma.NewSender[int64](mesh, 0, 6)).Send(ended, long) == nil { // which must not show in the matrix
+		return errors.New("a cancelled send has succeeded")
+	}
 	check.Must(0, window.Close())
 	comeLate(-1) // to Finalize
 	return nil
@@ -102,7 +107,7 @@ func TestReportFindsTheLateRankWhateverTheClocks(t *testing.T) {
 			if name == "three clocks" {
 				shown.succeeds(t, "clocks aligned to within")
 			}
-			check.Contains(t, text(dir+"/report.html"), "rank 0 to rank 2: 8.00 MiB", "rank 1 to rank 0: 1.00 KiB", "rank 1 to rank 2: 1.01 KiB")
+			check.Contains(t, text(dir+"/report.html"), "rank 0 to rank 2: 8.00 MiB", "rank 1 to rank 0: 1.01 KiB", "rank 2 to rank 1: 1.01 KiB", "rank 1 to rank 2: 1.01 KiB")
 
 			var timeline struct {
 				TraceEvents []struct {

@@ -74,12 +74,17 @@ func stop(endMPI bool) (err error) {
 	deadlock.Returned()
 	world := session.world
 	session.world = nil
+	var call trace.Call
+	if trace.On() {
+		call = trace.Enter()
+	}
 	errs := []error{handle.CloseAll()}
 	together := false
 	if err := errors.Join(errs...); err == nil && !job.Guest() {
 		together, err = gather(world)
 		errs = append(errs, err)
 	}
+	call.LeaveCollective(trace.Collective{Ranks: world.size}) // the world's other collectives count from 1
 	errs = append(errs, stopTrace(world, together), settle(world, together), stopDirect())
 	if job.Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
@@ -147,9 +152,6 @@ func gather(world *Comm) (bool, error) {
 	}
 	if broken {
 		return false, world.order.broken
-	}
-	if trace.On() {
-		defer trace.Enter().LeaveCollective(trace.Collective{Ranks: world.size}) // the world's others count from 1
 	}
 	if checks.auditor != nil {
 		return true, gatherChecks(world)

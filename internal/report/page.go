@@ -207,8 +207,12 @@ func (r *Report) matrix() *plot {
 		}
 	}
 	least = max(1, min(least, most/16))
-	width := matrixWidth / float64(places)
-	p := &plot{Width: matrixWidth, Height: matrixWidth, XTitle: "to rank", YTitle: "from rank", Low: size(least), High: size(most)}
+	edge := min(matrixWidth, 72*float64(places))
+	width, gap := edge/float64(places), 0.0
+	if width >= 16 {
+		gap = 1
+	}
+	p := &plot{Width: edge, Height: edge, XTitle: "to rank", YTitle: "from rank", Low: size(least), High: size(most)}
 	if p.X = r.rankTicks(width/float64(each), 32); each > 1 {
 		p.XTitle = fmt.Sprintf("to rank (a cell is the sum for %d by %[1]d ranks)", each)
 	}
@@ -222,7 +226,7 @@ func (r *Report) matrix() *plot {
 		if width >= 60 {
 			b.Label = size(cell.bytes)
 		}
-		p.add(float64(to)*width, float64(from)*width, width, width, b)
+		p.add(float64(to)*width+gap, float64(from)*width+gap, width-2*gap, width-2*gap, b)
 	}
 	if len(p.Boxes) == 0 {
 		return nil

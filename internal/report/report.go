@@ -99,16 +99,8 @@ type traffic struct{ bytes, count int64 }
 type lane struct {
 	rank  *rank
 	id    int
-	calls []*call // those in progress, the outermost first
+	call  *call   // that is in progress, or nil. The calls within it count as parts of it.
 	waits []*call // the recent ones that have waited, the longest first
-}
-
-// current returns the innermost call in progress, or nil.
-func (l *lane) current() *call {
-	if len(l.calls) == 0 {
-		return nil
-	}
-	return l.calls[len(l.calls)-1]
 }
 
 type call struct {
@@ -197,7 +189,7 @@ func (r *Report) merge() error {
 		heap.Pop(&next)
 		k.reader = nil
 		for _, l := range k.order {
-			if c := l.current(); c != nil && k.endedIn == nil && !c.share.own() {
+			if c := l.call; c != nil && k.endedIn == nil && !c.share.own() {
 				k.endedIn = c.share.site
 			}
 			r.leave(l, 0, k.end)
@@ -215,7 +207,7 @@ func (r *Report) take(k *rank, e *trace.Event) {
 		l = &lane{rank: k, id: len(k.order)}
 		k.lanes[e.Goroutine], k.order = l, append(k.order, l)
 	}
-	switch c := l.current(); e.Kind {
+	switch c := l.call; e.Kind {
 	case trace.Entered:
 		r.enter(l, e, now)
 	case trace.LeftCollective:
@@ -250,37 +242,36 @@ func (r *Report) enter(l *lane, e *trace.Event, now int64) {
 		}
 		k.sites = append(k.sites, &share{site: r.sites[s], rank: k})
 	}
-	c := &call{number: e.Call, lane: l, share: k.sites[e.Site], start: now, until: now, end: math.MaxInt64}
-	if outer := l.current(); outer != nil {
-		c.share = outer.share
-	} else if !c.share.own() {
+	if l.call != nil {
+		return
+	}
+	l.call = &call{number: e.Call, lane: l, share: k.sites[e.Site], start: now, until: now, end: math.MaxInt64}
+	if !l.call.share.own() {
 		if k.open++; k.open == 1 {
 			k.since = now
 		}
 	}
-	l.calls = append(l.calls, c)
 }
 
-// leave ends the call with a number, and those within it.
+// leave ends l's call, unless the number is that of a call within it.
 func (r *Report) leave(l *lane, number, now int64) {
-	for c := l.current(); c != nil && c.number >= number; c = l.current() {
-		k, s := l.rank, c.share
-		c.end, l.calls = now, l.calls[:len(l.calls)-1]
-		if s.bytes += c.bytes; len(l.calls) > 0 {
-			continue
-		}
-		if r.timeline.call(c); s.own() {
-			continue
-		}
-		s.calls, s.site.time, s.time = s.calls+1, s.site.time+now-c.start, s.time+now-c.start
-		if s.most == nil || s.time > s.most.time {
-			s.most = s
-		}
-		if k.open--; k.open == 0 {
-			k.inside += now - k.since
-			for step, at := r.moment(), k.since; at < now; at += step - at%step {
-				k.during[at/step] += min(now-at, step-at%step)
-			}
+	c, k := l.call, l.rank
+	if c == nil || number > c.number {
+		return
+	}
+	s := c.share
+	c.end, l.call = now, nil
+	if r.timeline.call(c); s.own() {
+		return
+	}
+	s.calls, s.bytes, s.site.time, s.time = s.calls+1, s.bytes+c.bytes, s.site.time+now-c.start, s.time+now-c.start
+	if s.most == nil || s.time > s.most.time {
+		s.most = s
+	}
+	if k.open--; k.open == 0 {
+		k.inside += now - k.since
+		for step, at := r.moment(), k.since; at < now; at += step - at%step {
+			k.during[at/step] += min(now-at, step-at%step)
 		}
 	}
 }

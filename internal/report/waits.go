@@ -65,7 +65,7 @@ func (r *Report) match(l *lane, e *trace.Event, now int64) {
 	if receive {
 		key.from, key.to = key.to, key.from
 	}
-	this, q := end{l, l.current(), now, e.Bytes}, r.queues[key]
+	this, q := end{l, l.call, now, e.Bytes}, r.queues[key]
 	switch peer := r.byNumber[e.Peer]; {
 	case e.Kind == trace.AwaitSend || e.Kind == trace.Unsend:
 		if q == nil || q.receives {
