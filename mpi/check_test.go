@@ -153,7 +153,7 @@ func TestCheckFailsEveryRankOfACollectiveOnWhichOneDisagrees(t *testing.T) {
 func TestCheckFindsMistakesInMessages(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		crowded := check.Must(world.Dup())
-		crowd(crowded)
+		crowd(t, crowded)
 		for _, c := range []*mpi.Comm{world, crowded} {
 			findsWrongTypes(t, c)
 			findsBuffersInUse(t, c)

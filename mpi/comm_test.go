@@ -55,7 +55,7 @@ func TestGroupAlgebraAndComparison(t *testing.T) {
 		}
 		check.Is(t, check.Err(world.Compare(nil)), mpi.ErrInvalid, "nil")
 
-		crowd(world)
+		crowd(t, world)
 		if world.Rank() != 2 { // which makes no call at all
 			c := check.Must(world.CreateGroup(a, 5))
 			check.Equal(t, "CreateGroup", []int{c.Rank(), check.Must(mpi.AllreduceOne(c, world.Rank(), mpi.Sum))}, []int{a.Rank(), 4})
@@ -80,7 +80,7 @@ func TestNamesAndHints(t *testing.T) {
 			t.Skip(about.Library, "ignores the hint")
 		}
 		check.Is(t, check.Err(mpi.Irecv(c, []int{}, mpi.AnySource, 0)), mpi.ErrInvalid, "wildcard")
-		crowd(c)
+		crowd(t, c)
 		check.OK(t, mpi.SendValue(c, "kept", peer, 0))
 		got, _, err := mpi.RecvValue[string](t.Context(), c, peer, mpi.AnyTag)
 		check.Equal(t, "message", check.Must(got, err), "kept")
@@ -131,7 +131,7 @@ func TestCloseEndsReceivesAndLetsSendsFinish(t *testing.T) {
 		}
 		receive := func() error { return check.Err(mpi.Recv(t.Context(), c, []int{0}, 1, 0)) }
 		posted := check.Blocks(t, receive)
-		crowd(c)
+		crowd(t, c)
 		deferred := check.Blocks(t, receive)
 		sent := check.Must(mpi.Isend(c, buf, 1, 0))
 		check.OK(t, c.Close(), c.Close(), world.Barrier(), check.Err(sent.Wait(t.Context())))

@@ -13,7 +13,7 @@ func TestIntercommunicators(t *testing.T) {
 		ctx, me, pair := t.Context(), world.Rank(), world.Rank() > 0 // rank 0 faces ranks 1 and 2
 		choose := func(lone, paired []int) []int { return map[bool][]int{false: lone, true: paired}[pair] }
 		local := check.Must(world.Split(min(me, 1), 0))
-		crowd(world) // so that Go is matching on the bridge
+		crowd(t, world) // so that Go is matching on the bridge
 		c := check.Must(check.Must(local.Intercomm(0, world, 1-min(me, 1), 7)).Dup())
 		remote := choose([]int{1, 2}, []int{0})
 		check.Equal(t, "shape", []int{c.Rank(), c.Size(), c.RemoteSize()}, choose([]int{0, 1, 2}, []int{me - 1, 2, 1}))

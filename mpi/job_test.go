@@ -21,7 +21,7 @@ func TestFinalizeOnAnotherGoroutineEndsWhatWasLeaked(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		check.Is(t, check.Err(mpi.Init()), nil, "already")
 		c, peer := check.Must(world.Dup()), 1-world.Rank()
-		crowd(c)
+		crowd(t, c)
 		leaked := check.Must(mpi.Irecv(world, []int{0}, peer, 0))
 		waiting := check.Blocks(t, func() error { return check.Err(mpi.Recv(t.Context(), c, []int{0}, peer, 0)) })
 		for _, n := range []int{eager, rendezvous} { // never received

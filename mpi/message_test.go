@@ -122,9 +122,10 @@ func TestBadAddressesAreErrorsThatNameTheCause(t *testing.T) {
 }
 
 // crowd posts receives that nothing matches, so that the next ones on c are matched in Go.
-func crowd(c *mpi.Comm) {
+func crowd(t *testing.T, c *mpi.Comm) {
 	for i := range 70 {
-		check.Must(mpi.Irecv(c, []int{0}, c.Rank(), 32000+i))
+		r := check.Must(mpi.Irecv(c, []int{0}, c.Rank(), 32000+i))
+		t.Cleanup(func() { check.OK(t, r.Cancel()) })
 	}
 }
 
@@ -134,7 +135,7 @@ func bothMatchers(t *testing.T, ranks int, f func(t *testing.T, c *mpi.Comm)) {
 	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 		t.Run("in MPI", func(t *testing.T) { f(t, world) })
 		c := check.Must(world.Dup())
-		crowd(c)
+		crowd(t, c)
 		t.Run("in Go", func(t *testing.T) { f(t, c) })
 	})
 }

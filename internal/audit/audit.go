@@ -42,6 +42,7 @@ type Auditor struct {
 	lastReceived map[path]*origin
 
 	spareNotes      handle.Spares[*sent]
+	spareLanes      handle.Spares[*lane]
 	spareAgreements handle.Spares[*agreement]
 }
 

@@ -140,7 +140,11 @@ func (c *Context) lane(p match.Pattern) *lane {
 		if c.lanes == nil {
 			c.lanes = map[match.Pattern]*lane{}
 		}
-		l = &lane{pattern: p}
+		var ok bool
+		if l, ok = c.auditor.spareLanes.Take(); !ok {
+			l = new(lane)
+		}
+		*l = lane{pattern: p}
 		c.lanes[p] = l
 	}
 	c.recent = l
@@ -150,9 +154,11 @@ func (c *Context) lane(p match.Pattern) *lane {
 func (l *lane) wild() bool { return l.pattern.Source == match.Any || l.pattern.Tag == match.Any }
 
 func (c *Context) tidy(l *lane) {
-	if l.first == nil && l.firstNote == nil && len(c.lanes) > maxIdleLanes {
+	if l.first == nil && l.firstNote == nil && len(c.lanes) > maxIdleLanes && c.lanes[l.pattern] == l {
 		delete(c.lanes, l.pattern)
 		c.recent = nil
+		c.auditor.spareLanes.Put(l)
+		c.auditor.spareLanes.Trim(maxIdleLanes)
 	}
 }
 
