@@ -63,7 +63,8 @@ func TestDirectRingsAdvanceWhileARankBlocksInMPI(t *testing.T) {
 
 func TestDirectMessagesMayComeBeforeTheirCommunicatorIsMade(t *testing.T) {
 	onOneHost(t, func(t *testing.T, pair *mpi.Comm) {
-		check.Must(mpi.Irecv(pair, []int{}, mpi.AnySource, 0)) // keeps the rank reading its rings
+		reading := check.Must(mpi.Irecv(pair, []int{}, mpi.AnySource, 0)) // keeps the rank reading its rings
+		defer func() { check.OK(t, reading.Cancel()) }()
 		for i := range 300 {
 			c, got := check.Must(pair.Dup()), []int{-1}
 			check.Must(mpi.Sendrecv(t.Context(), c, []int{i}, 1-c.Rank(), 0, got, 1-c.Rank(), 0))

@@ -139,6 +139,9 @@ func TestMatchingFollowsMPIsOrder(t *testing.T) {
 				r.request = check.Must(mpi.Irecv(c, r.buf, 0, m.tag))
 				matched(r, m)
 			}
+			for _, r := range receives {
+				check.OK(t, r.request.Cancel())
+			}
 			check.OK(t, c.Close())
 		}
 	})

@@ -16,10 +16,11 @@ import (
 
 // Wire carries notes between the ranks of the world.
 type Wire interface {
-	// Send copies the note, and never waits. Notes about messages keep their order. ring says that the communicator is direct.
-	Send(rank int, note []byte, ring bool)
-	// Expect delivers the next note from a rank, and reports whether one has come within a short time.
-	Expect(rank int) bool
+	// Send copies the note, and never waits. ring says that the communicator is direct. The notes about messages keep
+	// their order among themselves.
+	Send(rank int, note []byte, ring, aboutMessage bool)
+	// Expect delivers notes from a rank until found returns true, or a short time has passed.
+	Expect(rank int, found func() bool)
 }
 
 // MaxNote bounds the length of a note.
@@ -35,6 +36,8 @@ type Auditor struct {
 	contexts map[int64]*Context
 	busy     []*Context // those that have agreements in progress
 	scratch  []byte
+	awaited  **sent // what found looks at
+	found    func() bool
 	origins  map[string]*origin // by the body of their notes
 
 	// A note that repeats the line and the type of the last on its path leaves them out, and then fits in a cache line.
@@ -48,10 +51,12 @@ type Auditor struct {
 
 // New returns the auditor of a rank of the world.
 func New(rank int, wire Wire) *Auditor {
-	return &Auditor{
+	a := &Auditor{
 		wire: wire, rank: rank, contexts: map[int64]*Context{},
 		origins: map[string]*origin{}, lastSent: map[path]sender{}, lastReceived: map[path]*origin{},
 	}
+	a.found = func() bool { return *a.awaited != nil }
+	return a
 }
 
 // Context is the state for one communicator. Notes may come for it before it opens and after it closes.
@@ -137,7 +142,7 @@ func (c *Context) send(rank int, h header, body []byte) {
 	if rank == a.rank {
 		a.Deliver(a.scratch)
 	} else {
-		a.wire.Send(rank, a.scratch, c.ring)
+		a.wire.Send(rank, a.scratch, c.ring, h.Kind == messageNote)
 	}
 }
 

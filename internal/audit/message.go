@@ -41,6 +41,8 @@ type sender struct {
 // maxIdleLanes is how many lanes are kept when they are empty.
 const maxIdleLanes = 64
 
+const maxSpareNotes = 4096
+
 // lane holds the receives of one pattern and, if that has no wildcard, the notes of the messages that fit it.
 type lane struct {
 	pattern             match.Pattern
@@ -157,8 +159,9 @@ func (c *Context) tidy(l *lane) {
 	if l.first == nil && l.firstNote == nil && len(c.lanes) > maxIdleLanes && c.lanes[l.pattern] == l {
 		delete(c.lanes, l.pattern)
 		c.recent = nil
-		c.auditor.spareLanes.Put(l)
-		c.auditor.spareLanes.Trim(maxIdleLanes)
+		if spares := &c.auditor.spareLanes; len(*spares) < maxIdleLanes {
+			spares.Put(l)
+		}
 	}
 }
 
@@ -252,8 +255,9 @@ func (c *Context) take(l *lane, from, skip, few int, fits func(*sent) bool) (tak
 		if before != nil {
 			link = &before.next
 		}
-		for *link == nil && !c.shared && from != c.auditor.rank && c.auditor.wire.Expect(from) {
-			continue
+		if a := c.auditor; *link == nil && !c.shared && from != a.rank {
+			a.awaited = link
+			a.wire.Expect(from, a.found)
 		}
 		s := *link
 		if s == nil || c.shared {
@@ -271,8 +275,9 @@ func (c *Context) take(l *lane, from, skip, few int, fits func(*sent) bool) (tak
 			l.doubt(skip + few)
 		}
 		c.unmatched--
-		c.auditor.spareNotes.Put(s)
-		c.auditor.spareNotes.Trim(4096)
+		if spares := &c.auditor.spareNotes; len(*spares) < maxSpareNotes {
+			spares.Put(s)
+		}
 		return taken, true
 	}
 	c.distrust(l.pattern.Source)

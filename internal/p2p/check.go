@@ -177,7 +177,7 @@ func gatherChecks(world *Comm) error {
 	return pollFor(grace, func() bool {
 		for more := true; more; {
 			_, _, more = takeAside(libmpi.Any, detectorTag)
-			more = takeNote(libmpi.Any) || more
+			more = takeNote(libmpi.Any, messageTag) || takeNote(libmpi.Any, agreementTag) || more
 		}
 		world.discard() // each message is on its way, since it has been sent straight after its note
 		return notes.taken == expected && (checks.auditor.Unmatched() == 0 || !world.audit.Checks())

@@ -18,12 +18,14 @@ import (
 // any, so that each is there before its message.
 
 const (
-	noteTag     = 1
-	detectorTag = 2
-	noteContext = math.MinInt64 + 1 // on a ring; it is neither a communicator's context nor the complement of one
+	messageTag   = 1
+	agreementTag = 2
+	detectorTag  = 3
+	noteContext  = math.MinInt64 + 1 // on a ring; it is neither a communicator's context nor the complement of one
 
-	// noteDelay is how long a note may come after its message. If it does not, that sender is taken to be C code.
-	noteDelay = 50 * time.Millisecond
+	// noteDelay is how long a receive looks for its note. A note that is missing then may be of a message that C code has
+	// sent. Or it lies behind thousands of others, each of which MPI finds only by searching all unexpected messages.
+	noteDelay = 250 * time.Millisecond
 )
 
 // notes is guarded by mu.
@@ -38,7 +40,7 @@ var notes struct {
 // noteWire implements audit.Wire. mu is held.
 type noteWire struct{}
 
-func (noteWire) Send(rank int, note []byte, ring bool) {
+func (noteWire) Send(rank int, note []byte, ring, aboutMessage bool) {
 	if notes.closed {
 		return
 	}
@@ -51,21 +53,24 @@ func (noteWire) Send(rank int, note []byte, ring bool) {
 			return
 		}
 	}
-	sendAside(rank, noteTag, note)
+	if aboutMessage {
+		sendAside(rank, messageTag, note)
+	} else {
+		sendAside(rank, agreementTag, note)
+	}
 }
 
-func (noteWire) Expect(rank int) bool {
-	if takeNote(rank) {
-		return true
+func (noteWire) Expect(rank int, found func() bool) {
+	if takeNote(rank, messageTag) && found() {
+		return
 	}
-	for end := progress.Now() + noteDelay; progress.Now() < end; time.Sleep(progress.MinBackoff) {
-		for range LoneTries {
-			if takeNote(rank) {
-				return true
-			}
+	for end, misses := progress.Now()+noteDelay, 0; !found() && progress.Now() < end; {
+		if takeNote(rank, messageTag) {
+			misses = 0
+		} else if misses++; misses%LoneTries == 0 {
+			time.Sleep(progress.MinBackoff)
 		}
 	}
-	return false
 }
 
 // sendAside sends a copy of data through MPI.
@@ -97,8 +102,8 @@ func takeAside(source, tag int) (rank int, data []byte, ok bool) {
 }
 
 // takeNote gives the auditor the next note that has come through MPI from a source, which may be Any.
-func takeNote(source int) bool {
-	_, note, ok := takeAside(source, noteTag)
+func takeNote(source, tag int) bool {
+	_, note, ok := takeAside(source, tag)
 	if ok {
 		deliverNote(note)
 	}
@@ -108,7 +113,7 @@ func takeNote(source int) bool {
 // advanceAgreements takes a bounded number of notes, and acts on them. mu is held.
 func advanceAgreements() {
 	ended := checks.auditor.Advance()
-	for i := 0; i < 256 && checks.auditor.Pending() > 0 && !checks.auditor.OnRings() && takeNote(libmpi.Any); i++ {
+	for i := 0; i < 256 && checks.auditor.Pending() > 0 && !checks.auditor.OnRings() && takeNote(libmpi.Any, agreementTag); i++ {
 		if i < 4 || i == 255 { // a wait for one note then ends without a further probe
 			ended = checks.auditor.Advance() || ended
 		}
@@ -164,8 +169,10 @@ func (detectorWire) Traffic() (sent, received uint64, moving bool) {
 	if notes.closed {
 		return notes.sent, notes.received, false
 	}
-	for takeNote(libmpi.Any) {
-		continue
+	for end := progress.Now() + time.Millisecond; takeNote(libmpi.Any, messageTag) || takeNote(libmpi.Any, agreementTag); {
+		if progress.Now() > end {
+			return notes.sent, notes.received, true
+		}
 	}
 	if rings.link != nil && rings.link.Held() < maxHeld {
 		late = errors.Join(late, fault.Wrap("Check", fault.None, advanceRings(true)))

@@ -270,6 +270,7 @@ func (h *Request) Cancel() error {
 	mu.Lock()
 	defer mu.Unlock()
 	if h.collect() {
+		h.use.cancelled(context.Canceled) // it has not been forgotten
 		return nil
 	}
 	r, err := h.r, job.CheckThread()
