@@ -113,8 +113,8 @@ func (v *View) match(goroutines []goroutine) {
 		switch {
 		case g.role == own && g.state == calling && collectives > 0:
 			collectives--
-		case g.role == own, g.role == inside && !g.state.parked():
-			v.Busy = v.Busy || !g.state.parked()
+		case g.role == own, g.role == inside && !g.parked():
+			v.Busy = v.Busy || !g.parked()
 		case g.role == inside:
 			s := Seen{Subject: Nothing, Place: g.Place, Returned: v.finishing(g.Place), goroutine: g.id}
 			s.Limited = g.state == selecting
@@ -124,8 +124,8 @@ func (v *View) match(goroutines []goroutine) {
 			v.Joining = true
 		case v.takeOffer(g, offers, used):
 		default:
-			v.Other = cmp.Or(v.Other, g.Place.String())
-			v.Busy = v.Busy || g.role == task || g.state == running || g.role == principal && !g.state.parked()
+			v.Other = cmp.Or(v.Other, g.String())
+			v.Busy = v.Busy || g.role == task || g.state == running || g.role == principal && !g.parked()
 			blocked = blocked || g.state <= receiving
 		}
 	}
@@ -151,7 +151,7 @@ func (v *View) claim(goroutines []goroutine, key func(Place) Place) []goroutine 
 		}
 		s := free[k][0]
 		s.matched, free[k] = true, free[k][1:]
-		v.Busy = v.Busy || g.state == running || !s.Known() && !g.state.parked()
+		v.Busy = v.Busy || g.state == running || !s.Known() && !g.parked()
 		return true
 	})
 }

@@ -23,17 +23,18 @@ func main() {
 	})
 }
 
-var sink int
+// Sink keeps the early reads from being optimised away.
+var Sink int
 
 func ok(err error) { check.Must(0, err) }
 
-func earlyAfterGet(buf []int)         { sink = buf[0] }
-func earlyAfterSoftwareGet(buf []int) { sink = buf[0] }
+func earlyAfterGet(buf []int)         { Sink = buf[0] }
+func earlyAfterSoftwareGet(buf []int) { Sink = buf[0] }
 func earlyAfterPut(buf []int)         { buf[0] = 1 }
-func earlyAfterRget(buf []int)        { sink = buf[0] }
-func earlyAfterIallreduce(buf []int)  { sink = buf[0] }
+func earlyAfterRget(buf []int)        { Sink = buf[0] }
+func earlyAfterIallreduce(buf []int)  { Sink = buf[0] }
 func earlyAfterIbcast(buf []int)      { buf[0] = 1 }
-func earlyAfterIrecv(buf []byte)      { sink = int(buf[0]) }
+func earlyAfterIrecv(buf []byte)      { Sink = int(buf[0]) }
 func earlyAfterIsend(buf []byte)      { buf[0] = 1 }
 
 func windows(ctx context.Context, world *mpi.Comm) {
