@@ -101,11 +101,13 @@ func (d *detector) notice() {
 		d.stamp, d.since, d.goroutines = s, now, 0
 		d.measured, d.used, d.hot = now, processorTime(), false
 	}
-	if n := runtime.NumGoroutine(); d.stamp.Waiting && now-d.since >= stillAfter && (d.goroutines == 0 || n < d.goroutines) {
+	if n := runtime.NumGoroutine(); d.still() && (d.goroutines == 0 || n < d.goroutines) {
 		d.goroutines = n
 		d.send(0, message{})
 	}
 }
+
+func (d *detector) still() bool { return d.stamp.Waiting && progress.Now()-d.since >= stillAfter }
 
 // receive deals with the messages that have come, and reports whether there were any.
 func (d *detector) receive() (some bool) {

@@ -108,7 +108,7 @@ func (q *inquiry) conclude(now time.Duration) {
 		return
 	}
 	// A goroutine that stops computing, or a message that arrives, can complete a deadlock without beginning any wait.
-	if q.followed = 0; slices.ContainsFunc(r.states, func(s *state) bool { return s.Stamp.Waiting }) {
+	if q.followed = 0; slices.ContainsFunc(r.states, func(s *state) bool { return s.Still }) {
 		q.due, q.pause = min(q.due, now+q.pause), min(2*q.pause, maxPause)
 	}
 }

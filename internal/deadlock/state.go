@@ -30,6 +30,7 @@ type state struct {
 	Counts   []uint64 `json:",omitempty"` // of the query's topics; unknown if it cannot tell
 	Waits    []wait   `json:",omitempty"`
 	Returned bool     `json:",omitempty"`
+	Still    bool     `json:",omitempty"` // its waits have not changed for a while
 	Busy     bool     `json:",omitempty"`
 	Other    string   `json:",omitempty"` // these two are as in watch.View
 	Joining  bool     `json:",omitempty"`
@@ -97,7 +98,11 @@ func (d *detector) computing(v watch.View) bool {
 // describe answers a query.
 func (d *detector) describe(q *query) *state {
 	s := &state{Stamp: takeStamp(d.job)}
-	v := watch.Glance()
+	v := watch.View{Busy: true, Returned: watch.Returned()}
+	// A rank that has just moved is spared the rest, which allocates. It says so itself when it comes to stand still.
+	if s.Still = s.Stamp == d.stamp && d.still(); s.Still {
+		v = watch.Glance()
+	}
 	if v.Busy = v.Busy || q.Dump && d.computing(v); q.Dump && !v.Busy {
 		v = watch.Look()
 	}

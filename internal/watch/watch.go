@@ -171,6 +171,13 @@ func SetReturned(has bool) {
 	changes++
 }
 
+// Returned is what SetReturned has last been told.
+func Returned() bool {
+	mu.Lock()
+	defer mu.Unlock()
+	return returned
+}
+
 // Endless notes that ctx cannot end while the program waits, although it can be cancelled.
 func Endless(ctx context.Context) {
 	done := ctx.Done()
