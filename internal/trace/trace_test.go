@@ -89,6 +89,17 @@ func TestTheFileIsWholeAtEveryMoment(t *testing.T) {
 	})
 }
 
+func TestALongTraceTakesNoMoreMemory(t *testing.T) {
+	w, _ := begin(t)
+	before := check.Heap()
+	for tag := range 1 << 19 {
+		check.Must(0, Sending(Message{Tag: tag}, func() error { return nil }))
+	}
+	if grown := check.Heap() - before; grown > 256<<10 || w.end < 4<<20 {
+		t.Errorf("the heap has grown by %d bytes for a file of %d", grown, w.end)
+	}
+}
+
 func TestATraceThatCannotGoOnEndsWithOneWarning(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil   func(t *testing.T, w *Writer)
