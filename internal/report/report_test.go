@@ -196,12 +196,12 @@ func TestArrowsLeadFromEachSendToItsReceive(t *testing.T) {
 		if s.rank == 0 {
 			s.send(10, 11, 1, 1<<20)
 			s.send(12, 13, 1, 8)
-			s.send(50, 51, 1, 8)
+			s.send(50, 51, 1, 16)
 			return
 		}
 		s.message(trace.Receive, 14, 0, 8)
 		s.message(trace.Receive, 20, 0, 1<<20)
-		s.recv(30, 52, 0, 8)
+		s.recv(30, 52, 0, 16)
 	})
 	want := []string{"send on 0 at 12, receive on 1 at 14", "send on 0 at 10, receive on 1 at 20", "send on 0 at 50, receive on 1 at 52"}
 	check.Equal(t, "arrows", arrows(t, check.Must(Read(dir, 0))), want)

@@ -139,7 +139,7 @@ func (t table) text(b *bytes.Buffer, title string, last int) {
 	}
 	for _, row := range append([]row{{Cells: t.Head}}, rows...) {
 		n := len(row.Cells) - 1
-		fmt.Fprintf(w, "%s\t  %s\n", strings.Join(row.Cells[:n], "\t"), row.Cells[n])
+		_, _ = fmt.Fprintf(w, "%s\t  %s\n", strings.Join(row.Cells[:n], "\t"), row.Cells[n])
 	}
 	_ = w.Flush() // a buffer takes every write
 }

@@ -37,7 +37,8 @@ func blame(c *call, other *lane, time int64) {
 	c.until, c.culprit = time, culprit
 
 	waits := slices.DeleteFunc(c.lane.waits, func(w *call) bool { return w.until-w.start <= time-c.start })
-	c.lane.waits = append(waits[max(0, len(waits)+1-keptWaits):], c)
+	waits = append(waits, c)
+	c.lane.waits = waits[max(0, len(waits)-keptWaits):]
 }
 
 // envelope is what the messages have in common that arrive in the order in which they were sent.
