@@ -213,6 +213,9 @@ func patient(ctx context.Context, world *mpi.Comm) error {
 	go func() { time.Sleep(long); send() }() // a goroutine sleeps
 	check.Must(0, receive(ctx))
 
+	time.AfterFunc(long, send) // a timer has no goroutine yet
+	check.Must(0, receive(ctx))
+
 	if rank == 0 { // a context ends
 		limited, cancel := context.WithTimeout(ctx, long)
 		defer cancel()

@@ -112,7 +112,7 @@ func (r *round) hope() string {
 	for rank, s := range r.states {
 		for _, w := range s.Waits {
 			if r.stuck[rank] && s.Other != "" {
-				return fmt.Sprintf("the goroutine of rank %d at %s could still end a wait", rank, s.Other)
+				return fmt.Sprintf("on rank %d, %s could still end a wait", rank, s.Other)
 			} else if r.stuck[rank] && w.Limited {
 				return fmt.Sprintf("a context, a timer or the network could still end the wait of rank %d %s", rank, w.Place)
 			}

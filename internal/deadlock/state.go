@@ -146,7 +146,7 @@ func waitsOf(all []watch.Seen) (waits []wait) {
 func waitOf(s *watch.Seen) wait {
 	details := s.Subject
 	details.Peer = -1 // the report names ranks of the world
-	w := wait{Limited: s.Limited || watch.Timers.Load() > 0, Returned: s.Returned, Place: s.Where(""), Where: s.Where(details.String())}
+	w := wait{Limited: s.Limited, Returned: s.Returned, Place: s.Where(""), Where: s.Where(details.String())}
 	switch {
 	case s.Meeting != nil:
 		w.Kind, w.Needs = allOf, []need{{ranksOf(s.Meeting.Ranks), watch.Topic{Meeting: s.Meeting.ID}, s.Number}}

@@ -32,7 +32,7 @@ type View struct {
 	Returned bool
 	// Busy says that the program computes, that its main goroutine sleeps or reads, or that Weft is at work for it.
 	Busy bool
-	// Other is where a goroutine of the program is that is outside Weft, and that a timer or a socket might wake.
+	// Other describes a goroutine of the program that is outside Weft, which a timer or a socket might wake, or a timer's function.
 	Other string
 	// Joining says that one waits for a sync.WaitGroup, and so only for the others.
 	Joining bool
@@ -81,7 +81,9 @@ func (s *Seen) include(inner *Seen) {
 // Look returns all waits, and what the other goroutines do. It stops the world for a moment.
 func Look() View {
 	v := Glance()
-	v.match(dump())
+	if v.match(dump()); !v.Busy && !v.Returned && v.Other == "" {
+		v.Other = pendingTimer()
+	}
 	return v
 }
 
@@ -124,7 +126,7 @@ func (v *View) match(goroutines []goroutine) {
 			v.Joining = true
 		case v.takeOffer(g, offers, used):
 		default:
-			v.Other = cmp.Or(v.Other, g.String())
+			v.Other = cmp.Or(v.Other, "the goroutine at "+g.String())
 			v.Busy = v.Busy || g.role == task || g.state == running || g.role == principal && !g.parked()
 			blocked = blocked || g.state <= receiving
 		}

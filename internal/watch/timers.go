@@ -35,7 +35,7 @@ var harmless = regexp.MustCompile(`^(context|testing|github\.com/weft-hpc/weft/(
 func pendingTimer() string {
 	mem, err := os.Open("/proc/self/mem") // unlike a pointer, it is safe whatever the runtime does meanwhile
 	if err != nil {
-		return "a timer, since " + err.Error()
+		return fmt.Sprintf("a timer (%v)", err)
 	}
 	defer func() { _ = mem.Close() }()
 	read := func(words []uintptr, at uintptr) []uintptr {
@@ -85,7 +85,7 @@ func describeTimer(f *runtime.Func, code uintptr) string {
 	if harmless.MatchString(f.Name()) && !strings.HasSuffix(file, "_test.go") {
 		return ""
 	}
-	return fmt.Sprintf("the function at %s:%d, which a timer is to call", file, line)
+	return fmt.Sprintf("the timer for the function at %s:%d", file, line)
 }
 
 // heapMappings returns the bounds of the writable mappings of Go's heap, which grows in one stretch of addresses.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"runtime/trace"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -74,9 +73,6 @@ var (
 	returned bool
 	endless  = map[<-chan struct{}]bool{}
 )
-
-// Timers counts Weft's own that are set, and that will send what the program has handed over. No dump shows a timer.
-var Timers atomic.Int32
 
 // On reports whether Begin is worth calling.
 func On() bool { return watchdog.On || finding.On() || trace.IsEnabled() }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/watch"
 	"github.com/weft-hpc/weft/rma"
 )
 
@@ -68,7 +67,6 @@ func (b *Box[T]) startTimer() {
 	if b.timing {
 		return
 	}
-	watch.Timers.Add(1)
 	if b.timing = true; b.timer != nil {
 		b.timer.Reset(b.within)
 		return
@@ -78,7 +76,6 @@ func (b *Box[T]) startTimer() {
 		defer b.mu.Unlock()
 		b.timing = false
 		b.sealAll()
-		watch.Timers.Add(-1)
 	})
 }
 
