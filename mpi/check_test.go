@@ -228,6 +228,10 @@ func findsBuffersInUse(t *testing.T, c *mpi.Comm) {
 		return // the detector would report what follows
 	}
 
+	blocked := check.Blocks(t, func() error { return check.Err(mpi.Recv(ctx, c, buf, c.Rank(), 0)) })
+	check.Is(t, check.Err(mpi.Recv(ctx, c, buf[7:], peer, 0)), mpi.ErrInvalid, "overlaps", "mpi.Recv at")
+	check.OK(t, mpi.Send(c, []int{}, c.Rank(), 0), blocked())
+
 	for _, n := range []int{1, rendezvous} {
 		out := make([]int32, n)
 		at, sent := here(), check.Must(mpi.Isend(c, out, peer, 0))

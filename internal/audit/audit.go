@@ -16,9 +16,8 @@ import (
 
 // Wire carries notes between the ranks of the world.
 type Wire interface {
-	// Send copies the note, and never waits. ring says that the communicator is direct. The notes about messages keep
-	// their order among themselves.
-	Send(rank int, note []byte, ring, aboutMessage bool)
+	// Send copies the note, and never waits. The notes about messages keep their order among themselves.
+	Send(rank int, note []byte, aboutMessage bool)
 	// Expect delivers notes from a rank until found returns true, or a short time has passed.
 	Expect(rank int, found func() bool)
 }
@@ -34,15 +33,16 @@ type Auditor struct {
 	wire     Wire
 	rank     int
 	contexts map[int64]*Context
+	recent   *Context   // the one that was last looked up
 	busy     []*Context // those that have agreements in progress
 	scratch  []byte
 	awaited  **sent // what found looks at
 	found    func() bool
 	origins  map[string]*origin // by the body of their notes
 
-	// A note that repeats the line and the type of the last on its path leaves them out, and then fits in a cache line.
-	lastSent     map[path]sender
-	lastReceived map[path]*origin
+	// A note that repeats the line and the type of the last between its two ranks leaves them out, and then fits in a cache line.
+	lastSent     []sender
+	lastReceived []*origin
 
 	spareNotes      handle.Spares[*sent]
 	spareLanes      handle.Spares[*lane]
@@ -50,10 +50,10 @@ type Auditor struct {
 }
 
 // New returns the auditor of a rank of the world.
-func New(rank int, wire Wire) *Auditor {
+func New(rank, size int, wire Wire) *Auditor {
 	a := &Auditor{
 		wire: wire, rank: rank, contexts: map[int64]*Context{},
-		origins: map[string]*origin{}, lastSent: map[path]sender{}, lastReceived: map[path]*origin{},
+		origins: map[string]*origin{}, lastSent: make([]sender, size), lastReceived: make([]*origin, size),
 	}
 	a.found = func() bool { return *a.awaited != nil }
 	return a
@@ -64,7 +64,6 @@ type Context struct {
 	auditor *Auditor
 	id      int64
 	open    bool
-	ring    bool
 	oneHost bool
 	shared  bool  // code that sends no notes may use it, so nothing is checked
 	told    bool  // this rank has passed that on
@@ -76,19 +75,23 @@ type Context struct {
 }
 
 func (a *Auditor) context(id int64) *Context {
+	if a.recent != nil && a.recent.id == id {
+		return a.recent
+	}
 	c := a.contexts[id]
 	if c == nil {
 		c = &Context{auditor: a, id: id}
 		a.contexts[id] = c
 	}
+	a.recent = c
 	return c
 }
 
-// Open returns the context of a communicator that has the same id on all its ranks. ring is passed on to Wire.Send,
-// and oneHost says that all its notes come over rings.
-func (a *Auditor) Open(id int64, members []int, place int, ring, oneHost bool) *Context {
+// Open returns the context of a communicator that has the same id on all its ranks.
+// oneHost says that all its notes come over rings.
+func (a *Auditor) Open(id int64, members []int, place int, oneHost bool) *Context {
 	c := a.context(id)
-	c.open, c.members, c.place, c.ring, c.oneHost = true, members, place, ring, oneHost
+	c.open, c.members, c.place, c.oneHost = true, members, place, oneHost
 	return c
 }
 
@@ -101,6 +104,7 @@ func (c *Context) Close() {
 func (c *Context) collect() {
 	if !c.open && c.unmatched == 0 && len(c.agreements) == 0 {
 		delete(c.auditor.contexts, c.id)
+		c.auditor.recent = nil
 	}
 }
 
@@ -128,8 +132,7 @@ const (
 
 type header struct {
 	Context int64
-	Kind    int16
-	Ring    bool
+	Kind    int32
 	From    int32  // the sender's rank in the world
 	Number  uint64 // of a collective; of a message, the source in the upper half and the tag in the lower
 	Step    int64  // of an agreement; the length of a message
@@ -137,12 +140,12 @@ type header struct {
 
 func (c *Context) send(rank int, h header, body []byte) {
 	a := c.auditor
-	h.Context, h.From, h.Ring = c.id, int32(a.rank), c.ring
+	h.Context, h.From = c.id, int32(a.rank)
 	a.scratch = append(append(a.scratch[:0], layout.One(&h)...), body...)
 	if rank == a.rank {
 		a.Deliver(a.scratch)
 	} else {
-		a.wire.Send(rank, a.scratch, c.ring, h.Kind == messageNote)
+		a.wire.Send(rank, a.scratch, h.Kind == messageNote)
 	}
 }
 

@@ -68,6 +68,9 @@ func (w *Written) search(mem []byte) (int, bool) {
 	return slices.BinarySearchFunc(w.whole, layout.Address(mem), func(r *Region, at uintptr) int { return cmp.Compare(layout.Address(r.Mem), at) })
 }
 
+// Empty reports whether the set is.
+func (w *Written) Empty() bool { return len(w.whole)+len(w.gapped) == 0 }
+
 // Meeting returns a region of the set that shares a byte with r, or nil.
 func (w *Written) Meeting(r *Region) *Region {
 	i, _ := w.search(r.Mem)

@@ -22,16 +22,6 @@ type messages struct {
 	unsure    map[int]bool // the sources whose messages and notes have been seen to differ, as when C code sends some
 }
 
-// path is a way to or from a rank of the world, on which notes keep their order.
-type path uint64
-
-func pathOf(rank int, ring bool) path {
-	if ring {
-		return path(2*rank + 1)
-	}
-	return path(2 * rank)
-}
-
 // sender is an origin, as its own rank knows it.
 type sender struct {
 	layout *layout.Layout
@@ -87,8 +77,8 @@ func (c *Context) Sending(to, source, tag, bytes int, l *layout.Layout, at *site
 		return
 	}
 	h := header{Kind: messageNote, Number: uint64(source)<<32 | uint64(tag), Step: int64(bytes)}
-	if last, way := c.auditor.lastSent, pathOf(to, c.ring); last[way] != (sender{l, at}) {
-		last[way] = sender{l, at}
+	if last := &c.auditor.lastSent[to]; *last != (sender{l, at}) {
+		*last = sender{l, at}
 		var room [2*maxText + 32]byte
 		body := append(room[:0], layout.One(&sendHeader{typeOf(l), int32(l.Size), int32(c.auditor.rank)})...)
 		c.send(to, h, appendText(appendText(body, at.Text), l.Name))
@@ -99,9 +89,8 @@ func (c *Context) Sending(to, source, tag, bytes int, l *layout.Layout, at *site
 
 // originOf reads the body of a message's note.
 func (a *Auditor) originOf(h header, body []byte) *origin {
-	way := pathOf(int(h.From), h.Ring)
 	if len(body) == 0 {
-		return a.lastReceived[way]
+		return a.lastReceived[h.From]
 	}
 	o := a.origins[string(body)]
 	if o == nil {
@@ -109,7 +98,7 @@ func (a *Auditor) originOf(h header, body []byte) *origin {
 		o.sendHeader, _ = layout.Read[sendHeader](body)
 		a.origins[string(body)] = o
 	}
-	a.lastReceived[way] = o
+	a.lastReceived[h.From] = o
 	return o
 }
 

@@ -71,10 +71,11 @@ func (v *call) join(c *Comm, op string, k *Call, shape *audit.Call, dst, src *si
 	if k != nil {
 		u.addSides(c, k, dst, src, inPlace)
 	}
-	if err := u.claim(); err != nil {
+	if err := u.admit(); err != nil {
 		u.free()
 		return nil, err
 	}
+	u.claim()
 	if c.calls++; c.meeting != nil {
 		c.meeting.Enter()
 	}

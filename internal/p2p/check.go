@@ -50,8 +50,15 @@ func startChecks(world *Comm, strict bool) error {
 	if err != nil {
 		return err
 	}
+	link, hosts := rings.link, rings.hosts
+	if strict && hosts == nil && world.size > 1 { // advisory mode leaves /dev/shm to the program
+		if link, hosts, err = openRings(world); err != nil {
+			return err
+		}
+	}
 	mu.Lock()
-	checks.auditor, checks.oneProgram = audit.New(world.rank, noteWire{}), slices.Min(programs) == slices.Max(programs)
+	rings.link, rings.hosts = link, hosts
+	checks.auditor, checks.oneProgram = audit.New(world.rank, world.size, noteWire{}), slices.Min(programs) == slices.Max(programs)
 	checks.repeats, observed = map[string]int{}, true
 	world.name(0)
 	session.self.name(newID())
@@ -71,7 +78,8 @@ func (c *Comm) name(id int64) {
 		return
 	}
 	if c.meeting = watch.NewMeeting(id, members); !c.private {
-		c.audit = checks.auditor.Open(id, members, slices.Index(members, fault.Rank()), c.direct != nil, c.direct != nil && c.direct.oneHost)
+		oneHost := !slices.ContainsFunc(members, func(rank int) bool { return !onThisHost(rank) })
+		c.audit = checks.auditor.Open(id, members, slices.Index(members, fault.Rank()), oneHost)
 	}
 }
 
@@ -179,6 +187,7 @@ func gatherChecks(world *Comm) error {
 			_, _, more = takeAside(libmpi.Any, detectorTag)
 			more = takeNote(libmpi.Any, messageTag) || takeNote(libmpi.Any, agreementTag) || more
 		}
+		takeRingNotes()
 		world.discard() // each message is on its way, since it has been sent straight after its note
 		return notes.taken == expected && (checks.auditor.Unmatched() == 0 || !world.audit.Checks())
 	})

@@ -17,11 +17,12 @@ const maxHeld = 4 << 20
 
 // rings is guarded by mu.
 var rings struct {
-	link     *direct.Link // nil outside direct mode, and on a rank that shares memory with no other
-	teams    Teams        // likewise
+	link     *direct.Link // nil outside direct mode and strict check mode, and on a rank that shares memory with no other
+	teams    Teams        // likewise, but only in direct mode
 	hosts    []int32      // by world rank, the first rank that it shares memory with
 	contexts map[int64]*Comm
-	receives int // the deferred receives that a ring may have the message for
+	reading  bool // advanceRings is in progress
+	receives int  // the deferred receives that a ring may have the message for
 
 	// A peer may send on a new communicator while this rank is still making it, and does not know its context yet.
 	deriving int
@@ -39,20 +40,30 @@ type directComm struct {
 	hierarchy
 }
 
-// startDirect is collective over the world.
-func startDirect(world *Comm, open OpenTeams) error {
+// openRings is collective over the world. It returns the values for rings.link and rings.hosts.
+func openRings(world *Comm) (link *direct.Link, hosts []int32, err error) {
 	if err := Agree(world, nil); err != nil { // compares the builds' formats
-		return err
+		return nil, nil, err
 	}
-	link, err := direct.Open(world.Group(), mu, ringOwner{})
-	if err != nil {
-		return err
+	if link, err = direct.Open(world.Group(), mu, ringOwner{}); err != nil {
+		return nil, nil, err
 	}
 	first := int32(world.rank)
 	if link != nil {
 		first = int32(link.Ranks()[0])
 	}
-	hosts, err := Allgather(world, first)
+	hosts, err = Allgather(world, first)
+	return link, hosts, err
+}
+
+// onThisHost reports whether there are rings to a rank of the world.
+func onThisHost(rank int) bool {
+	return rings.link != nil && rings.hosts[rank] == rings.hosts[fault.Rank()]
+}
+
+// startDirect is collective over the world.
+func startDirect(world *Comm, open OpenTeams) error {
+	link, hosts, err := openRings(world)
 	if err != nil {
 		return err
 	}
@@ -89,6 +100,9 @@ func stopDirect() error {
 	link.Abandon(errOutlived)
 	rings.link, rings.teams = nil, nil
 	mu.Unlock()
+	if teams == nil { // check mode has opened the link, for its notes
+		return link.Close()
+	}
 	return errors.Join(teams.Close(), link.Close())
 }
 
@@ -181,8 +195,9 @@ func (ringOwner) Knocked() {
 
 // advanceRings is direct.Link.Advance.
 func advanceRings(all bool) error {
+	rings.reading = true
 	moved, err := rings.link.Advance(all)
-	if moved {
+	if rings.reading = false; moved {
 		completions++
 	}
 	return err

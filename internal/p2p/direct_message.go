@@ -39,10 +39,8 @@ func (c *Comm) takeShort(p *direct.Peer, buf []byte, tag, elemSize int) (_ Statu
 		return Status{}, false
 	}
 	e, data, ok := p.Peek(holding+pending() == 0)
-	for ok && e.Context == noteContext {
-		deliverNote(data)
-		p.Pass(data)
-		e, data, ok = p.Peek(true) // its message is being written
+	if ok && e.Context == noteContext {
+		e, data, ok = passNotes(p, true) // their message is being written
 	}
 	count := layout.Count(len(data), elemSize)
 	if !ok || e.Context != c.direct.context || int(e.Tag) != tag && tag != libmpi.Any || len(data) > len(buf) || count*elemSize != len(data) {

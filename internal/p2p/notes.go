@@ -14,8 +14,8 @@ import (
 )
 
 // This file carries what the ranks tell each other in check mode: the auditor's notes, and the deadlock detector's
-// messages. They travel on the tallies' communicator. The notes of a direct communicator take the rings where there are
-// any, so that each is there before its message.
+// messages. They travel on the tallies' communicator. The notes take the rings where there are any, which is faster, and
+// has each there before a message that takes them too.
 
 const (
 	messageTag   = 1
@@ -40,11 +40,11 @@ var notes struct {
 // noteWire implements audit.Wire. mu is held.
 type noteWire struct{}
 
-func (noteWire) Send(rank int, note []byte, ring, aboutMessage bool) {
+func (noteWire) Send(rank int, note []byte, aboutMessage bool) {
 	if notes.closed {
 		return
 	}
-	if notes.sent++; ring && rings.link != nil && rings.hosts[rank] == rings.hosts[fault.Rank()] {
+	if notes.sent++; onThisHost(rank) {
 		if p, e := rings.link.Peer(rank), (direct.Envelope{Context: noteContext}); p.Connect() == nil {
 			if !p.Quick(e, note) {
 				p.Send(e, direct.Buffer{Mem: slices.Clone(note)}, 0, noteSent{})
@@ -61,14 +61,37 @@ func (noteWire) Send(rank int, note []byte, ring, aboutMessage bool) {
 }
 
 func (noteWire) Expect(rank int, found func() bool) {
-	if takeNote(rank, messageTag) && found() {
+	if onThisHost(rank) && !rings.reading {
+		_, _, _ = passNotes(rings.link.Peer(rank), false)
+	} else {
+		takeNote(rank, messageTag)
+	}
+	if found() {
 		return
 	}
 	for end, misses := progress.Now()+noteDelay, 0; !found() && progress.Now() < end; {
-		if takeNote(rank, messageTag) {
+		if takeRingNotes(); found() || takeNote(rank, messageTag) {
 			misses = 0
 		} else if misses++; misses%LoneTries == 0 {
 			time.Sleep(progress.MinBackoff)
+		}
+	}
+}
+
+// passNotes delivers the notes that are next in a ring, and then is direct.Peer.Peek.
+func passNotes(p *direct.Peer, linger bool) (e direct.Envelope, data []byte, ok bool) {
+	for e, data, ok = p.Peek(linger); ok && e.Context == noteContext; e, data, ok = p.Peek(linger) {
+		deliverNote(data)
+		p.Pass(data)
+	}
+	return e, data, ok
+}
+
+// takeRingNotes reads all rings.
+func takeRingNotes() {
+	if rings.link != nil && rings.link.Held() < maxHeld && !rings.reading {
+		if err := advanceRings(true); err != nil {
+			late = errors.Join(late, fault.Wrap("Check", fault.None, err))
 		}
 	}
 }
@@ -174,8 +197,6 @@ func (detectorWire) Traffic() (sent, received uint64, moving bool) {
 			return notes.sent, notes.received, true
 		}
 	}
-	if rings.link != nil && rings.link.Held() < maxHeld {
-		late = errors.Join(late, fault.Wrap("Check", fault.None, advanceRings(true)))
-	}
+	takeRingNotes()
 	return notes.sent, notes.received, checks.auditor.Moving() || anyUseMoving()
 }

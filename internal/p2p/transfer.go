@@ -36,8 +36,10 @@ type Message struct {
 
 // check returns the part of the buffer that m spans. mu is held.
 func (c *Comm) check(m *Message) ([]byte, error) {
-	if err := cmp.Or(m.Err, c.checkAddress(m.Peer, m.Tag, m.Mode >= Receive)); err != nil {
-		return nil, err
+	if m.Err != nil || !c.addressable(m.Peer, m.Tag) {
+		if err := cmp.Or(m.Err, c.checkAddress(m.Peer, m.Tag, m.Mode >= Receive)); err != nil {
+			return nil, err
+		}
 	}
 	return m.View.Of(m.Buf, m.Layout.Size)
 }
@@ -167,6 +169,9 @@ func (c *Comm) Start(op string, m *Message) (*Request, error) {
 		r.finish(err)
 		return nil, r.err
 	}
+	if r.use != nil {
+		r.use.claim()
+	}
 	return r.handOut(), nil
 }
 
@@ -187,6 +192,8 @@ func (c *Comm) borrowFor(op string, m *Message, blocking bool) *operation {
 	r := borrow(op, m.Peer)
 	if err := c.start(r, m, blocking); err != nil {
 		r.finish(err)
+	} else if r.use != nil { // it has not finished at once
+		r.use.claim()
 	}
 	return r
 }

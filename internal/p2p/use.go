@@ -80,9 +80,9 @@ func (u *use) add(region audit.Region) {
 	}
 }
 
-// claim checks that no operation in progress writes to u's buffers, and then keeps others away from those that u writes to.
-func (u *use) claim() error {
-	if checks.auditor == nil {
+// admit checks that no operation in progress writes to u's buffers.
+func (u *use) admit() error {
+	if checks.written.Empty() {
 		return nil
 	}
 	for i := range u.regions {
@@ -92,13 +92,17 @@ func (u *use) claim() error {
 				fault.Rank(), u.Site.Text, other.Site.Text))
 		}
 	}
-	for i := range u.regions {
+	return nil
+}
+
+// claim keeps other operations away from the buffers that u writes to.
+func (u *use) claim() {
+	for i := 0; i < len(u.regions) && checks.auditor != nil; i++ {
 		if u.regions[i].Written {
 			checks.written.Add(&u.regions[i])
 			u.claimed = true
 		}
 	}
-	return nil
 }
 
 // touch tells the race detector what the operation does to its buffers.
@@ -118,7 +122,7 @@ func (r *operation) observe(c *Comm, m *Message, mem []byte) error {
 	if u.peer, u.tag, u.receive, u.Layout = m.Peer, m.Tag, m.Mode >= Receive, m.Layout; m.Mode != Append {
 		u.add(audit.Region{Mem: mem, View: m.View.Gapped(), ElemSize: m.Layout.Size, Written: u.receive})
 	}
-	if err := u.claim(); err != nil {
+	if err := u.admit(); err != nil {
 		u.free()
 		return err
 	}
@@ -166,7 +170,7 @@ func (u *use) received(o libmpi.Outcome, err error) error {
 	if !u.posted || checks.auditor == nil {
 		return err
 	}
-	truncated := errors.Is(err, fault.ErrTruncated)
+	truncated := err != nil && errors.Is(err, fault.ErrTruncated)
 	if truncated {
 		bytes = -1
 	}
@@ -201,7 +205,7 @@ func (u *use) lendToCollective(h *Request, p *plan) {
 // endUse comes as r finishes, and returns its cause.
 func (r *operation) endUse(cause error) error {
 	u := r.use
-	if u.finished, u.outlived = true, errors.Is(cause, errCommClosed); u.posted {
+	if u.finished, u.outlived = true, cause != nil && errors.Is(cause, errCommClosed); u.posted {
 		u.posted = false
 		u.comm.audit.Withdraw(&u.Receive)
 	}
