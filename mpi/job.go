@@ -43,7 +43,7 @@ func Direct() Option { return func(s *settings) { s.direct = true } }
 //
 // A deadlock is reported once for the job, and ends it if nothing could release a wait. [Finalize] reports the messages that
 // were never received and the requests that never completed. Every collective waits for all its ranks, as MPI allows, and a
-// short message takes up to three times as long. docs/checking.md has the details.
+// short message takes about three times as long. docs/checking.md has the details.
 func Check() Option { return func(s *settings) { s.check = true } }
 
 // Run calls main between [Init] and [Finalize]. The context ends when main returns.
