@@ -3,6 +3,7 @@
 #ifndef WEFT_ABI_H
 #define WEFT_ABI_H
 
+#include "optional.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -289,21 +290,6 @@ typedef struct {
     X(Rget_accumulate, (const void *, int, Type, void *, int, Type, int, Aint, int, Type, Op, Win, Request *)) \
     X(Fetch_and_op, (const void *, void *, Type, int, Aint, Op, Win)) \
     X(Compare_and_swap, (const void *, const void *, void *, Type, int, Aint, Win))
-
-/* As ABI_FUNCTIONS, but a library may have been built without them. */
-#define ABI_FILE_FUNCTIONS(X) \
-    X(File_open, (Comm, const char *, int, Info, File *)) \
-    X(File_close, (File *)) \
-    X(File_set_errhandler, (File, Errhandler)) \
-    X(File_get_info, (File, Info *)) \
-    X(File_get_size, (File, Offset *)) \
-    X(File_set_size, (File, Offset)) \
-    X(File_sync, (File)) \
-    X(File_set_view, (File, Offset, Type, Type, const char *, Info)) \
-    X(File_read_at, (File, Offset, ABI_RECV, Status *)) \
-    X(File_read_at_all, (File, Offset, ABI_RECV, Status *)) \
-    X(File_write_at, (File, Offset, ABI_SEND, Status *)) \
-    X(File_write_at_all, (File, Offset, ABI_SEND, Status *))
 
 /* Where Fortran's handles are not C's: the functions that take a Comm to an int, and back. */
 #define ABI_COMM_TO_INT ABI_PICK(NULL, "MPI_Comm_c2f", "MPI_Comm_toint")

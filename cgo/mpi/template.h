@@ -24,7 +24,7 @@ ABI_HANDLES(X)
 
 #define X(name, parameters) static int(*MPI_##name) parameters;
 ABI_FUNCTIONS(X)
-ABI_FILE_FUNCTIONS(X)
+ABI_OPTIONAL_FUNCTIONS(X)
 #undef X
 
 static const int *unweighted;
@@ -43,8 +43,10 @@ static const char *bind_library(void *library)
         return "MPI_" #name;
     ABI_FUNCTIONS(X)
 #undef X
-#define X(name, parameters) MPI_##name = (int(*) parameters)weft_mpi_symbol(library, "MPI_" #name);
-    ABI_FILE_FUNCTIONS(X)
+#define X(name, parameters)                                                                                  \
+    if (!(MPI_##name = (int(*) parameters)weft_mpi_symbol(library, "MPI_" #name)))                           \
+        MPI_##name = (int(*) parameters)weft_mpi_symbol(library, "MPIX_" #name);
+    ABI_OPTIONAL_FUNCTIONS(X)
 #undef X
 #if WEFT_ABI == WEFT_ABI_MPICH
     int *const *variable = weft_mpi_symbol(library, "MPI_UNWEIGHTED");
@@ -83,6 +85,19 @@ static inline weft_result made(int err, const abi_handle *handle)
             return plain(failed);                                                                            \
     } while (0)
 
+/* Returns from the calling function if the library lacks an optional function. */
+#define NEED(name) TRY(MPI_##name ? 0 : WEFT_EMISSING)
+
+static weft_result call_defines(const char *wanted)
+{
+#define X(name, parameters)                                                                                  \
+    if (strcmp(wanted, #name) == 0)                                                                          \
+        return (weft_result){.flag = MPI_##name != NULL};
+    ABI_OPTIONAL_FUNCTIONS(X)
+#undef X
+    return plain(0);
+}
+
 /* clang-format off */
 #include "template_job.h"
 #include "template_info.h"
@@ -93,6 +108,9 @@ static inline weft_result made(int err, const abi_handle *handle)
 #include "template_collective.h"
 #include "template_window.h"
 #include "template_file.h"
+#include "template_process.h"
+#include "template_persistent.h"
+#include "template_failure.h"
 /* clang-format on */
 
 #define X(name, parameters, arguments) .name = call_##name,

@@ -3,6 +3,7 @@
 #ifndef WEFT_MPI_H
 #define WEFT_MPI_H
 
+#include "optional.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,7 +21,7 @@ typedef struct {
     char *base;
 } weft_result;
 
-enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2, WEFT_EHANDLE = -3, WEFT_ENOFILES = -4 };
+enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2, WEFT_EHANDLE = -3, WEFT_ENOFILES = -4, WEFT_EMISSING = -5 };
 enum { WEFT_ANY = -1, WEFT_PROC_NULL = -2, WEFT_ROOT = -3 };
 enum { WEFT_UNEQUAL, WEFT_SIMILAR, WEFT_CONGRUENT, WEFT_IDENTICAL };
 enum { WEFT_NO_TOPOLOGY, WEFT_CARTESIAN, WEFT_GRAPH };
@@ -80,6 +81,9 @@ typedef void weft_notify_fn(void);
 /* X(name, parameters, arguments). A count is in units of the datatype, and may exceed an int's range. */
 /* clang-format off */
 #define WEFT_MPI_CALLS(X) \
+    WEFT_OPTIONAL_CALLS(X) \
+    /* flag: whether the library has the optional function of this name, less its MPI_ prefix. */ \
+    X(defines, (const char *name), (name)) \
     /* handle: the predefined one that has this name, less its MPI_ prefix. */ \
     X(predefined, (const char *name), (name)) \
     /* source, tag: the version and subversion of the standard. value: the bytes in a handle. */ \
@@ -196,21 +200,6 @@ typedef void weft_notify_fn(void);
     X(exchange, (const int64_t *dst, const int64_t *src, int n, weft_handle comm), (dst, src, n, comm)) \
     X(reduce_local, (char *dst, char *src, int count, weft_handle type, weft_handle op), \
       (dst, src, count, type, op)) \
-    /* handle: the file, whose errors return. */ \
-    X(file_open, (weft_handle comm, const char *name, int mode, weft_handle info), (comm, name, mode, info)) \
-    X(file_close, (weft_handle file), (file)) \
-    /* handle: a new info. */ \
-    X(file_info, (weft_handle file), (file)) \
-    /* value: its length. */ \
-    X(file_size, (weft_handle file), (file)) \
-    X(file_resize, (weft_handle file, int64_t bytes), (file, bytes)) \
-    X(file_sync, (weft_handle file), (file)) \
-    X(file_set_view, (weft_handle file, int64_t start, weft_handle type), (file, start, type)) \
-    /* The offset counts bytes of the view. value: how many bytes the library says that it moved. \
-     * tag: the errno that the call has left, even if it has failed. */ \
-    X(file_access, (weft_handle file, int write, int all, int64_t offset, char *buf, int64_t count, \
-                    weft_handle type), \
-      (file, write, all, offset, buf, count, type)) \
     /* handle: the window, whose errors return. base: its memory here, if MPI allocated it. With WEFT_CREATE \
      * it starts lead bytes before mem. flag: whether its memory model is the unified one. */ \
     X(win_new, (int flavor, char *mem, int64_t lead, int64_t bytes, int unit, weft_handle info, \

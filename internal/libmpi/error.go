@@ -47,6 +47,8 @@ func explain(code C.int) error {
 		return errors.New("out of memory")
 	case C.WEFT_EHANDLE:
 		return fault.Invalid("the value is not a communicator of %s", Version())
+	case C.WEFT_EMISSING:
+		return fmt.Errorf("%w: %s lacks the function", errors.ErrUnsupported, Version())
 	case C.WEFT_ENOFILES:
 		return fmt.Errorf("%w: %s was built without MPI-IO", errors.ErrUnsupported, Version())
 	}

@@ -6,8 +6,25 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
+
+// Blocks divides a buffer among the ranks, in elements. With no Offsets, the blocks lie end to end.
+type Blocks struct{ Counts, Offsets []int }
+
+// Call is the arguments of a collective. Bcast uses Dst.
+type Call struct {
+	Kind                 libmpi.Kind
+	Layout               *layout.Layout
+	Dst, Src             []byte
+	DstBlocks, SrcBlocks Blocks
+	Root                 int
+	Reducer              Reducer
+	started              bool  // it takes the non-blocking form
+	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
+	Err                  error // what is wrong with the arguments
+}
 
 // flow says between which ranks a collective moves data.
 type flow uint8

@@ -51,7 +51,10 @@ int main(void)
 #undef X
 #define X(name, parameters) SAME(__builtin_types_compatible_p(__typeof__(&MPI_##name), int(*) parameters), 1)
     ABI_FUNCTIONS(X)
-    ABI_FILE_FUNCTIONS(X)
+    ABI_OPTIONAL_FUNCTIONS_3(X)
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    ABI_OPTIONAL_FUNCTIONS_4(X)
+#endif
 #undef X
 #if WEFT_ABI != WEFT_ABI_MPICH
     SAME(MPI_UNWEIGHTED, ABI_UNWEIGHTED)

@@ -1,0 +1,1 @@
+/* Part of template.h: surviving the death of a rank. */

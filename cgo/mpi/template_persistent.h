@@ -1,0 +1,1 @@
+/* Part of template.h: persistent collectives and partitioned messages. */

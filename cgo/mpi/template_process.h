@@ -1,0 +1,1 @@
+/* Part of template.h: spawning, ports and sessions. */
