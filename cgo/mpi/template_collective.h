@@ -18,6 +18,10 @@ static weft_result call_collective(int kind, char *dst, int dst_count, const int
 #define REDUCE src, RECV, in(op)
 #define CASE(kind, name, nonblocking, ...)                                                                   \
     case WEFT_##kind:                                                                                        \
+        if (wants_request == WEFT_PERSISTENT) {                                                              \
+            NEED(name##_init);                                                                               \
+            return made(MPI_##name##_init(__VA_ARGS__, MPI_INFO_NULL, &request), &request);                  \
+        }                                                                                                    \
         return made(wants_request ? MPI_##nonblocking(__VA_ARGS__, &request) : MPI_##name(__VA_ARGS__),      \
                     &request);
     switch ((enum weft_collective)kind) {

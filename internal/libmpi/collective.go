@@ -80,11 +80,16 @@ type Collective struct {
 
 // Call carries out k, or starts it if a request is asked for.
 func (k *Collective) Call(comm Handle, request bool) (Handle, error) {
+	return k.call(comm, flag(request))
+}
+
+// call makes the call in a form that enum weft_form names.
+func (k *Collective) call(comm Handle, form C.int) (Handle, error) {
 	dst, dstCount, dstList := k.Dst.lower(&nowhere[0])
 	src, srcCount, srcList := k.Src.lower(&nowhere[1])
 	return made(C.weft_mpi_collective(C.int(k.Kind),
 		dst, dstCount, dstList, C.weft_handle(k.Dst.Type), src, srcCount, srcList, C.weft_handle(k.Src.Type),
-		C.weft_handle(k.Op), C.int(k.Root), C.weft_handle(comm), flag(request)))
+		C.weft_handle(k.Op), C.int(k.Root), C.weft_handle(comm), form))
 }
 
 // Plain is Call for a blocking collective whose sides both have blocks of some bytes, made of values of one kind.

@@ -156,6 +156,7 @@ func (c *Comm) release() {
 		return
 	}
 	c.released = true
+	c.freeKept()
 	if c.direct != nil {
 		c.direct.free()
 	}

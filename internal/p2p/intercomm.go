@@ -16,7 +16,7 @@ import (
 func (p *plan) mendBetweenGroups(c *Comm) error {
 	k := &p.first
 	if k.Kind == libmpi.Bcast && libmpi.Has(libmpi.WrongBroadcastRoot) {
-		if allWeft {
+		if c.AllWeft() {
 			scatterInstead(k, c.peers)
 		} else if k.Root > 0 && c.size > 1 {
 			return fault.New(errors.ErrUnsupported, "%s broadcasts junk between groups unless the root is rank 0; use Bcast", libmpi.Version())
@@ -25,7 +25,7 @@ func (p *plan) mendBetweenGroups(c *Comm) error {
 	// A rank that passes ProcNull cannot know whether the others have any elements, so it takes them to. If all run
 	// Weft, that is made true.
 	skipped := (k.Kind == libmpi.Bcast || k.Kind == libmpi.Reduce) && k.Dst.Count == 0 && libmpi.Has(libmpi.SkipsEmptyCollectives)
-	if skipped && (k.Root == libmpi.ProcNull || allWeft) {
+	if skipped && (k.Root == libmpi.ProcNull || c.AllWeft()) {
 		mem, typ := make([]byte, 2), libmpi.TypeOf(reflect.Uint8)
 		k.Dst, k.Src = libmpi.Side{Mem: mem[:1], Count: 1, Type: typ}, libmpi.Side{Mem: mem[1:], Count: 1, Type: typ}
 		k.Op = libmpi.BitOr.Handle()
@@ -56,28 +56,21 @@ func (c *Comm) awaitReduceScatters() error {
 
 // splitsByMerging reports whether c needs splitMerged, because of libmpi.BadIntercommSubsets.
 func (c *Comm) splitsByMerging() bool {
-	return c.inter && allWeft && libmpi.Has(libmpi.BadIntercommSubsets)
+	return c.inter && c.AllWeft() && libmpi.Has(libmpi.BadIntercommSubsets)
 }
 
 // splitMerged is MPI_Comm_split of an inter-communicator, made of calls that every library gets right.
 func (c *Comm) splitMerged(color, key int) (h libmpi.Handle, err error) {
-	mu.Lock()
-	ours, errOurs := c.group(false)
-	theirs, errTheirs := c.group(true)
-	mu.Unlock()
-	if errOurs != nil || errTheirs != nil { // there are ranks from outside this job's world
-		return libmpi.CommSplit(c.handle, color, key)
-	}
 	type choice struct {
 		color, key int
 		high       bool
 	}
-	mine := choice{color, key, ours[0] > theirs[0]}
-	merged, err := c.privateChild(libmpi.IntercommMerge(c.handle, mine.high))
+	merged, err := c.privateChild(libmpi.IntercommMerge(c.handle, false))
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, merged.Close()) }()
+	mine := choice{color, key, merged.rank != c.rank}
 	all, err := Allgather(merged, mine)
 	if err != nil {
 		return 0, err

@@ -112,7 +112,7 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		inPlace, src.mem = false, slices.Clone(src.mem)
 	case k.InPlace && k.started && len(dst.mem) == 0 && libmpi.Has(libmpi.InPlaceSkipsEmpty):
 		inPlace, src.list = false, dst.list
-	case k.Kind == libmpi.Allgatherv && k.started && !c.inter && allWeft && libmpi.Has(libmpi.GathersInCrumbs) && dst.uneven(size):
+	case k.Kind == libmpi.Allgatherv && k.started && !c.inter && c.AllWeft() && libmpi.Has(libmpi.GathersInCrumbs) && dst.uneven(size):
 		if inPlace {
 			inPlace, src.mem = false, slices.Clone(src.mem)
 		}

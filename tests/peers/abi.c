@@ -26,6 +26,9 @@ typedef MPI_File File;
 typedef MPI_Aint Aint;
 typedef MPI_Offset Offset;
 typedef MPI_Count Count;
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+typedef MPI_Session Session;
+#endif
 
 static int checked, wrong;
 
