@@ -3,6 +3,7 @@ package mpi_test
 // This file makes the model's data, buffers and views, and checks buffers afterwards.
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -161,10 +162,85 @@ func subarrayView(dims, start, size []int) modelView {
 	return v
 }
 
-// anyView is mostly small, and sometimes empty.
+// cyclicView deals out each index by the definition.
+func cyclicView(dims, blocks, grid, coords []int) modelView {
+	v := modelView{view: mpi.BlockCyclic(dims, blocks, grid, coords), picked: []int{0}, length: 1}
+	v.name = fmt.Sprint("BlockCyclic", dims, blocks, grid, coords)
+	for i, dim := range dims {
+		block := cmp.Or(blocks[i], (dim+grid[i]-1)/grid[i])
+		v.picked = slices.Concat(mapped(v.picked, func(at int) []int {
+			return slices.DeleteFunc(check.Sequence[int](at*dim, dim), func(j int) bool { return j%dim/block%grid[i] != coords[i] })
+		})...)
+		v.length *= dim
+	}
+	v.period = v.length
+	return v
+}
+
+func indexedView(offsets, lengths []int) modelView {
+	v := modelView{view: mpi.Indexed(offsets, lengths...), name: fmt.Sprintf("Indexed(%.60s, %.60s)", fmt.Sprint(offsets), fmt.Sprint(lengths))}
+	for i, at := range offsets {
+		length := 1
+		if len(lengths) > 0 {
+			length = lengths[i%len(lengths)]
+		}
+		if v.picked = append(v.picked, check.Sequence[int](at, length)...); length > 0 {
+			v.length = max(v.length, at+length)
+		}
+	}
+	v.period = v.length
+	return v
+}
+
+// order is how far from ascending a view may be.
+type order int
+
+const (
+	ascending order = iota
+	shuffled
+	repeating
+)
+
+// anyList returns an Indexed view of n blocks, in any of its three forms. Some have no gaps.
+func anyList(rng *rand.Rand, n int, o order) modelView {
+	offsets, lengths := make([]int, n), make([]int, n)
+	form, gaps, at := rng.IntN(3), 1+rng.IntN(3), rng.IntN(3)
+	for i := range n {
+		offsets[i], lengths[i] = at, []int{1, 3, rng.IntN(4)}[form]
+		at += lengths[i] + rng.IntN(gaps)
+	}
+	if o >= shuffled {
+		rng.Shuffle(n, func(i, j int) {
+			offsets[i], offsets[j], lengths[i], lengths[j] = offsets[j], offsets[i], lengths[j], lengths[i]
+		})
+	}
+	if o == repeating && n > 1 {
+		offsets[rng.IntN(n)] = offsets[rng.IntN(n)]
+	}
+	return indexedView(offsets, [][]int{nil, {3}, lengths}[form])
+}
+
+// viewIn is anyView, or else a list that is in the given order.
+func viewIn(rng *rand.Rand, o order) modelView {
+	if rng.IntN(3) > 0 {
+		return anyView(rng)
+	}
+	return anyList(rng, rng.IntN(oneOf(rng, 4, 4, 16, 64, 900)), o)
+}
+
+// anyView is ascending, mostly small, and sometimes empty.
 func anyView(rng *rand.Rand) modelView {
 	limit := oneOf(rng, 4, 4, 8, 8, 8, 30)
-	switch rng.IntN(3) {
+	switch rng.IntN(5) {
+	case 3:
+		return anyList(rng, rng.IntN(limit*limit), ascending)
+	case 4:
+		var dims, blocks, grid, coords []int
+		for i := range 1 + rng.IntN(3) {
+			dims, blocks, grid = append(dims, 1+rng.IntN(limit+8)), append(blocks, rng.IntN(4)), append(grid, 1+rng.IntN(3))
+			coords = append(coords, rng.IntN(grid[i]))
+		}
+		return cyclicView(dims, blocks, grid, coords)
 	case 0:
 		return wholeView(rng.IntN(limit * limit))
 	case 1:

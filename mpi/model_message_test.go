@@ -22,9 +22,9 @@ func (e element[T]) playMessages(s *step) {
 				from, to = to, from
 			}
 		}
-		out, in := anyView(s.shared), anyView(s.shared)
-		if len(out.picked) > len(in.picked) {
-			out, in = in, out
+		out, in := viewIn(s.shared, repeating), viewIn(s.shared, shuffled)
+		for len(out.picked) > len(in.picked) {
+			out, in = viewIn(s.shared, repeating), viewIn(s.shared, shuffled)
 		}
 		names = append(names, fmt.Sprintf("(%d: %s to %d: %s)", from, out.name, to, in.name))
 		data := x.data(out.length, from, i)

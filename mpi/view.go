@@ -8,8 +8,8 @@ import (
 )
 
 // View picks elements out of a slice, such as a column of a matrix or a face of a block, for MPI to move
-// where they lie. They travel in ascending order, as a slice of that many would, so the two sides of a
-// message need not have the same view.
+// where they lie. They travel as a slice of that many would, so the two sides of a message need not have the
+// same view. The order is ascending, except in an [Indexed] view.
 //
 // A View is an immutable value for slices of any type, and needs no closing. The zero View picks all of a
 // slice. One that was made from bad arguments gives an error where it is used.
@@ -26,6 +26,32 @@ func Strided(offset, count, length, stride int) View {
 // Subarray picks a box out of an array that has the dimensions dims, whose last index varies fastest. In each
 // dimension i, the box has size[i] elements from start[i] on. For Fortran's order, reverse all three.
 func Subarray(dims, start, size []int) View { return View{layout.Subarray(dims, start, size).Handle()} }
+
+// Indexed picks the elements at offsets, such as the nodes of a mesh that a neighbour needs. They travel in the order of
+// the list, which need not be sorted. With one length, a block of that many elements starts at each offset. With as many
+// lengths as offsets, each block has its own, of up to 2^31-1. The lists are copied.
+//
+// A view that picks an element twice can be sent, but is an error to receive into. Making a view, and its first use, take
+// time in line with the list, so keep one that is needed again.
+func Indexed[I Integer](offsets []I, lengths ...I) View {
+	return View{layout.Indexed(offsets, lengths).Handle()}
+}
+
+// BlockCyclic picks one rank's part of an array that is dealt out over a grid of ranks, as ScaLAPACK's matrices are. The
+// array has the dimensions dims, and its last index varies fastest. Dimension i is cut into blocks of blocks[i] elements,
+// which go to the grid[i] ranks along it in turn, and the view has those that go to coords[i]. A block of 0 stands for the
+// shortest with which each rank gets at most one. For Fortran's order, reverse all four.
+func BlockCyclic(dims, blocks, grid, coords []int) View {
+	return View{layout.BlockCyclic(dims, blocks, grid, coords).Handle()}
+}
+
+// Len returns the number of elements that v picks. It is 0 for the zero View, and for one that was made from bad arguments.
+func (v View) Len() int {
+	if v.core() == nil {
+		return 0
+	}
+	return v.core().Count
+}
 
 // SendView is [Send] of the elements that v picks.
 func SendView[T any](c *Comm, buf []T, v View, dest, tag int) error {

@@ -10,30 +10,15 @@ import (
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
 
-// randomView returns a view into 1,000 elements, and the indices that it picks.
-func randomView(rng *rand.Rand) (v mpi.View, picked []int) {
-	if rng.IntN(3) == 0 {
-		offset, count, length := rng.IntN(50), rng.IntN(10), rng.IntN(20)
-		stride := length + rng.IntN(3)*rng.IntN(30)
-		for i := range count {
-			picked = append(picked, check.Sequence[int](offset+i*stride, length)...)
+// randomView returns an ascending view into 1,000 elements, and the indices that it picks.
+func randomView(rng *rand.Rand) (v mpi.View, picked []int) { return randomViewIn(rng, ascending) }
+
+func randomViewIn(rng *rand.Rand, o order) (v mpi.View, picked []int) {
+	for {
+		if m := viewIn(rng, o); m.length <= 1000 && m.view != (mpi.View{}) {
+			return m.view, m.picked
 		}
-		return mpi.Strided(offset, count, length, stride), picked
 	}
-	var dims, start, size []int
-	picked = []int{0}
-	for range 1 + rng.IntN(3) {
-		dim := 1 + rng.IntN(10)
-		first := rng.IntN(dim) * rng.IntN(2)
-		n := max(dim-first-rng.IntN(dim)*rng.IntN(2), 0)
-		dims, start, size = append(dims, dim), append(start, first), append(size, n)
-		var next []int
-		for _, at := range picked {
-			next = append(next, check.Sequence[int](at*dim+first, n)...)
-		}
-		picked = next
-	}
-	return mpi.Subarray(dims, start, size), picked
 }
 
 func viewsMatchTheirIndices[T comparable](t *testing.T, c *mpi.Comm, of func(int) T) {
@@ -43,9 +28,10 @@ func viewsMatchTheirIndices[T comparable](t *testing.T, c *mpi.Comm, of func(int
 		src[i] = of(i + 1)
 	}
 	for round := range 100 {
-		from, sent := randomView(rng)
-		to, room := randomView(rng)
+		from, sent := randomViewIn(rng, repeating)
+		to, room := randomViewIn(rng, shuffled)
 		if c.Rank() == 0 {
+			check.Equal(t, "Len", from.Len(), len(sent))
 			check.OK(t, mpi.SendView(c, src, from, 1, round))
 			continue
 		}
@@ -81,8 +67,8 @@ func TestSendrecvViewRefusesExactlyTheViewsThatMeet(t *testing.T) {
 	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		rng, refused := rand.New(rand.NewPCG(3, 4)), 0
 		for range 3000 {
-			out, sent := randomView(rng)
-			in, room := randomView(rng)
+			out, sent := randomViewIn(rng, repeating)
+			in, room := randomViewIn(rng, shuffled)
 			if rng.IntN(4) == 0 { // two columns of one array
 				a, b, width := rng.IntN(20), rng.IntN(20), 1+rng.IntN(3)
 				out, in, sent, room = mpi.Strided(a, 2, width, 7), mpi.Strided(b, 2, width, 7), nil, nil
@@ -111,16 +97,30 @@ func TestBadViewsAreErrorsWhereTheyAreUsed(t *testing.T) {
 	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
 		for phrase, v := range map[string]mpi.View{
 			"needs 11 elements, and the buffer has 10": mpi.Strided(0, 3, 1, 5),
-			"overlap":            mpi.Strided(0, 2, 3, 2),
-			"count -1":           mpi.Strided(0, -1, 1, 1),
-			"reaches too far":    mpi.Strided(0, 1<<62, 1, 4),
-			"2 dimensions, 1":    mpi.Subarray([]int{2, 5}, []int{0}, []int{1, 1}),
-			"3 elements from 3":  mpi.Subarray([]int{2, 5}, []int{0, 3}, []int{1, 3}),
-			"which no array can": mpi.Subarray([]int{1 << 40, 1 << 40}, []int{0, 0}, []int{1, 1}),
+			"overlap":                 mpi.Strided(0, 2, 3, 2),
+			"count -1":                mpi.Strided(0, -1, 1, 1),
+			"reaches too far":         mpi.Strided(0, 1<<62, 1, 4),
+			"2 dimensions, 1":         mpi.Subarray([]int{2, 5}, []int{0}, []int{1, 1}),
+			"3 elements from 3":       mpi.Subarray([]int{2, 5}, []int{0, 3}, []int{1, 3}),
+			"which no array can":      mpi.Subarray([]int{1 << 40, 1 << 40}, []int{0, 0}, []int{1, 1}),
+			"needs 12 elements":       mpi.Indexed([]uint8{11, 0}),
+			"3 offsets and 2 lengths": mpi.Indexed([]int{0, 1, 2}, 1, 1),
+			"block 1 of Indexed has 1 elements at offset -1": mpi.Indexed([]int32{0, -1}),
+			"has -2 elements":                mpi.Indexed([]int{0, 4}, -2),
+			"at offset 18446744073709551615": mpi.Indexed([]uint64{1<<64 - 1}),
+			"MPI takes 2147483647":           mpi.Indexed([]int{0, 1 << 40}, 1<<31),
+			"1 blocks":                       mpi.BlockCyclic([]int{2, 5}, []int{1}, []int{1, 1}, []int{0, 0}),
+			"in blocks of -1":                mpi.BlockCyclic([]int{10}, []int{-1}, []int{2}, []int{0}),
+			"coordinate 2 in dimension 0":    mpi.BlockCyclic([]int{10}, []int{1}, []int{2}, []int{2}),
+			"the grid has 0 ranks":           mpi.BlockCyclic([]int{10}, []int{0}, []int{0}, []int{0}),
+			"no array can have":              mpi.BlockCyclic([]int{1 << 40, 1 << 40}, []int{1, 1}, []int{2, 2}, []int{0, 0}),
 		} {
 			check.Is(t, check.Err(mpi.IsendView(c, make([]int, 10), v, 0, 0)), mpi.ErrInvalid, "IsendView", phrase)
 			check.Is(t, check.Err(mpi.IrecvView(c, make([]int, 10), v, 0, 0)), mpi.ErrInvalid, "IrecvView", phrase)
 		}
+		twice := mpi.Indexed([]int{6, 0, 5}, 2)
+		check.Is(t, check.Err(mpi.IrecvView(c, make([]int, 10), twice, 0, 0)), mpi.ErrInvalid, "picks element 6 twice")
+		check.Is(t, check.Err(mpi.RecvInit(c, make([]int, 10), twice, 0, 0)), mpi.ErrInvalid, "picks element 6 twice")
 	})
 }
 
@@ -148,5 +148,22 @@ func TestMessageToItselfIsTruncatedInAView(t *testing.T) {
 		check.OK(t, mpi.Send(c, []byte("12345"), 0, 0))
 		check.Is(t, check.Err(r.Wait(t.Context())), mpi.ErrTruncated)
 		check.Equal(t, "the gaps", []byte{buf[2], buf[3], buf[6], buf[7]}, make([]byte, 4))
+	})
+}
+
+func TestLongListsMoveInTheirOwnOrder(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		n := 1 << 20
+		if testing.Short() {
+			n = 1 << 16
+		}
+		order, peer := rand.New(rand.NewPCG(5, 6)).Perm(2*n), 1-c.Rank()
+		out, in := mpi.Indexed(order[:n]), mpi.Indexed(order[n:])
+		buf, want := check.Sequence[int32](c.Rank(), 2*n), check.Sequence[int32](c.Rank(), 2*n)
+		for i, at := range order[n:] {
+			want[at] = int32(peer + order[i])
+		}
+		check.Must(mpi.SendrecvView(t.Context(), c, buf, out, peer, 0, in, peer, 0))
+		check.Equal(t, "the buffer is right", slices.Equal(buf, want), true)
 	})
 }

@@ -23,6 +23,21 @@ func TestViewsInWindowOperations(t *testing.T) {
 			check.OK(t, f.GetView(got, column, f.next, at+2, box), f.Fence())
 			check.Equal(t, "origin", got, []int32{0, me + 2, 0, 0, me + 5, 0, 0, me + 8, 0, 0, me + 11, 0})
 		},
+		"lists and block-cyclic arrays": func(t *testing.T, f fixture[int32]) {
+			src, at := check.Sequence[int32](1, 12), f.at(f.next, 0)
+			twice, cyclic := mpi.Indexed([]int{2, 0, 0}), mpi.BlockCyclic([]int{11}, []int{2}, []int{4}, []int{1})
+			check.OK(t, f.Fence(), f.PutView(src, twice, f.next, at, cyclic), f.PutView(src[:4], mpi.View{}, f.next, at+4, mpi.Indexed([]int{2, 0}, 2)), f.Fence())
+			check.OK(t, f.AccumulateView(src, cyclic, f.next, at, mpi.Indexed([]int{11, 2, 0}), mpi.Sum), f.Fence())
+			check.Equal(t, "target", f.local, []int32{11, 0, 7, 1, 3, 4, 1, 2, 0, 0, 1, 3})
+
+			got := make([]int32, 3)
+			check.OK(t, f.GetView(got, mpi.Indexed([]int{1, 2, 0}), f.next, at, twice), f.Fence())
+			check.Equal(t, "origin", got, []int32{11, 7, 11})
+			check.Is(t, f.GetView(got, twice, f.next, at, cyclic), mpi.ErrInvalid, "element 0 twice")
+			check.Is(t, f.PutView(got, mpi.View{}, f.next, at, twice), mpi.ErrInvalid, "element 0 twice")
+			check.Is(t, f.AccumulateView(got, mpi.View{}, f.next, at, twice, mpi.Sum), mpi.ErrInvalid, "element 0 twice")
+			check.Is(t, f.PutView(got, mpi.View{}, f.next, at, mpi.Indexed([]int{12, 0, 5})), rma.ErrBounds)
+		},
 		"bad views": func(t *testing.T, f fixture[int32]) {
 			buf, at := make([]int32, 12), f.at(f.next, 0)
 			check.OK(t, f.Fence(), f.PutView(buf, column, mpi.ProcNull, 0, box), f.PutView(nil, mpi.View{}, f.next, at, mpi.Strided(0, 0, 1, 2)))

@@ -212,6 +212,7 @@ typedef struct {
     X(Type_contiguous, (int, Type, Type *)) \
     X(Type_create_struct, (int, const int *, const Aint *, const Type *, Type *)) \
     X(Type_create_hvector, (int, int, Aint, Type, Type *)) \
+    X(Type_create_hindexed, (int, const int *, const Aint *, Type, Type *)) \
     X(Type_create_resized, (Type, Aint, Aint, Type *)) \
     X(Type_get_extent, (Type, Aint *, Aint *)) \
     X(Type_commit, (Type *)) \

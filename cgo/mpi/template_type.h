@@ -44,20 +44,73 @@ static inline int span_close(Span *span, int err)
     return err;
 }
 
+static int spaced(int64_t count, Aint stride, Type inner, Type *type)
+{
+    Aint bound, extent;
+    int err = MPI_Type_get_extent(inner, &bound, &extent);
+    if (err)
+        return err;
+    return extent == stride ? MPI_Type_contiguous((int)count, inner, type)
+                            : MPI_Type_create_hvector((int)count, 1, stride, inner, type);
+}
+
+/* Makes one repeat of call_type_new. If it has groups, those are the whole ones and then the short one. */
+static int repeated(const int64_t *repeat, Type inner, Type *type)
+{
+    int64_t count = repeat[0], stride = repeat[1], group = repeat[2], period = group * stride + repeat[3];
+    if (!group)
+        return spaced(count, stride, inner, type);
+    Type one, parts[2];
+    int err = spaced(group, stride, inner, &one);
+    if (err)
+        return err;
+    err = spaced(count / group, period, one, &parts[0]);
+    MPI_Type_free(&one);
+    if (err)
+        return err;
+    if (!(err = spaced(count % group, stride, inner, &parts[1]))) {
+        err = MPI_Type_create_struct(2, (int[]){1, 1}, (Aint[]){0, count / group * period}, parts, type);
+        MPI_Type_free(&parts[1]);
+    }
+    MPI_Type_free(&parts[0]);
+    return err;
+}
+
+/* Replaces the variable type with what a call makes of it under the name inner. */
+#define WRAP(call)                                                                                           \
+    do {                                                                                                     \
+        Type inner = type;                                                                                   \
+        int err = (call);                                                                                    \
+        MPI_Type_free(&inner);                                                                               \
+        TRY(err);                                                                                            \
+    } while (0)
+
+static weft_result committed(Type type, int64_t extent)
+{
+    if (extent)
+        WRAP(MPI_Type_create_resized(inner, 0, extent, &type));
+    return made(MPI_Type_commit(&type), &type);
+}
+
 static weft_result call_type_new(int64_t count, weft_handle unit, const int64_t *repeats, int n,
                                  int64_t extent)
 {
     Type type;
     TRY(contiguous(count, in(unit), &type));
-    for (int i = 0; i < n + (extent != 0); i++) {
-        Type inner = type;
-        int err = i < n ? MPI_Type_create_hvector((int)repeats[2 * i], 1, repeats[2 * i + 1], inner, &type)
-                        : MPI_Type_create_resized(inner, 0, extent, &type);
-        MPI_Type_free(&inner);
-        TRY(err);
-    }
-    return made(MPI_Type_commit(&type), &type);
+    for (int i = 0; i < n; i++)
+        WRAP(repeated(repeats + 4 * i, inner, &type));
+    return committed(type, extent);
 }
+
+static weft_result call_type_listed(weft_handle handle, const int64_t *starts, const int *lengths, int n,
+                                    int64_t extent)
+{
+    Type type = in(handle);
+    WRAP(MPI_Type_create_hindexed(n, lengths, starts, inner, &type));
+    return committed(type, extent);
+}
+
+#undef WRAP
 
 static weft_result call_type_guarded(int64_t count, weft_handle unit, int64_t spare)
 {

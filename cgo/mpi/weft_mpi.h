@@ -149,10 +149,13 @@ typedef void weft_notify_fn(void);
     X(comm_group, (weft_handle comm), (comm)) \
     X(group_include, (weft_handle group, const int *ranks, int n), (group, ranks, n)) \
     X(group_free, (weft_handle group), (group)) \
-    /* handle: a new datatype of count units, repeated by each of n pairs of a count and a stride in bytes. \
-     * An extent other than 0 replaces its own. */ \
+    /* handle: a new datatype of count units. Each of n repeats is a count, a stride, a group and a gap, as in \
+     * layout.Repeat. An extent other than 0 replaces its own. Distances are in bytes. */ \
     X(type_new, (int64_t count, weft_handle type, const int64_t *repeats, int n, int64_t extent), \
       (count, type, repeats, n, extent)) \
+    /* handle: a new datatype of n blocks of a derived one, which it frees. extent is as for type_new. */ \
+    X(type_listed, (weft_handle type, const int64_t *starts, const int *lengths, int n, int64_t extent), \
+      (type, starts, lengths, n, extent)) \
     /* handle: a new datatype of count units, and then one byte at the displacement spare. */ \
     X(type_guarded, (int64_t count, weft_handle type, int64_t spare), (count, type, spare)) \
     X(type_free, (weft_handle type), (type)) \

@@ -26,8 +26,8 @@ func (r *Region) Runs() iter.Seq[[]byte] {
 			yield(r.Mem)
 			return
 		}
-		for p := range layout.Pieces(r.View, nil, r.View.Count) {
-			if !yield(r.Mem[p.A*r.ElemSize:][:p.Len*r.ElemSize]) {
+		for at, n := range r.View.Runs() {
+			if !yield(r.Mem[at*r.ElemSize:][:n*r.ElemSize]) {
 				return
 			}
 		}

@@ -9,6 +9,37 @@ func (v *View) Pack(packed, mem []byte, at, elemSize int) { v.move(packed, mem, 
 func (v *View) Unpack(mem, packed []byte, at, elemSize int) { v.move(packed, mem, at, elemSize, false) }
 
 func (v *View) move(packed, mem []byte, at, elemSize int, pack bool) {
+	switch i, skip := at/elemSize, at%elemSize; {
+	case len(packed) == 0:
+	case v.List != nil:
+		b := v.List.find(i)
+		for skip = at - v.List.blocks[b].before*elemSize; len(packed) > 0; b, skip = b+1, 0 {
+			start, n := v.List.Block(b)
+			packed = moveRun(packed, mem[start*elemSize+skip:(start+n)*elemSize], pack)
+		}
+	case v.Repeats[0].Group > 0:
+		for len(packed) > 0 {
+			start, n := v.Stretch(i)
+			packed = moveRun(packed, mem[start*elemSize+skip:(start+n)*elemSize], pack)
+			i, skip = i+n, 0
+		}
+	default:
+		v.moveEvenly(packed, mem, at, elemSize, pack)
+	}
+}
+
+// moveRun copies as much of a run as packed has room for, and returns the rest of packed.
+func moveRun(packed, run []byte, pack bool) []byte {
+	if pack {
+		race.Copy(packed, run)
+	} else {
+		race.Copy(run, packed)
+	}
+	return packed[min(len(run), len(packed)):]
+}
+
+// moveEvenly is move where the innermost runs are evenly spaced.
+func (v *View) moveEvenly(packed, mem []byte, at, elemSize int, pack bool) {
 	run, inner := v.Run*elemSize, v.Repeats[0]
 	for i, skip := at/run, at%run; len(packed) > 0; {
 		start := v.Index(i*v.Run) * elemSize

@@ -12,6 +12,7 @@ func TestPackingInPiecesMovesTheElementsThatAViewPicks(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, v := range []*layout.View{
 		layout.Strided(0, 7, 1, 3), layout.Strided(0, 5, 3, 4), layout.Subarray([]int{4, 5, 6}, []int{0, 0, 0}, []int{3, 2, 4}),
+		layout.Indexed([]int{9, 0, 4, 1}, []int{2, 3, 1, 1}), layout.BlockCyclic([]int{5, 8}, []int{2, 3}, []int{2, 2}, []int{0, 0}),
 	} {
 		for _, size := range []int{1, 3, 8} {
 			mem := check.Sequence[uint8](1, v.Span*size)

@@ -20,7 +20,6 @@ type guardKey struct {
 	address uintptr
 	count   int
 	typ     Handle
-	freed   uint32 // the value of typesFreed, since the library uses handles again
 }
 
 var (
@@ -29,7 +28,9 @@ var (
 		guardKey
 		guarded Handle
 	}
-	typesFreed atomic.Uint32
+	// Once a datatype has been freed, all guards go: the library uses handles again, and a guard may hold a copy of a long list.
+	typesFreed  atomic.Uint32
+	guardsSince uint32 // the value of typesFreed for which they are good
 	// spares are used in turn, since receives that are pending must not share a byte.
 	spares    [1 << 16]byte
 	lastSpare uint16
@@ -51,11 +52,17 @@ func nextSpare() *byte {
 // Guarded returns b with a guarded datatype. A receive into it may report more bytes than b has, in place of
 // truncation. One goroutine at a time may call it, and must start the receive before the next call.
 func (b Buffer) Guarded() (Buffer, error) {
-	key := guardKey{uintptr(unsafe.Pointer(b.data)), b.Count, b.Type, typesFreed.Load()}
+	if freed := typesFreed.Load(); freed != guardsSince {
+		guardsSince = freed
+		if err := freeGuards(); err != nil {
+			return b, err
+		}
+	}
+	key := guardKey{uintptr(unsafe.Pointer(b.data)), b.Count, b.Type}
 	if b.Size == 0 { // two spare bytes, of which the second comes first
 		b.data, key.count = nextSpare(), 1
 	}
-	g := &guards[(uint64(key.address)+uint64(key.count))*0x9e3779b97f4a7c15>>(64-guardBits)]
+	g := &guards[(uint64(key.address)+uint64(key.count)+uint64(key.typ)<<20)*0x9e3779b97f4a7c15>>(64-guardBits)]
 	if g.guardKey != key {
 		spare := -1
 		if b.Size > 0 {

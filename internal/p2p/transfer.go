@@ -41,6 +41,11 @@ func (c *Comm) check(m *Message) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if m.View != nil && m.Mode >= Receive {
+		if err := m.View.Writable(); err != nil {
+			return nil, err
+		}
+	}
 	return m.View.Of(m.Buf, m.Layout.Size)
 }
 

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -48,11 +49,12 @@ func (w *Window) AccessView(op string, a libmpi.Access, local, remote *layout.Vi
 	if w.Layout() == nil {
 		return fault.Wrap(op, a.Target, errNil)
 	}
-	buf, size := &a.Src, w.layout.Size
+	buf, size, written := &a.Src, w.layout.Size, remote
 	if a.Verb == libmpi.Get {
-		buf = &a.Dst
+		buf, written = &a.Dst, local
 	}
 	mem, err := local.Of(*buf, size)
+	err = cmp.Or(err, written.Writable())
 	count := len(mem) / size
 	if local != nil {
 		count = local.Count
