@@ -127,7 +127,7 @@ func TestFileErrorsNameTheCause(t *testing.T) {
 		check.Is(t, open(dir, os.O_RDWR), nil, dir)
 		check.OK(t, mpi.SetView[byte](w, 0, mpi.Strided(0, 0, 0, 0)))
 		for phrase, err := range map[string]error{
-			"MPI-IO takes":            open(dir+"file", os.O_WRONLY|os.O_APPEND),
+			"MPI-IO takes":            open(dir+"file", os.O_WRONLY|os.O_SYNC),
 			"goes with no other":      open(dir+"file", os.O_RDONLY|os.O_CREATE),
 			"needs O_CREATE":          open(dir+"file", os.O_RDWR|os.O_EXCL),
 			"the name is empty":       open("", os.O_RDONLY),

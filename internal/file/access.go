@@ -19,46 +19,134 @@ const step = 1 << 30
 // Access is a read or a write.
 type Access struct {
 	Write, All bool // All makes it collective
+	Shared     bool // it goes to the shared pointer, and has no Offset
 	Layout     *layout.Layout
 	Buf        []byte
 	View       *layout.View // of Buf
 	Offset     int          // in elements of the file's view
 	Err        error        // what is wrong with the arguments
+
+	start   int   // in bytes of the file's view
+	wanted  int   // elements, before View was emptied
+	apart   bool  // it is collective, but each rank moves its own data
+	alone   bool  // nor do the ranks agree on its result
+	refusal error // why this rank takes part with nothing
 }
 
-// Access carries out a, and returns the number of elements that it moved. A short read gives io.EOF.
-func (f *File) Access(op string, a Access) (count int, err error) {
-	need, wanted := libmpi.Read, 0
+func (a *Access) need() libmpi.Mode {
 	if a.Write {
-		need = libmpi.Write
+		return libmpi.Write
 	}
-	err = f.do(op, a.All, need, func() error {
-		if a.Err != nil {
-			return a.Err
-		}
-		size := a.Layout.Size
-		if _, err := a.View.Of(a.Buf, size); err != nil {
-			return err
-		}
-		a.View = cmp.Or(a.View, layout.Whole(len(a.Buf)/size))
-		if wanted = a.View.Count; a.Offset < 0 || a.Offset > f.view.visible(layout.MaxBytes)/size-wanted {
-			if a.Offset < 0 || a.Write && wanted > 0 {
-				return fault.Invalid("%d elements at offset %d are outside the file's view", wanted, a.Offset)
-			}
-			a.View, a.Offset = layout.Whole(0), 0 // the other ranks may be waiting for this one
-		}
-		move := f.read
-		if a.Write {
-			move = f.write
-		}
-		moved, err := move(&a)
-		count = moved / size
+	return libmpi.Read
+}
+
+func (a *Access) bytes() int { return a.View.Count * a.Layout.Size }
+
+// check checks what does not depend on the file.
+func (a *Access) check() error {
+	if a.Err != nil {
+		return a.Err
+	}
+	if _, err := a.View.Of(a.Buf, a.Layout.Size); err != nil {
 		return err
-	})
-	if err == nil && count < wanted {
+	}
+	a.View = cmp.Or(a.View, layout.Whole(len(a.Buf)/a.Layout.Size))
+	if a.wanted = a.View.Count; a.Offset < 0 {
+		return a.outside()
+	}
+	return nil
+}
+
+func (a *Access) outside() error {
+	return fault.Invalid("%d elements at offset %d are outside the file's view", a.wanted, a.Offset)
+}
+
+// place sets a.start. An access that lies beyond the view is emptied, since the other ranks may be waiting for this one.
+func (a *Access) place(v *view) error {
+	if a.Offset <= v.visible(layout.MaxBytes)/a.Layout.Size-a.wanted {
+		a.start = a.Offset * a.Layout.Size
+		return nil
+	}
+	if a.View = layout.Whole(0); a.Write && a.wanted > 0 {
+		return a.outside()
+	}
+	return nil
+}
+
+// result turns the bytes that have been moved into elements. A short read gives io.EOF.
+func (a *Access) result(moved int, err error) (int, error) {
+	count := 0
+	if moved > 0 {
+		count = moved / a.Layout.Size
+	}
+	if err == nil && count < a.wanted {
 		err = io.EOF
 	}
 	return count, err
+}
+
+// Access carries out a, and returns the number of elements that it moved.
+func (f *File) Access(op string, a Access) (int, error) {
+	moved := 0
+	err := f.do(op, a.All, a.need(), func() (err error) {
+		if err := a.check(); err != nil {
+			return err
+		}
+		if a.Shared {
+			moved, err = f.shared(op, &a)
+			return err
+		}
+		if err := a.place(&f.view); err != nil {
+			return err
+		}
+		if !a.All {
+			moved, err = f.transfer(&a)
+			return err
+		}
+		return f.together(op, 0, func() (err error) {
+			moved, err = f.transfer(&a)
+			return err
+		})
+	})
+	return a.result(moved, err)
+}
+
+// transfer carries out an access that has been placed, and returns the number of bytes that it has moved.
+func (f *File) transfer(a *Access) (moved int, err error) {
+	a.apart = a.apart || f.atomic && f.comm != nil
+	if err := f.takeTurn(a); err != nil {
+		a.refusal, a.View = err, layout.Whole(0)
+	}
+	if a.Write {
+		moved, err = f.write(a)
+	} else {
+		moved, err = f.read(a)
+	}
+	f.disk.endTurn()
+	if err = cmp.Or(a.refusal, err); a.Write && a.All && f.comm != nil && !a.alone {
+		// One rank writes for others, so any rank's failure may have lost this one's data.
+		err = f.agreeOnWrite(err)
+	}
+	if err != nil && a.Write && a.All {
+		moved = 0
+	}
+	if err == nil && a.Write && moved > 0 {
+		f.disk.end = max(f.disk.end, f.view.locate(a.start+moved-1)+1)
+	}
+	return moved, err
+}
+
+// form returns the call of the library's that a begins with.
+func (a *Access) form() libmpi.FileForm {
+	switch together := a.All && !a.apart; {
+	case a.Shared && together:
+		return libmpi.AtOrdered
+	case a.Shared:
+		return libmpi.AtShared
+	case together:
+		return libmpi.AtAll
+	}
+	return libmpi.At
 }
 
 // read returns the number of bytes that it has read. Because of libmpi.OverstatesReads, it goes by the file's length.
@@ -68,12 +156,12 @@ func (f *File) read(a *Access) (int, error) {
 		return moved, err
 	}
 	length, err := libmpi.FileSize(f.handle)
-	return max(min(moved, f.view.visible(length)-a.Offset*a.Layout.Size), 0), err
+	return max(min(moved, f.view.visible(length)-a.start), 0), err
 }
 
 // write returns the number of bytes that it has written.
 func (f *File) write(a *Access) (int, error) {
-	start, n := a.Offset*a.Layout.Size, a.View.Count*a.Layout.Size
+	start, n := a.start, a.bytes()
 	refusal := f.disk.makeRoom(&f.view, start, n)
 	if refusal != nil {
 		a.View, n = layout.Whole(0), 0 // the other ranks may be waiting for this one
@@ -88,22 +176,13 @@ func (f *File) write(a *Access) (int, error) {
 			err = explain(cause, err)
 		}
 	}
-	if err = cmp.Or(refusal, err); a.All {
-		// One rank writes for others, so any rank's failure may have lost this one's data.
-		if err = f.agreeOnWrite(err); err != nil {
-			moved = 0
-		}
-	}
-	if err == nil && n > 0 {
-		f.disk.end = max(f.disk.end, f.view.locate(start+n-1)+1)
-	}
-	return moved, err
+	return moved, cmp.Or(refusal, err)
 }
 
 // lengthen works around libmpi.JunkInHoles, by writing the last byte of a before the rest. end is where a ends in the
 // view. Of the ranks in a collective write, only the one that reaches furthest does so, if they can tell.
 func (f *File) lengthen(a *Access, end int) error {
-	if !libmpi.Has(libmpi.JunkInHoles) {
+	if !libmpi.Has(libmpi.JunkInHoles) || a.Shared {
 		return nil
 	}
 	type reach struct {
@@ -115,7 +194,7 @@ func (f *File) lengthen(a *Access, end int) error {
 		mine = reach{f.view.locate(end-1) + 1, f.view.tile != nil || a.View.Gapped() != nil}
 	}
 	all, err := []reach{mine}, error(nil)
-	if a.All && f.comm != nil {
+	if a.form() == libmpi.AtAll && f.comm != nil {
 		all, err = p2p.Allgather(f.comm, mine)
 	}
 	if err != nil || mine.end <= f.disk.end || !slices.ContainsFunc(all, func(r reach) bool { return r.gapped }) ||
@@ -124,21 +203,21 @@ func (f *File) lengthen(a *Access, end int) error {
 	}
 	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
 	// If this fails, so does the write itself.
-	_, _, _ = libmpi.FileAccess(f.handle, true, false, end-1, libmpi.BufferOf(mem[len(mem)-1:], layout.Opaque))
+	_, _, _ = libmpi.FileAccess(f.handle, true, libmpi.At, end-1, libmpi.BufferOf(mem[len(mem)-1:], layout.Opaque))
 	return nil
 }
 
 // move returns the number of bytes that the library reports.
 func (f *File) move(a *Access) (moved int, err error) {
-	size, start := a.Layout.Size, a.Offset*a.Layout.Size
-	for i, part := range a.View.Parts(max(step/size, 1)) {
+	size, form := a.Layout.Size, a.form()
+	for _, part := range a.View.Parts(max(step/size, 1)) {
 		mem, _ := part.Of(a.Buf, size) // the whole has been checked
 		b, shape, err := libmpi.Shaped(mem, layout.Opaque, size, part)
 		if err != nil {
 			return moved, err
 		}
-		// Ranks have different numbers of parts, so only the first is collective.
-		n, errno, err := libmpi.FileAccess(f.handle, a.Write, a.All && i == 0, start+moved, b)
+		n, errno, err := libmpi.FileAccess(f.handle, a.Write, form, a.start+moved, b)
+		form = libmpi.At // ranks have different numbers of parts, so only the first is collective
 		if cause := losesData(errno); a.Write && cause != nil && !errors.Is(err, cause) {
 			err = explain(cause, err)
 		}

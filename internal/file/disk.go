@@ -36,6 +36,7 @@ type disk struct {
 	ranks  int
 	room   int       // the bytes that may be written before the free space is looked at again
 	looked time.Time // when it last was
+	locked bool      // it is this rank's turn
 	end    int       // of what this rank has written
 }
 
@@ -106,15 +107,46 @@ func (d *disk) hasRoom(n int) bool {
 // allocate allocates the space for n bytes of the view, where the file system can.
 func (d *disk) allocate(v *view, start, n int) error {
 	for from, to := range v.extents(start, n, os.Getpagesize()) {
-		err := error(syscall.EINTR)
-		for errors.Is(err, syscall.EINTR) {
-			err = syscall.Fallocate(d.fd(), keepSize, int64(from), int64(to-from))
-		}
-		if err != nil {
+		if err := d.fallocate(keepSize, from, to); err != nil {
 			return losesData(err)
 		}
 	}
 	return nil
+}
+
+func (d *disk) fallocate(mode uint32, from, to int) error {
+	return uninterrupted(func() error { return syscall.Fallocate(d.fd(), mode, int64(from), int64(to-from)) })
+}
+
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
+
+// preallocate asks the file system where it can. The libraries read the file and write it again, and then write zeros.
+func (f *File) preallocate(size int) error {
+	d, err := &f.disk, checkSizeLimit(size)
+	if f.agrees() {
+		if err == nil && f.rank == 0 && size > 0 {
+			if err = errors.ErrUnsupported; d.file != nil {
+				err = d.fallocate(0, 0, size)
+			}
+		}
+		if !f.onAnyRank(errors.Is(err, errors.ErrUnsupported)) {
+			return f.agree(err)
+		}
+	}
+	err = libmpi.FilePreallocate(f.handle, size)
+	if length, failure := libmpi.FileSize(f.handle); err == nil && length < size {
+		err = cmp.Or(failure, io.ErrShortWrite)
+	}
+	if err != nil {
+		err = cmp.Or(checkSizeLimit(size), d.failed(&view{}, 0, size), err)
+	}
+	return f.agreeOnWrite(err)
 }
 
 // failed cleans up after a write that the library has not finished, and returns the cause, if it can find one.
@@ -140,7 +172,7 @@ func (f *File) verify(err error, closing bool) error {
 		if err != nil {
 			err = cmp.Or(losesData(d.file.Sync()), err)
 		}
-		if info, err := d.file.Stat(); err == nil && (f.comm != nil || f.ranks == 1) {
+		if info, err := d.file.Stat(); err == nil && f.agrees() {
 			mine.found = int(info.Size())
 		}
 	}
@@ -157,7 +189,7 @@ func (f *File) verify(err error, closing bool) error {
 		cause := cmp.Or(d.failed(&view{}, mine.found, mine.written-mine.found), io.ErrShortWrite)
 		err = cmp.Or(err, fmt.Errorf("%w: the file has %d bytes, and was written up to %d", cause, mine.found, mine.written))
 	}
-	if closing {
+	if err = cmp.Or(err, f.unseenFailure()); closing {
 		err = cmp.Or(err, d.close())
 	}
 	return f.agreeOnWrite(err)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -22,30 +21,35 @@ import (
 
 // File is an open file.
 type File struct {
-	name    string
-	ranks   int
-	mode    libmpi.Mode
-	comm    *p2p.Comm      // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
-	meeting *watch.Meeting // in check mode
-	alias   *os.File       // keeps the name that the library was given valid, if that needs it
+	name        string
+	rank, ranks int
+	mode        libmpi.Mode
+	comm        *p2p.Comm      // for agreeing with the other ranks; nil if there are none, or they may not be Weft's
+	meeting     *watch.Meeting // in check mode
+	alias       *os.File       // keeps the name that the library was given valid, if that needs it
 
-	mu     sync.Mutex // lets one call at a time into the library, and guards these
-	handle libmpi.Handle
-	ref    handle.Ref
-	view   view
-	disk   disk
+	threaded bool // every rank of comm may call MPI from any goroutine
 
-	orderMu sync.Mutex // guards order, which a collective enters before it waits for mu
-	order   p2p.Order
+	mu      sync.Mutex // lets one call at a time into the library, and guards these
+	handle  libmpi.Handle
+	ref     handle.Ref
+	view    view
+	disk    disk
+	atomic  bool
+	pointer pointer
+
+	orderMu      sync.Mutex // guards these, which a call uses before it waits for mu
+	order        p2p.Order
+	closing      bool
+	alone, joint lane           // of the requests that need no other rank, and of those that do
+	failed       []*p2p.Request // non-blocking writes, whose errors the program may not have seen
 }
 
 func init() { handle.AtFinalize(handle.Files, closeAll) }
 
 func closeAll(files []*File) (err error) {
 	for _, f := range files {
-		f.mu.Lock()
 		err = errors.Join(err, f.close())
-		f.mu.Unlock()
 	}
 	return err
 }
@@ -57,10 +61,13 @@ func (f *File) named(err error) error {
 	return fmt.Errorf("%.200s: %w", f.name, err)
 }
 
-var errNil = fault.Invalid("the file is nil")
+var (
+	errNil    = fault.Invalid("the file is nil")
+	errClosed = fault.Closed("file")
+)
 
-// do makes a call on the open file, which must have been opened with the given mode.
-func (f *File) do(op string, collective bool, need libmpi.Mode, call func() error) (err error) {
+// enter makes a call that needs the file to be open with the given mode. It does not take mu.
+func (f *File) enter(op string, collective bool, need libmpi.Mode, call func() error) (err error) {
 	if f == nil || f.name == "" {
 		return fault.Wrap(op, fault.None, errNil)
 	}
@@ -78,46 +85,46 @@ func (f *File) do(op string, collective bool, need libmpi.Mode, call func() erro
 			err = f.order.Leave(err)
 		}()
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	switch {
 	case f.ref.Closed():
-		return fault.Closed("file")
+		return errClosed
 	case need&^f.mode == libmpi.Read:
 		return fault.Invalid("the file is not open for reading")
 	case need&^f.mode == libmpi.Write:
 		return fault.Invalid("the file is not open for writing")
 	}
-	if watch.On() {
-		subject := watch.Working
-		if collective {
-			subject = f.meeting.Next(formOf(op))
-		}
-		defer watch.Begin(context.Background(), subject).End()
-	}
 	return call()
 }
 
-// formOf returns the kind of a collective call. Ranks may read or write together by calls of different names.
-func formOf(op string) string {
-	switch {
-	case strings.Contains(op, "Read"):
-		return "Read"
-	case strings.Contains(op, "Write"):
-		return "Write"
-	}
-	return op
+// do is enter for a blocking call, which has the file to itself. A collective one comes after the open requests.
+func (f *File) do(op string, collective bool, need libmpi.Mode, call func() error) error {
+	return f.enter(op, collective, need, func() error {
+		if watch.On() {
+			subject := watch.Working
+			if collective {
+				subject = f.meeting.Next(op)
+			}
+			defer watch.Begin(context.Background(), subject).End()
+		}
+		if collective {
+			f.awaitRequests()
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.ref.Closed() {
+			return errClosed
+		}
+		return call()
+	})
 }
 
 // Close closes the file, together with the other ranks.
 func (f *File) Close() error {
-	if f == nil {
+	if f == nil || f.handle == 0 {
 		return nil
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.ref.Closed() || f.handle == 0 {
-		return nil
+	if f.ref.Closed() {
+		return f.close() // which waits for the goroutine that is closing it
 	}
 	done, err := job.BeginClose("File.Close", "file", f.name, f.ranks)
 	if err != nil {
@@ -127,16 +134,30 @@ func (f *File) Close() error {
 	return f.close()
 }
 
-// close is Close with mu held.
+// close is Close, once it may wait.
 func (f *File) close() error {
+	f.orderMu.Lock()
+	first := !f.closing
+	f.closing = true
+	f.orderMu.Unlock()
+	if first && watch.On() {
+		defer watch.Begin(context.Background(), f.meeting.Next("File.Close")).End()
+	}
+	f.awaitRequests()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if !f.ref.Close() {
 		return nil
 	}
 	handle.Remove(f)
-	if watch.On() {
-		defer watch.Begin(context.Background(), f.meeting.Next("Close")).End()
+	// Ranks that are in another call fail there, and come here in the end.
+	_, err := f.meet("File.Close", 0)
+	for errors.Is(err, errOtherCall) {
+		_, err = f.meet("File.Close", 0)
 	}
-	err := f.verify(libmpi.FileClose(f.handle), true)
+	library.RLock()
+	defer library.RUnlock()
+	err = f.verify(cmp.Or(libmpi.FileClose(f.handle), err), true)
 	return fault.Wrap("File.Close", fault.None, f.named(errors.Join(err, f.release())))
 }
 
@@ -177,13 +198,33 @@ func (f *File) Info() (hints libmpi.Hints, err error) {
 
 // Truncate sets the file's length, together with the other ranks.
 func (f *File) Truncate(size int) error {
-	return f.do("File.Truncate", true, libmpi.Write, func() error { return f.resize(size) })
+	return f.do("File.Truncate", true, libmpi.Write, func() error {
+		if err := checkSize(size); err != nil {
+			return err
+		}
+		return f.together("File.Truncate", size, func() error { return f.resize(size) })
+	})
 }
 
-func (f *File) resize(size int) error {
+func checkSize(size int) error {
 	if size < 0 || size > layout.MaxBytes {
 		return fault.Invalid("the size is %d", size)
 	}
+	return nil
+}
+
+// Preallocate allocates the first size bytes of the file, together with the other ranks.
+func (f *File) Preallocate(size int) error {
+	const op = "File.Preallocate"
+	return f.do(op, true, libmpi.Write, func() error {
+		if err := checkSize(size); err != nil {
+			return err
+		}
+		return f.together(op, size, func() error { return f.preallocate(size) })
+	})
+}
+
+func (f *File) resize(size int) error {
 	err := libmpi.FileResize(f.handle, size)
 	if err != nil {
 		err = cmp.Or(checkSizeLimit(size), err)
@@ -199,6 +240,6 @@ func (f *File) Sync() error {
 		if f.mode&libmpi.Write == 0 { // which some libraries refuse
 			return nil
 		}
-		return f.verify(libmpi.FileSync(f.handle), false)
+		return f.together("File.Sync", 0, func() error { return f.verify(libmpi.FileSync(f.handle), false) })
 	})
 }

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ const (
 
 // Open opens a file with the flags of package os, as one collective on c.
 func Open(c *p2p.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
-	f := &File{name: name, ranks: c.Size()}
+	f := &File{name: name, rank: c.Rank(), ranks: c.Size()}
 	err := c.Collective("OpenFile", func() error {
 		if err := f.open(c, flags, hints); err != nil {
 			return f.named(errors.Join(err, f.release()))
@@ -47,20 +48,19 @@ func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 	if err != nil {
 		return err
 	}
-	if f.mode, err = modeOf(flags); f.name == "" || strings.ContainsRune(f.name, 0) {
-		err = fault.Invalid("the name is empty, or holds NUL")
-	} else if len(f.name) >= syscall.PathMax {
-		err = fault.Invalid("the name is too long")
-	}
-	if err := f.agree(cmp.Or(err, libmpi.CheckHints(hints))); err != nil {
+	f.mode, err = modeOf(flags)
+	if err := f.agree(cmp.Or(checkName(f.name), err, libmpi.CheckHints(hints))); err != nil {
 		return err
 	}
+	f.threaded = f.agrees() && !f.onAnyRank(!job.Threaded())
+	library.RLock()
+	defer library.RUnlock()
 	path, mode := pathOf(f.name), f.mode
 	if path != "" && c.AllWeft() {
-		if err := f.prepare(c.Rank(), path, flags, hints); err != nil {
+		if err := f.prepare(path, flags, hints); err != nil {
 			return err
 		}
-		mode &^= libmpi.CreateFile | libmpi.Exclusive
+		mode &^= libmpi.CreateFile | libmpi.Exclusive | libmpi.AppendFile
 	} else if cause := tryOpening(path, flags); path != "" && cause != nil && flags&os.O_CREATE == 0 {
 		defer time.AfterFunc(stallAfter, func() {
 			job.Warn("OpenFile has waited %v, and this rank cannot open %.200s: %v. MPI hangs if only some ranks can.", stallAfter, f.name, cause)
@@ -79,18 +79,45 @@ func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 		f.disk.open(path, f.ranks)
 	}
 	if flags&os.O_TRUNC != 0 && !f.disk.device {
-		if err := f.resize(0); err != nil {
-			return errors.Join(err, libmpi.FileClose(f.handle))
-		}
+		err = f.resize(0)
+	}
+	if err == nil && flags&os.O_APPEND != 0 && (f.agrees() || flags&os.O_TRUNC != 0) {
+		_, err = f.seek(0, io.SeekEnd)
+	}
+	if err != nil {
+		return errors.Join(err, libmpi.FileClose(f.handle))
 	}
 	return nil
 }
 
+func checkName(name string) error {
+	switch {
+	case name == "" || strings.ContainsRune(name, 0):
+		return fault.Invalid("the name is empty, or holds NUL")
+	case len(name) >= syscall.PathMax:
+		return fault.Invalid("the name is too long")
+	}
+	return nil
+}
+
+// Delete deletes a file. The library does so only where Weft cannot tell which file the name stands for.
+func Delete(name string) (err error) {
+	if err = checkName(name); err == nil {
+		err = p2p.Running()
+	}
+	if path := pathOf(name); err == nil && path != "" {
+		err = syscall.Unlink(path)
+	} else if err == nil {
+		err = libmpi.FileDelete(name)
+	}
+	return fault.Wrap("DeleteFile", fault.None, (&File{name: name}).named(err))
+}
+
 // prepare works around libmpi.OpenHangs. It creates the file if it is asked to, and sees that every rank can open it.
-func (f *File) prepare(rank int, path string, flags int, hints libmpi.Hints) (err error) {
+func (f *File) prepare(path string, flags int, hints libmpi.Hints) (err error) {
 	created := false
 	if flags&os.O_CREATE != 0 {
-		if rank == 0 {
+		if f.rank == 0 {
 			created, err = f.create(path, flags, hints)
 		}
 		if err = f.agree(err); err != nil {
@@ -117,7 +144,7 @@ func (f *File) create(path string, flags int, hints libmpi.Hints) (bool, error) 
 	}
 	defer func() { _ = dir.Close() }() // it may be nil, and was not written to
 	return true, p2p.Alone(func(self libmpi.Handle) error {
-		h, err := libmpi.FileOpen(self, name, f.mode, hints)
+		h, err := libmpi.FileOpen(self, name, f.mode&^libmpi.AppendFile, hints)
 		if err != nil {
 			return diagnose(err, path, flags)
 		}
@@ -154,10 +181,10 @@ func diagnose(err error, path string, flags int) error {
 }
 
 func modeOf(flags int) (mode libmpi.Mode, err error) {
-	const access, changes = accessFlags, os.O_CREATE | os.O_EXCL | os.O_TRUNC
+	const access, changes = accessFlags, os.O_CREATE | os.O_EXCL | os.O_TRUNC | os.O_APPEND
 	switch {
 	case flags&^(access|changes) != 0 || flags&access == access:
-		return 0, fault.Invalid("the flags are %#x; MPI-IO takes O_RDONLY, O_WRONLY or O_RDWR, with O_CREATE, O_EXCL and O_TRUNC", flags)
+		return 0, fault.Invalid("the flags are %#x; MPI-IO takes O_RDONLY, O_WRONLY or O_RDWR, with O_CREATE, O_EXCL, O_TRUNC and O_APPEND", flags)
 	case flags&access == os.O_RDONLY && flags&changes != 0:
 		return 0, fault.Invalid("O_RDONLY goes with no other flag")
 	case flags&(os.O_CREATE|os.O_EXCL) == os.O_EXCL:
@@ -174,6 +201,9 @@ func modeOf(flags int) (mode libmpi.Mode, err error) {
 	}
 	if flags&os.O_EXCL != 0 {
 		mode |= libmpi.Exclusive
+	}
+	if flags&os.O_APPEND != 0 {
+		mode |= libmpi.AppendFile
 	}
 	return mode, nil
 }

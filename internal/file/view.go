@@ -41,10 +41,13 @@ func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) 
 			}
 			defer shape.Release()
 		}
-		if err = libmpi.FileSetView(f.handle, next.start, shape); err == nil {
+		return f.together("SetView", 0, func() error {
+			if err := libmpi.FileSetView(f.handle, next.start, shape); err != nil {
+				return err
+			}
 			f.view = next
-		}
-		return err
+			return f.resetPointer()
+		})
 	})
 }
 
