@@ -118,8 +118,9 @@ func IwriteAtAll[T any](f *File, buf []T, v View, offset int64) (*Request, error
 }
 
 // WriteShared writes at the file's shared pointer, and moves that past the elements. Any ranks and goroutines may do so
-// at once: what each call writes stays in one piece, of at most 1 GiB, and none overwrites another. The shared pointer
-// needs the same view on all ranks, with no gaps. Errors are those of [WriteAt].
+// at once: what each call writes stays in one piece, and none overwrites another. The ranks must have the same view,
+// and be able to create a file in the same directory, which holds the pointer until Close. Errors are those of
+// [WriteAt]. In a mixed job (see [Init]) the view may have no gaps, and a call may move at most 1 GiB.
 func WriteShared[T any](f *File, buf []T, v View) (int, error) {
 	return access(f, "WriteShared", file.Access{Write: true, Shared: true}, buf, v, 0)
 }
@@ -131,7 +132,7 @@ func ReadShared[T any](f *File, buf []T, v View) (int, error) {
 }
 
 // WriteOrdered is a collective [WriteShared], which puts the ranks' elements in the order of the ranks. Their numbers may
-// differ, and are limited only in a mixed job (see [Init]). Errors are those of [WriteAtAll].
+// differ. Errors are those of [WriteAtAll].
 func WriteOrdered[T any](f *File, buf []T, v View) (int, error) {
 	return access(f, "WriteOrdered", file.Access{Write: true, All: true, Shared: true}, buf, v, 0)
 }

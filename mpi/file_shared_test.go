@@ -57,8 +57,8 @@ var sharedPointerCases = []fileCase{
 			return fmt.Sprintf("%d %d %d %s\n", rank, g, i, strings.Repeat("x", i%40))
 		}
 		check.OK(t, os.MkdirAll("a", 0o700), os.MkdirAll("b", 0o700))
-		names := []string{"a/log", "b/log"} // the libraries name their own files after the last part
-		logs := []*mpi.File{create(c, names[0]), create(c, names[1])}
+		names := []string{"a/log", "b/log"} // Open MPI tells pointers apart by the communicator and the name's last part
+		logs := []*mpi.File{create(c, names[0]), create(check.Must(c.Dup()), names[1])}
 		check.Go(t, goroutines, func(g int) (err error) {
 			for i := 0; i < lines && err == nil; i++ {
 				_, err = io.WriteString(logs[g%2], line(c.Rank(), g, i))
@@ -180,6 +180,12 @@ var agreedPointerCases = []fileCase{
 			check.Equal(t, name, closeAndRead(t, c, f, name), strings.Repeat("s", c.Size())+strings.Repeat("o", c.Size()))
 		}
 	}},
+	{"files whose names end alike have their own pointers", func(t *testing.T, c *mpi.Comm) {
+		check.OK(t, os.MkdirAll("a", 0o700))
+		first, second := create(c, "log"), create(c, "a/log")
+		check.OK(t, check.Err(first.Write([]byte("1"))), check.Err(second.Write([]byte("2"))), first.Close())
+		check.Equal(t, "the second file", closeAndRead(t, c, second, "a/log"), strings.Repeat("2", c.Size()))
+	}},
 	{"a fast rank does not move the pointer under a slow one", func(t *testing.T, c *mpi.Comm) {
 		f, want := create(c, "phases"), ""
 		for i := range 30 {
@@ -193,12 +199,24 @@ var agreedPointerCases = []fileCase{
 		}
 		check.Equal(t, "the file", closeAndRead(t, c, f, "phases"), want)
 	}},
+	{"the pointer follows a view that has gaps", func(t *testing.T, c *mpi.Comm) {
+		f := create(c, "gaps")
+		check.OK(t, mpi.SetView[byte](f, 0, mpi.Strided(1, 1, 1, 2)), check.Err(f.Write([]byte("ss"))))
+		check.OK(t, check.Err(mpi.WriteOrdered(f, []byte("oo"), mpi.View{})))
+		check.Equal(t, "the file", closeAndRead(t, c, f, "gaps"), strings.Repeat("\x00s", 2*c.Size())+strings.Repeat("\x00o", 2*c.Size()))
+	}},
+	{"ranks that reach a file by different ways share its pointer", func(t *testing.T, c *mpi.Comm) {
+		own := fmt.Sprint("dir", c.Rank())
+		check.OK(t, os.Mkdir(own, 0o700), os.Symlink("../log", own+"/link"))
+		f := create(c, own+"/link")
+		check.OK(t, os.Chdir(own), check.Err(f.Write([]byte("x"))), os.Chdir(".."))
+		check.Equal(t, "the file", closeAndRead(t, c, f, "log"), strings.Repeat("x", c.Size()))
+	}},
 	{"misuse names its cause on all ranks", func(t *testing.T, c *mpi.Comm) {
 		f, me := create(c, "misused"), int64(c.Rank())
 		check.Is(t, check.Err(f.SeekShared(-1, io.SeekEnd)), mpi.ErrInvalid, "offset -1")
 		check.Is(t, check.Err(f.SeekShared(0, 3)), mpi.ErrInvalid, "whence is 3")
 		check.Is(t, f.Preallocate(-1), mpi.ErrInvalid, "size is -1")
-		check.Is(t, check.Err(f.Write(make([]byte, 1<<30+1))), mpi.ErrInvalid, "1073741825 bytes")
 		for _, err := range []error{check.Err(f.SeekShared(me, io.SeekStart)), f.Preallocate(me), f.Truncate(me), f.SetAtomic(me == 1)} {
 			check.Is(t, err, mpi.ErrMismatch, "other arguments")
 		}
@@ -207,7 +225,7 @@ var agreedPointerCases = []fileCase{
 		check.OK(t, mpi.SetView[byte](f, me, mpi.View{}))
 		check.Is(t, check.Err(f.Write([]byte("x"))), mpi.ErrInvalid, "the same view")
 		check.OK(t, mpi.SetView[byte](f, 0, mpi.Strided(0, 1, 1, 1+int(me))))
-		check.Is(t, check.Err(mpi.WriteOrdered(f, []byte("x"), mpi.View{})), errors.ErrUnsupported, "no gaps")
+		check.Is(t, check.Err(mpi.WriteOrdered(f, []byte("x"), mpi.View{})), mpi.ErrInvalid, "the same view")
 		check.Equal(t, "the file", closeAndRead(t, c, f, "misused"), "")
 	}},
 }

@@ -61,12 +61,17 @@ func (a *Access) outside() error {
 	return fault.Invalid("%d elements at offset %d are outside the file's view", a.wanted, a.Offset)
 }
 
-// place sets a.start. An access that lies beyond the view is emptied, since the other ranks may be waiting for this one.
+// place sets a.start from a.Offset.
 func (a *Access) place(v *view) error {
 	if a.Offset <= v.visible(layout.MaxBytes)/a.Layout.Size-a.wanted {
 		a.start = a.Offset * a.Layout.Size
 		return nil
 	}
+	return a.empty()
+}
+
+// empty makes an access that lies beyond the view move nothing, since the other ranks may be waiting for this one.
+func (a *Access) empty() error {
 	if a.View = layout.Whole(0); a.Write && a.wanted > 0 {
 		return a.outside()
 	}

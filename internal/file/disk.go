@@ -36,8 +36,9 @@ type disk struct {
 	ranks  int
 	room   int       // the bytes that may be written before the free space is looked at again
 	looked time.Time // when it last was
-	locked bool      // it is this rank's turn
 	end    int       // of what this rank has written
+
+	locking, turn bool // what takeTurn has taken
 }
 
 func (d *disk) open(path string, ranks int) {
@@ -115,12 +116,8 @@ func (d *disk) allocate(v *view, start, n int) error {
 }
 
 func (d *disk) fallocate(mode uint32, from, to int) error {
-	return uninterrupted(func() error { return syscall.Fallocate(d.fd(), mode, int64(from), int64(to-from)) })
-}
-
-func uninterrupted(call func() error) error {
 	for {
-		if err := call(); !errors.Is(err, syscall.EINTR) {
+		if err := syscall.Fallocate(d.fd(), mode, int64(from), int64(to-from)); !errors.Is(err, syscall.EINTR) {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
@@ -28,7 +29,9 @@ type File struct {
 	meeting     *watch.Meeting // in check mode
 	alias       *os.File       // keeps the name that the library was given valid, if that needs it
 
-	threaded bool // every rank of comm may call MPI from any goroutine
+	parent   *p2p.Comm   // on which it was opened
+	namesake atomic.Bool // see findNamesakes
+	threaded bool        // every rank of comm may call MPI from any goroutine
 
 	mu      sync.Mutex // lets one call at a time into the library, and guards these
 	handle  libmpi.Handle
@@ -166,6 +169,7 @@ func (f *File) release() error {
 	if f.alias != nil {
 		_ = f.alias.Close() // nothing was written through it
 	}
+	f.pointer.close()
 	f.meeting.Close()
 	return errors.Join(f.disk.close(), f.comm.Close())
 }

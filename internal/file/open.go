@@ -26,12 +26,13 @@ const (
 
 // Open opens a file with the flags of package os, as one collective on c.
 func Open(c *p2p.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
-	f := &File{name: name, rank: c.Rank(), ranks: c.Size()}
+	f := &File{name: name, parent: c, rank: c.Rank(), ranks: c.Size()}
 	err := c.Collective("OpenFile", func() error {
 		if err := f.open(c, flags, hints); err != nil {
 			return f.named(errors.Join(err, f.release()))
 		}
 		f.meeting = c.Meeting().Derive()
+		f.findNamesakes()
 		handle.Add(f)
 		return nil
 	})
@@ -53,6 +54,11 @@ func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 		return err
 	}
 	f.threaded = f.agrees() && !f.onAnyRank(!job.Threaded())
+	if !f.agrees() {
+		if f.awaitRequests(); flags&os.O_APPEND != 0 && checkPointerName(f.name) != nil {
+			return checkPointerName(f.name)
+		}
+	}
 	library.RLock()
 	defer library.RUnlock()
 	path, mode := pathOf(f.name), f.mode
@@ -78,7 +84,7 @@ func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 	if f.mode&libmpi.Write != 0 {
 		f.disk.open(path, f.ranks)
 	}
-	if flags&os.O_TRUNC != 0 && !f.disk.device {
+	if err = f.findPointer(path); err == nil && flags&os.O_TRUNC != 0 && !f.disk.device {
 		err = f.resize(0)
 	}
 	if err == nil && flags&os.O_APPEND != 0 && (f.agrees() || flags&os.O_TRUNC != 0) {

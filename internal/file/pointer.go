@@ -1,9 +1,15 @@
 package file
 
 import (
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -11,28 +17,101 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// The library keeps the shared pointer. Where the ranks can agree, Weft has it do only three things with it: tell it, set
-// it, and move data at it for one rank. An ordered access is then a collective one at offsets that Weft works out, with
-// the same defences as any other.
+// Where the ranks can agree, Weft keeps the shared pointer itself, because the libraries' are unreliable and do not say
+// where an access has gone. An access at the pointer is then one at an offset, with the same defences as any other.
+//
+// Between two collective calls the pointer only grows. So it is the furthest place to which any rank has moved it, and a
+// collective call finds it by an exchange. Independent calls take their places from a counter in a hidden file, which
+// the first of them creates.
 
-// pointer is what Weft knows of the shared pointer. It is the same on all ranks that can agree.
+// pointer is this rank's part of the shared pointer.
 type pointer struct {
+	at    int // the furthest place that this rank knows it to have reached, in bytes of the view
+	epoch int // counts the collective calls that have set it; a counter from before the last is out of date
+
 	unusable error // why it cannot be used with this view
 	rewound  bool  // SetView has taken it away from the end of a file that is being appended to
+
+	dir     *os.File // of the hidden file, which is that of the file; nil if that is not known
+	name    string
+	counter *os.File
+}
+
+// findPointer settles where the hidden file will be, if it is ever needed.
+func (f *File) findPointer(path string) error {
+	if f.comm == nil {
+		return nil
+	}
+	ids, err := p2p.Allgather(f.comm, [16]byte([]byte(rand.Text())))
+	if target, missing := filepath.EvalSymlinks(path); err == nil && path != "" && missing == nil {
+		f.pointer.name = fmt.Sprintf(".weft-pointer-%s", ids[0])
+		f.pointer.dir, _ = os.OpenFile(filepath.Dir(target), openPath|syscall.O_DIRECTORY, 0) // advance reports its lack
+	}
+	return err
+}
+
+func (p *pointer) path() string { return throughDescriptor(p.dir) + "/" + p.name }
+
+// close removes the hidden file, once all ranks have come to Close.
+func (p *pointer) close() {
+	if p.counter != nil {
+		_ = p.counter.Close()   // what it holds is of no more use
+		_ = os.Remove(p.path()) // another rank may have been first
+	}
+	_ = p.dir.Close() // it may be nil, and was not written to
+}
+
+func (p *pointer) set(at int) { p.at, p.epoch = at, p.epoch+1 }
+
+// advance moves the pointer on by n bytes, and returns where it was.
+func (f *File) advance(n int) (at int, err error) {
+	p := &f.pointer
+	if at = p.at; f.ranks > 1 {
+		if at, err = p.count(n); err != nil {
+			return 0, fmt.Errorf("the shared pointer, which is kept in a file in the same directory: %w", err)
+		}
+	}
+	p.at = min(at+n, layout.MaxBytes)
+	return at, nil
+}
+
+// count is advance by the counter.
+func (p *pointer) count(n int) (at int, err error) {
+	if p.dir == nil {
+		return 0, fault.New(errors.ErrUnsupported, "the name does not tell which directory that is")
+	}
+	if p.counter == nil {
+		if p.counter, err = os.OpenFile(p.path(), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600); err != nil {
+			return 0, errors.Unwrap(err)
+		}
+	}
+	// A network file system also brings the file up to date as it grants the lock, and writes it out as that is released.
+	if err := lock(p.counter, waitForOwnLock, syscall.F_WRLCK, 0); err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, lock(p.counter, waitForOwnLock, syscall.F_UNLCK, 0)) }()
+	var record [16]byte
+	if _, err := p.counter.ReadAt(record[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return 0, errors.Unwrap(err)
+	}
+	order := binary.LittleEndian
+	if at = p.at; int(order.Uint64(record[:])) == p.epoch {
+		at = max(at, int(order.Uint64(record[8:])))
+	}
+	if n > 0 {
+		_, err = p.counter.WriteAt(order.AppendUint64(order.AppendUint64(record[:0], uint64(p.epoch)), uint64(min(at+n, layout.MaxBytes))), 0)
+	}
+	return at, errors.Unwrap(err)
 }
 
 // resetPointer completes a SetView.
 func (f *File) resetPointer() error {
-	f.pointer = pointer{rewound: f.mode&libmpi.AppendFile != 0}
-	start := f.view.start
-	if f.view.tile != nil {
-		start = -1
-	}
-	starts, err := f.meet("SetView", start)
-	if err == nil && slices.Min(starts) < 0 {
-		f.pointer.unusable = fault.New(errors.ErrUnsupported, "the shared pointer needs a view that has no gaps")
-	} else if err == nil && slices.Min(starts) != slices.Max(starts) {
-		f.pointer.unusable = fault.Invalid("the shared pointer needs the same view on all ranks")
+	p := &f.pointer
+	p.set(0)
+	p.rewound, p.unusable = f.mode&libmpi.AppendFile != 0, nil
+	views, err := f.meet("SetView", f.view.hash())
+	if err == nil && slices.Min(views) != slices.Max(views) {
+		p.unusable = fault.Invalid("the shared pointer needs the same view on all ranks")
 	}
 	return err
 }
@@ -40,8 +119,10 @@ func (f *File) resetPointer() error {
 // Position returns the shared pointer.
 func (f *File) Position() (at int, err error) {
 	err = f.do("File.SharedOffset", false, 0, func() (err error) {
-		if err = f.pointer.unusable; err == nil {
-			at, err = libmpi.FilePosition(f.handle)
+		if err = f.checkPointer(); err == nil && f.agrees() {
+			at, err = f.advance(0)
+		} else if err == nil {
+			at, err = f.libraryPosition()
 		}
 		return err
 	})
@@ -56,7 +137,7 @@ func (f *File) Seek(offset, whence int) (at int, err error) {
 			return fault.Invalid("the offset is %d, and whence is %d", offset, whence)
 		}
 		return f.together(op, offset*whences+whence, func() (err error) {
-			if err = f.pointer.unusable; err == nil {
+			if err = f.checkPointer(); err == nil {
 				at, err = f.seek(offset, whence)
 			}
 			f.pointer.rewound = f.pointer.rewound && err != nil
@@ -67,96 +148,75 @@ func (f *File) Seek(offset, whence int) (at int, err error) {
 }
 
 // seek is Seek once the ranks have met.
-func (f *File) seek(offset, whence int) (int, error) {
-	base, err := f.base(whence)
+func (f *File) seek(offset, whence int) (at int, err error) {
+	switch {
+	case whence == io.SeekEnd:
+		at, err = libmpi.FileSize(f.handle)
+		at, err = f.view.visible(at), f.agree(err)
+	case whence == io.SeekCurrent && f.agrees():
+		at = f.pointer.at
+	case whence == io.SeekCurrent:
+		at, err = f.libraryPosition()
+	}
 	if err != nil {
 		return 0, err
 	}
-	at := base + offset
-	if at < 0 || at > f.view.visible(layout.MaxBytes) {
+	all, err := f.meet("File.SeekShared", at) // a client of a network file system may know of only its own writes
+	if err != nil {
+		return 0, err
+	}
+	if at = slices.Max(all) + offset; at < 0 || at > f.view.visible(layout.MaxBytes) {
 		return 0, fault.Invalid("the offset %d is outside the file's view", at)
 	}
-	if f.agrees() {
-		return at, f.agree(libmpi.FileSeek(f.handle, at, io.SeekStart))
+	if !f.agrees() {
+		return f.librarySeek(offset, whence)
 	}
-	if err := libmpi.FileSeek(f.handle, offset, whence); err != nil || whence == io.SeekStart {
-		return at, err
-	}
-	return libmpi.FilePosition(f.handle)
-}
-
-// base returns the place from which a seek counts. Where the ranks can agree, it is the same on all.
-func (f *File) base(whence int) (at int, err error) {
-	switch {
-	case whence == io.SeekStart:
-		return 0, nil
-	case whence == io.SeekEnd: // a client of a network file system may know of only its own writes
-		at, err = libmpi.FileSize(f.handle)
-		at = f.view.visible(at)
-	case f.rank == 0 || f.comm == nil:
-		at, err = libmpi.FilePosition(f.handle)
-	}
-	if err = f.agree(err); err != nil || f.comm == nil {
-		return at, err
-	}
-	all, err := p2p.Allgather(f.comm, at)
-	return slices.Max(all), err
+	f.pointer.set(at)
+	return at, nil
 }
 
 // shared carries out an access at the shared pointer, and returns the number of bytes that it has moved.
 func (f *File) shared(op string, a *Access) (moved int, err error) {
-	switch {
-	case f.pointer.unusable != nil:
-		return 0, f.pointer.unusable
+	switch err = f.checkPointer(); {
+	case err != nil:
 	case f.pointer.rewound && a.Write:
-		return 0, fault.Invalid("the file was opened with O_APPEND, but SetView has put the shared pointer at the start; call SeekShared first")
-	case a.All && f.agrees():
-		return f.ordered(op, a)
-	case a.bytes() > step:
-		return 0, fault.Invalid("the access has %d bytes, and one at the shared pointer may have %d", a.bytes(), step)
+		err = fault.Invalid("the file was opened with O_APPEND, but SetView has put the shared pointer at the start; call SeekShared first")
+	case !f.agrees():
+		return f.libraryShared(a)
+	case a.All:
+		a.start, err = f.lineUp(op, a.bytes())
+		library.RLock()
+		defer library.RUnlock()
+	case a.wanted > 0:
+		a.start, err = f.advance(a.bytes())
 	}
-	// The access goes here or further on, which is enough to tell that a file is full or too long.
-	if a.start, err = libmpi.FilePosition(f.handle); err != nil {
+	if err != nil {
 		return 0, err
 	}
-	if a.View.Gapped() == nil {
-		return f.transfer(a)
+	if a.Shared = false; a.start+a.bytes() > f.view.visible(layout.MaxBytes) {
+		a.Offset = a.start / a.Layout.Size
+		a.start, a.refusal = 0, a.empty()
 	}
-	// The libraries count the bytes of a read truly only if the buffer has no gaps.
-	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
-	size, view, packed := a.Layout.Size, a.View, make([]byte, a.bytes())
-	if a.Buf, a.View = packed, layout.Whole(view.Count); a.Write {
-		for p := range layout.Pieces(view, nil, view.Count) {
-			copy(packed[p.B*size:], mem[p.A*size:][:p.Len*size])
-		}
-		return f.transfer(a)
-	}
-	moved, err = f.transfer(a)
-	for p := range layout.Pieces(view, nil, moved/size) {
-		copy(mem[p.A*size:], packed[p.B*size:][:p.Len*size])
-	}
-	return moved, err
+	return f.transfer(a)
 }
 
-// ordered is shared for a collective access, where the ranks can agree.
-func (f *File) ordered(op string, a *Access) (int, error) {
-	lengths, err := f.meet(op, a.bytes())
+// lineUp moves the pointer past n bytes of each rank's, and returns where this rank's begin.
+func (f *File) lineUp(op string, n int) (start int, err error) {
+	lengths, err := f.meet(op, n)
 	if err != nil {
 		return 0, err
 	}
-	before, total := 0, 0
+	places, err := f.meet(op, f.pointer.at)
+	if err != nil {
+		return 0, err
+	}
+	at := slices.Max(places)
 	for rank, n := range lengths {
 		if rank == f.rank {
-			before = total
+			start = at
 		}
-		total += n
+		at = min(at+n, layout.MaxBytes)
 	}
-	library.RLock()
-	defer library.RUnlock()
-	end, err := f.seek(total, io.SeekCurrent)
-	if err != nil {
-		return 0, err
-	}
-	a.Shared, a.start = false, end-total+before
-	return f.transfer(a)
+	f.pointer.set(at)
+	return start, nil
 }

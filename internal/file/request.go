@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -114,8 +115,21 @@ func (f *File) background(op string, a *Access) (int, error) {
 	return f.transfer(a)
 }
 
-// awaitRequests waits for the requests that have been started.
+// awaitRequests comes before a blocking collective. If the ranks cannot meet, that may keep every file's requests from
+// the library for as long as it waits, so it waits for them all. None of them needs another rank then.
 func (f *File) awaitRequests() {
+	if f.awaitLanes(); f.agrees() {
+		return
+	}
+	for _, other := range handle.All[File]() {
+		if !other.threaded {
+			other.awaitLanes()
+		}
+	}
+}
+
+// awaitLanes waits for the requests that have been started on f.
+func (f *File) awaitLanes() {
 	f.orderMu.Lock()
 	newest := [...]chan struct{}{f.alone.last, f.joint.last}
 	f.orderMu.Unlock()

@@ -1,6 +1,8 @@
 package file
 
 import (
+	"fmt"
+	"hash/fnv"
 	"iter"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -49,6 +51,15 @@ func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) 
 			return f.resetPointer()
 		})
 	})
+}
+
+// hash returns a number that differs between views that do.
+func (v *view) hash() int {
+	h := fnv.New64a()
+	if _, _ = fmt.Fprintln(h, v.start); v.tile != nil { // a hash takes every write
+		_, _ = fmt.Fprintln(h, v.elemSize, v.tile.Count, v.tile.Run, v.tile.Extent, v.tile.Key)
+	}
+	return int(h.Sum64())
 }
 
 // visible returns how many bytes the view shows of a file of the given size.
