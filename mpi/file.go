@@ -39,8 +39,9 @@ func DeleteFile(name string) error { return file.Delete(name) }
 
 // SetView makes the file look, to this rank, like only the elements that v picks: in an array of T that starts
 // disp bytes into the file, and then in each array that follows it. With a [Subarray], those are the rank's
-// box in each of a series of snapshots. A [Strided] repeats after count strides, and the zero [View] shows
-// everything from disp on. It is collective, and puts the shared pointer at the start of the view.
+// box in each of a series of snapshots. So it is with a [BlockCyclic]. A [Strided] repeats after count strides, an
+// [Indexed] view just past its last element, and the zero [View] shows everything from disp on. The elements must be in
+// ascending order. It is collective, and puts the shared pointer at the start of the view.
 func SetView[T any](f *File, disp int64, v View) error {
 	if trace.On() {
 		defer trace.Enter().LeaveCollective(trace.GroupOf(f.core()).Next(0))

@@ -55,6 +55,28 @@ var fileRequestCases = []fileCase{
 			check.Is(t, check.Err(form[1](f, got, mpi.View{}, 0)), mpi.ErrClosed)
 		}
 	}},
+	{"ranks write a block-cyclic matrix from shuffled memory", func(t *testing.T, c *mpi.Comm) {
+		const rows, columns, block = 7, 23, 4
+		f, me := create(c, "matrix"), c.Rank()
+		var mine []int64
+		for i := range rows * columns {
+			if i%columns/block%c.Size() == me {
+				mine = append(mine, int64(i))
+			}
+		}
+		order := check.Sequence[int](0, len(mine))
+		slices.Reverse(order)
+		slices.Reverse(mine)
+		backwards, got := mpi.Indexed(order), make([]int64, len(mine))
+		check.Is(t, mpi.SetView[int64](f, 0, backwards), mpi.ErrInvalid, "ascending")
+		check.Is(t, check.Err(mpi.ReadAt(f, got, mpi.Indexed([]int{1, 1}), 0)), mpi.ErrInvalid, "twice")
+		check.OK(t, mpi.SetView[int64](f, 0, mpi.BlockCyclic([]int{rows, columns}, []int{2, block}, []int{1, c.Size()}, []int{0, me})))
+		check.OK(t, check.Err(mpi.WriteAtAll(f, mine, backwards, 0)), f.Sync(), c.Barrier(), f.Sync())
+		holdsSequence(t, "matrix", rows*columns)
+		check.Must(check.Must(mpi.IreadAtAll(f, got, backwards, 0)).Wait(t.Context()))
+		check.Equal(t, "what was read", got, mine)
+		check.OK(t, f.Close())
+	}},
 	{"Close completes the requests that were dropped", func(t *testing.T, c *mpi.Comm) {
 		f := create(c, "dropped")
 		mine := interleave(t, c, f, 400)

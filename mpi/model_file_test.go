@@ -3,6 +3,7 @@ package mpi_test
 // This file models a file as a slice of bytes, of which every rank keeps a copy.
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -107,8 +108,22 @@ func accessThroughViews[T any](m *modelFile) {
 		m.begin("%s of %s at %d, through %s, in %d bytes", name, a.memory.name, a.offset, through, len(m.content))
 		return f(m.f, layout.Elements[T](a.buf), a.memory.view, int64(a.offset))
 	}
+	wait := func(start func(*mpi.File, []T, mpi.View, int64) (*mpi.Request, error)) func(*mpi.File, []T, mpi.View, int64) (int, error) {
+		return func(f *mpi.File, buf []T, v mpi.View, offset int64) (int, error) {
+			status, err := check.Must(start(f, buf, v, offset)).Wait(context.Background())
+			return status.Count, err
+		}
+	}
 	for range 4 {
-		switch m.shared.IntN(9) {
+		switch m.shared.IntN(13) {
+		case 9:
+			m.write(views, func(a fileAccess) (int, error) { return call("IwriteAt", wait(mpi.IwriteAt[T]), a) })
+		case 10:
+			m.write(views, func(a fileAccess) (int, error) { return call("IwriteAtAll", wait(mpi.IwriteAtAll[T]), a) })
+		case 11:
+			m.read(v, func(a fileAccess) (int, error) { return call("IreadAt", wait(mpi.IreadAt[T]), a) })
+		case 12:
+			m.read(v, func(a fileAccess) (int, error) { return call("IreadAtAll", wait(mpi.IreadAtAll[T]), a) })
 		case 0, 1:
 			m.write(views, func(a fileAccess) (int, error) { return call("WriteAt", mpi.WriteAt[T], a) })
 		case 2, 3:
@@ -136,7 +151,7 @@ func (m *modelFile) grow(size int) {
 func (m *modelFile) write(views []fileView, call func(fileAccess) (int, error)) {
 	accesses, taken := make([]fileAccess, len(views)), map[int]bool{}
 	for rank, v := range views {
-		a := chooseAccess(m.shared, v, anyView(m.shared))
+		a := chooseAccess(m.shared, v, viewIn(m.shared, repeating))
 		fits := len(a.position) > 0 && a.position[len(a.position)-1] < 1<<20
 		for _, at := range a.position {
 			fits = fits && !taken[at]
@@ -164,7 +179,7 @@ func (m *modelFile) write(views []fileView, call func(fileAccess) (int, error)) 
 }
 
 func (m *modelFile) read(v fileView, call func(fileAccess) (int, error)) {
-	a := chooseAccess(m.own, v, anyView(m.own))
+	a := chooseAccess(m.own, v, viewIn(m.own, shuffled))
 	want, count := append([]byte(nil), a.buf...), 0
 	n, err := call(a)
 	for count < len(a.position)/v.elemSize && a.position[(count+1)*v.elemSize-1] < len(m.content) {

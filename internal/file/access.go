@@ -50,6 +50,11 @@ func (a *Access) check() error {
 	if _, err := a.View.Of(a.Buf, a.Layout.Size); err != nil {
 		return err
 	}
+	if !a.Write {
+		if err := a.View.Writable(); err != nil {
+			return err
+		}
+	}
 	a.View = cmp.Or(a.View, layout.Whole(len(a.Buf)/a.Layout.Size))
 	if a.wanted = a.View.Count; a.Offset < 0 {
 		return a.outside()
@@ -208,7 +213,7 @@ func (f *File) lengthen(a *Access, end int) error {
 	}
 	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
 	// If this fails, so does the write itself.
-	_, _, _ = libmpi.FileAccess(f.handle, true, libmpi.At, end-1, libmpi.BufferOf(mem[len(mem)-1:], layout.Opaque))
+	_, _, _ = libmpi.FileAccess(f.handle, true, libmpi.At, end-1, libmpi.BufferOf(mem[(a.View.Index(a.View.Count-1)+1)*a.Layout.Size-1:][:1], layout.Opaque))
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package file
 
 import (
-	"fmt"
-	"hash/fnv"
 	"iter"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -25,6 +23,8 @@ func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) 
 			return cause
 		case v != nil && v.Err != nil:
 			return v.Err
+		case !v.Ascending():
+			return fault.Invalid("the elements of a file's view must be in ascending order, and none may come twice")
 		case disp < 0 || disp > layout.MaxBytes:
 			return fault.Invalid("the displacement is %d", disp)
 		case v != nil && max(v.Offset, v.Extent) > layout.MaxBytes/l.Size:
@@ -53,13 +53,25 @@ func (f *File) SetView(l *layout.Layout, cause error, disp int, v *layout.View) 
 	})
 }
 
-// hash returns a number that differs between views that do.
+// hashed is about how many of a view's elements go into its hash.
+const hashed = 1 << 12
+
+// hash returns a number that is the same for views that are, and seldom for others.
 func (v *view) hash() int {
-	h := fnv.New64a()
-	if _, _ = fmt.Fprintln(h, v.start); v.tile != nil { // a hash takes every write
-		_, _ = fmt.Fprintln(h, v.elemSize, v.tile.Count, v.tile.Run, v.tile.Extent, v.tile.Key)
+	hash := 0
+	add := func(numbers ...int) {
+		for _, n := range numbers {
+			hash = (hash ^ n) * 0x100000001b3 // as in FNV
+		}
 	}
-	return int(h.Sum64())
+	add(v.start)
+	if t := v.tile; t != nil {
+		add(v.elemSize, t.Count, t.Extent)
+		for i := 0; i < t.Count; i += 1 + t.Count/hashed {
+			add(t.Index(i))
+		}
+	}
+	return hash
 }
 
 // visible returns how many bytes the view shows of a file of the given size.
@@ -93,8 +105,8 @@ func (v *view) extents(start, n, gap int) iter.Seq2[int, int] {
 		for at, end := start, start+n; at < end; {
 			length := end - at
 			if v.tile != nil {
-				run := v.tile.Run * v.elemSize
-				length = min(length, run-at%run)
+				_, run := v.tile.Stretch(at / v.elemSize % v.tile.Count)
+				length = min(length, run*v.elemSize-at%v.elemSize)
 			}
 			next := v.locate(at)
 			if next-to > gap {
