@@ -38,6 +38,11 @@ var (
 	// ErrThread means that other code has initialised MPI at a thread level that forbids this goroutine to call it.
 	// The operation has had no effect, and a request lives on.
 	ErrThread = errThread()
+	// ErrPeerLost means that a rank has died, in a job that outlives it. The error's Peer is that rank, or the lowest of
+	// several. It is the same value as in package rma. See [Comm.Failed].
+	ErrPeerLost = errPeerLost()
+	// ErrRevoked means that some rank has called [Comm.Revoke].
+	ErrRevoked = errRevoked()
 )
 
 // These functions keep the name of an internal package out of the documentation.
@@ -48,3 +53,5 @@ func errType() error       { return fault.ErrType }
 func errConcurrent() error { return fault.ErrConcurrent }
 func errMismatch() error   { return fault.ErrMismatch }
 func errThread() error     { return fault.ErrThread }
+func errPeerLost() error   { return fault.ErrPeerLost }
+func errRevoked() error    { return fault.ErrRevoked }

@@ -22,10 +22,10 @@ const (
 
 // rank is the manager's view of one. Its orders go out on a goroutine of its own, so a slow one holds up no other.
 type rank[I any] struct {
-	workers, held, limit int
-	hungry, recalling    bool
-	since                time.Time // from when recent counts
-	recent               int       // the tasks that it has finished
+	workers, held, limit    int
+	hungry, recalling, lost bool
+	since                   time.Time // from when recent counts
+	recent                  int       // the tasks that it has finished
 
 	sender *rma.Sender[byte]
 	due    signal
@@ -90,7 +90,37 @@ func (m *manager[I, O]) give(r *rank[I], n int) {
 			o.Slots, o.Inputs = append(o.Slots, slot), append(o.Inputs, m.tasks[slot].In)
 		}
 	})
+	for _, slot := range m.waiting[:n] {
+		m.tasks[slot].holder = r
+	}
 	r.held, m.waiting = r.held+n, m.waiting[n:]
+}
+
+// takeBack has some tasks that a rank held wait for another, in the order of the inputs.
+func (m *manager[I, O]) takeBack(slots []int) {
+	for _, slot := range slots {
+		m.tasks[slot].holder = nil
+	}
+	m.waiting = append(m.waiting, slots...)
+	slices.SortFunc(m.waiting, func(a, b int) int { return m.tasks[a].Index - m.tasks[b].Index })
+}
+
+// lose goes on without a rank.
+func (m *manager[I, O]) lose(peer int, cause error) {
+	r := m.ranks[peer]
+	m.workers, m.limits = m.workers-r.workers, m.limits-r.limit
+	r.lost, r.recalling, r.workers, r.held, r.limit = true, false, 0, 0, 0
+	var again []int
+	for slot := range m.tasks {
+		if t := &m.tasks[slot]; t.holder != r {
+			continue
+		} else if t.losses++; t.losses > m.retries {
+			m.finish(slot).Err = &TaskError{Rank: peer, Err: cause}
+		} else {
+			again = append(again, slot)
+		}
+	}
+	m.takeBack(again)
 }
 
 // order adds to the next order.
@@ -153,6 +183,9 @@ func takeRefused[I any](o *order[I], rank int) (failures []failure) {
 func (m *manager[I, O]) finishRefused(failures []failure) {
 	for i := range failures {
 		f := &failures[i]
+		if m.ranks[f.Rank].lost { // the task has gone to another
+			continue
+		}
 		m.finish(f.Slot).Err = &f.TaskError
 		m.ranks[f.Rank].held--
 		m.mayHoldMore(m.ranks[f.Rank])

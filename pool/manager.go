@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +20,8 @@ const slack = 32
 type task[I, O any] struct {
 	Result[I, O]
 	finished bool
+	holder   *rank[I] // nil unless a rank has been given it, and has not reported on it
+	losses   int
 }
 
 // manager gives out the tasks and collects the results. One goroutine uses it.
@@ -58,10 +59,13 @@ func manage[I, O any](ctx context.Context, mesh *rma.Mesh, inputs iter.Seq[I], s
 	var all []int
 	for peer := range mesh.Size() {
 		sender, err := rma.NewSender[byte](mesh, peer, ordersID)
-		if err != nil {
+		r := &rank[I]{sender: sender, due: make(signal, 1), lost: err != nil}
+		if errors.Is(err, rma.ErrPeerLost) && s.survives {
+			m.ranks = append(m.ranks, r)
+			continue
+		} else if err != nil {
 			return err
 		}
-		r := &rank[I]{sender: sender, due: make(signal, 1)}
 		m.ranks, all = append(m.ranks, r), append(all, peer)
 		senders.Add(1)
 		go func() {
@@ -142,7 +146,7 @@ func (m *manager[I, O]) add(in I) {
 
 func (m *manager[I, O]) finish(slot int) *task[I, O] {
 	t := &m.tasks[slot]
-	if t.finished, m.done = true, m.done+1; m.unordered {
+	if t.finished, t.holder, m.done = true, nil, m.done+1; m.unordered {
 		m.line = append(m.line, slot)
 	}
 	return t
@@ -177,6 +181,11 @@ func (m *manager[I, O]) takeReports(reports *rma.Inbox[byte], buf []byte) ([]byt
 			buf, err = data, decode(data, &r)
 		}
 		switch {
+		case errors.Is(err, rma.ErrPeerLost) && m.survives && from > 0:
+			m.lose(from, err)
+			continue
+		case ok && m.ranks[from].lost: // its tasks have gone to others
+			continue
 		case errors.Is(err, rma.ErrPeerLost):
 			return nil, fmt.Errorf("a worker is lost, with the tasks that it held: %w", err)
 		case errors.Is(err, io.EOF): // they close only after the manager, or with an error
@@ -191,8 +200,7 @@ func (m *manager[I, O]) takeReports(reports *rma.Inbox[byte], buf []byte) ([]byt
 			m.tasks[r.Failures[i].Slot].Err = &r.Failures[i].TaskError
 		}
 		if len(r.Returned) > 0 {
-			m.waiting = append(m.waiting, r.Returned...)
-			slices.SortFunc(m.waiting, func(a, b int) int { return m.tasks[a].Index - m.tasks[b].Index })
+			m.takeBack(r.Returned)
 		}
 		m.update(m.ranks[from], &r)
 	}

@@ -39,12 +39,19 @@ func (e *TaskError) Unwrap() error { return e.Err }
 type Option func(*settings)
 
 type settings struct {
-	unordered, progress bool
-	total               int
+	unordered, progress, survives bool
+	total, retries                int
 }
 
 // Unordered yields each result as soon as it has come, and not in the order of the inputs.
 func Unordered() Option { return func(s *settings) { s.unordered = true } }
+
+// Retry keeps the map going when a rank other than 0 is lost. The tasks that it held, begun or not, go to the other ranks,
+// so f must be safe to run twice for one input. A task that has been lost more than n times is not run again, since it
+// may be what kills the ranks; its [Result] has [mpi.ErrPeerLost]. With n below 1, no task is run again.
+//
+// A job outlives a rank only under Open MPI 5 with --with-ft ulfm. After a loss, give later maps a [mpi.Comm.Shrink] of c.
+func Retry(n int) Option { return func(s *settings) { s.survives, s.retries = true, n } }
 
 // Progress reports on standard error how many tasks have finished, their rate, and the time that is left. total is the
 // number of inputs, or 0 if that is not known. On a terminal the report is a bar. In a log it is a plain line, at first
@@ -65,7 +72,7 @@ func Progress(total int) Option { return func(s *settings) { s.progress, s.total
 // the loop ends, it is left to run until it next yields.
 //
 // Leaving the loop ends the contexts of the running tasks on all ranks, and the other ranks' loops then end without an
-// error. If ctx ends on any rank, or a rank is lost, every rank's loop gets that error as its last. Either way a rank waits
+// error. If ctx ends on any rank, or a rank is lost (but see [Retry]), every rank's loop gets that error as its last. Either way a rank waits
 // for its own running tasks to return.
 func Map[I, O any](ctx context.Context, c *mpi.Comm, inputs iter.Seq[I], f func(context.Context, I) (O, error), opts ...Option) iter.Seq2[Result[I, O], error] {
 	var s settings

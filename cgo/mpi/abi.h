@@ -206,6 +206,7 @@ typedef struct {
                                    Info, int, Comm *)) \
     X(Dist_graph_neighbors_count, (Comm, int *, int *, int *)) \
     X(Dist_graph_neighbors, (Comm, int, int *, int *, int, int *, int *)) \
+    X(Group_size, (Group, int *)) \
     X(Group_incl, (Group, int, const int *, Group *)) \
     X(Group_translate_ranks, (Group, int, const int *, Group, int *)) \
     X(Group_free, (Group *)) \

@@ -25,6 +25,12 @@ static weft_result call_processor_name(char *text)
     return plain(MPI_Get_processor_name(text, &length));
 }
 
+/* Whether an error class says that a rank has died, or that a communicator has been revoked. */
+static int disrupted(int class)
+{
+    return WEFT_ABI == WEFT_ABI_OPENMPI && class >= ABI_ERR_PROC_FAILED && class <= ABI_ERR_REVOKED;
+}
+
 static weft_result call_error_text(int code, char *text)
 {
     int class, length;
@@ -35,6 +41,8 @@ static weft_result call_error_text(int code, char *text)
         return (weft_result){.base = "MPI_" #name};
     ABI_ERROR_CLASSES(X)
 #undef X
+    if (disrupted(class))
+        return (weft_result){.base = class == ABI_ERR_REVOKED ? "MPI_ERR_REVOKED" : "MPI_ERR_PROC_FAILED"};
     return (weft_result){.base = "MPI_ERR_UNKNOWN"};
 }
 

@@ -150,7 +150,7 @@ static weft_result call_testsome(const weft_handle *handles, const char *receive
     for (int i = 0; i < n; i++)
         requests[i] = in(handles[i]);
     int done = 0, class = 0, err = MPI_Testsome(n, requests, &done, indices, statuses);
-    if (err && (MPI_Error_class(err, &class) || class != MPI_ERR_IN_STATUS))
+    if (err && (MPI_Error_class(err, &class) || (class != MPI_ERR_IN_STATUS && !disrupted(class))))
         return plain(err);
     for (int i = 0; i < done; i++) {
         results[i] =

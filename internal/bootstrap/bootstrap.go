@@ -21,6 +21,9 @@ type Group interface {
 	Barrier() (test func() (bool, error), err error)
 	// Threaded reports whether any goroutine may make these calls at any time.
 	Threaded() bool
+	// OnDeath has died called once for each rank that dies, in a job that outlives it, until soon after stop. That is on
+	// another goroutine, with no lock held. It is not collective, and the group may be closed before stop.
+	OnDeath(died func(rank int, cause error)) (stop func())
 	Close() error
 }
 

@@ -134,7 +134,7 @@ func (r *networkRoute) refused(x *proxy, flags uint32) {
 
 // Gone implements transport.Owner.
 func (r *networkRoute) Gone(from *transport.Peer, cause error) {
-	if r.gone[from.Rank] != nil && errors.Is(cause, fault.ErrPeerClosed) {
+	if r.gone[from.Rank] != nil && errors.Is(cause, fault.ErrPeerClosed) || r.host.Reaches(from.Rank) && from.Rank != r.rank {
 		return
 	}
 	if p := r.peers[from.Rank]; p != nil {

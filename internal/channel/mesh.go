@@ -29,14 +29,15 @@ const idleInterval = 16 * time.Millisecond
 
 // Mesh is one rank's part in a mesh.
 type Mesh struct {
-	rank, size int
-	host       *shm.Host       // nil if no other rank shares memory with this one
-	link       *transport.Link // nil if shared memory reaches every rank
-	hosts      []int32         // nil then too; otherwise, by rank, the first rank that it shares memory with
-	room       int             // the least shared memory that any host has for each of its ranks, up to 1 GiB
-	meeting    *watch.Meeting  // in check mode; it only names the mesh and its ranks
-	service    Service
-	ref        handle.Ref
+	rank, size   int
+	host         *shm.Host       // nil if no other rank shares memory with this one
+	link         *transport.Link // nil if shared memory reaches every rank
+	hosts        []int32         // nil then too; otherwise, by rank, the first rank that it shares memory with
+	room         int             // the least shared memory that any host has for each of its ranks, up to 1 GiB
+	meeting      *watch.Meeting  // in check mode; it only names the mesh and its ranks
+	stopWatching func()          // for the ranks that die
+	service      Service
+	ref          handle.Ref
 
 	// The routes. mu guards their state.
 	self    selfRoute
@@ -91,6 +92,7 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 	case m.host != nil:
 		m.host.Attend(func() { m.Locked(m.shared.receive) })
 	}
+	m.stopWatching = g.OnDeath(m.died)
 	handle.Add(m)
 	return m, nil
 }
@@ -129,6 +131,18 @@ func (m *Mesh) connect(g bootstrap.Group, t transport.Transport, firstOnHost int
 	}
 	m.link.Start(idleInterval)
 	return nil
+}
+
+// died fails all that waits for a rank of this host. The link sees to the others.
+func (m *Mesh) died(rank int, cause error) {
+	if m.Enter() != nil {
+		return
+	}
+	defer m.Leave()
+	if m.host.Reaches(rank) {
+		m.shared.receive() // what it has sent is still delivered
+		m.shared.Departed(rank, cause)
+	}
 }
 
 // routeTo returns the route to a rank.
@@ -182,6 +196,7 @@ func (m *Mesh) Close() (err error) {
 
 func (m *Mesh) close() error {
 	handle.Remove(m)
+	m.stopWatching()
 	m.mu.Lock()
 	senders, bindings := slices.Collect(maps.Values(m.senders)), slices.Collect(maps.Values(m.bindings))
 	m.mu.Unlock()

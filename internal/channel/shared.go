@@ -3,10 +3,10 @@ package channel
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/transport"
 	"github.com/weft-hpc/weft/internal/transport/shm"
 )
 
@@ -185,7 +185,7 @@ func (r *sharedRoute) Departed(rank int, cause error) {
 		return
 	}
 	if cause != nil {
-		cause = fmt.Errorf("%w: %w", fault.ErrPeerLost, cause)
+		cause = transport.LostFor(cause)
 		for _, p := range r.pipes {
 			if p.peer == rank {
 				p.cut(cause)

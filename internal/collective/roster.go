@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -247,6 +248,8 @@ func (b *Segment) deserted(rank int, cause error) {
 		c.left = true
 		b.fail(0, fmt.Errorf("rank %d: %w", rank, cause))
 		b.retire()
+	} else if c == nil && errors.Is(cause, fault.ErrPeerLost) && slices.Contains(b.members, rank) {
+		b.fail(0, fmt.Errorf("rank %d: %w", rank, cause))
 	}
 }
 

@@ -24,8 +24,12 @@ var (
 	ErrType       = errors.New("element types differ")
 	ErrMismatch   = errors.New("the ranks disagree")
 	ErrThread     = errors.New("MPI was initialised below MPI_THREAD_SERIALIZED, so only the thread that initialised it may make this call")
+	ErrRevoked    = errors.New("the communicator has been revoked")
 	ErrFailed     = errors.New("the team has failed")
 )
+
+// ErrDied is the kind of ErrPeerLost with which MPI says that a rank has died. The job outlives that rank.
+var ErrDied = fmt.Errorf("%w: a rank has died", ErrPeerLost)
 
 // None stands for a rank that is unknown or does not apply.
 const None = -1

@@ -25,7 +25,7 @@ var portable = []error{
 	syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EISDIR, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.EROFS,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, io.ErrShortWrite,
 	ErrTruncated, ErrBounds, ErrInUse, ErrThread, ErrFailed, fs.ErrInvalid, fs.ErrClosed, os.ErrDeadlineExceeded,
-	io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, io.ErrShortBuffer, io.ErrNoProgress,
+	io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, io.ErrShortBuffer, io.ErrNoProgress, ErrRevoked,
 }
 
 // Pack packs a cause, cutting a long message short.

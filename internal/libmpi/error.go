@@ -19,6 +19,8 @@ var ErrLibrary = errors.New("MPI")
 // causes gives the error classes that stand for a cause which callers can test for.
 var causes = map[string]error{
 	"MPI_ERR_TRUNCATE":     fault.ErrTruncated,
+	"MPI_ERR_PROC_FAILED":  fault.ErrDied,
+	"MPI_ERR_REVOKED":      fault.ErrRevoked,
 	"MPI_ERR_NO_SUCH_FILE": fs.ErrNotExist,
 	"MPI_ERR_FILE_EXISTS":  fs.ErrExist,
 	"MPI_ERR_ACCESS":       fs.ErrPermission,

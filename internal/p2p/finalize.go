@@ -78,7 +78,7 @@ func stop(endMPI bool) (err error) {
 	if trace.On() {
 		call = trace.Enter()
 	}
-	errs := []error{handle.CloseAll()}
+	errs := []error{forgive(handle.CloseAll())}
 	together := false
 	if err := errors.Join(errs...); err == nil && !job.Guest() {
 		together, err = gather(world)
@@ -153,6 +153,9 @@ func gather(world *Comm) (bool, error) {
 	if broken {
 		return false, world.order.broken
 	}
+	if tolerant {
+		return true, gatherSurvivors(world)
+	}
 	if checks.auditor != nil {
 		return true, gatherChecks(world)
 	}
@@ -183,7 +186,7 @@ func settle(world *Comm, together bool) error {
 	for len(probes) > 0 {
 		probes[0].cancel(errOutlived)
 	}
-	if err, late = errors.Join(err, late), nil; err != nil {
+	if err, late = forgive(errors.Join(err, late)), nil; err != nil {
 		return err
 	}
 	if tallies.comm != 0 && !agreeing() {

@@ -81,6 +81,12 @@ func meet(world *Comm, modes Modes) (traced bool, err error) {
 	asked, _ := setting.CheckMode.Get() // job.Start has checked it
 	w := wishes{direct: modes.Teams != nil, strict: modes.Check || asked, traced: setting.Trace.IsSet()}
 	w.advisory = !w.strict && finding.Wanted() && !setting.CheckMode.IsSet() && job.Threaded()
+	if tolerant && (w.direct || w.strict) && world.rank == 0 {
+		job.Warn("direct mode and check mode are off, because this job is to outlive its ranks")
+	}
+	if tolerant {
+		w = wishes{}
+	}
 	switch {
 	case job.Guest(): // the world is the host program's
 		if w.strict {
@@ -115,6 +121,7 @@ func open() (world *Comm, err error) {
 	if maxTag, err = libmpi.MaxTag(); err != nil {
 		return nil, err
 	}
+	tolerant = libmpi.FaultTolerance.Check() == nil
 	if placements == nil { // or else Weft has joined this MPI before
 		if err := errors.Join(findReplacements(), findPlacements()); err != nil {
 			return nil, err

@@ -57,7 +57,7 @@ func (c *Comm) idle(source int) bool {
 
 // mustDefer reports whether a new receive has to be matched in Go.
 func (c *Comm) mustDefer(want match.Pattern) bool {
-	return want.Source == libmpi.Any && libmpi.Has(libmpi.LosesAnySource) ||
+	return want.Source == libmpi.Any && (libmpi.Has(libmpi.LosesAnySource) || tolerant) || // a death would leave it pending in MPI
 		c.matcher.Peek(want) != nil ||
 		(c.posted >= maxPosted || c.matcher.NumPatterns() > maxProbed) && !c.leftToMPI() ||
 		c.matcher.Wanted(want)
@@ -136,7 +136,9 @@ func (c *Comm) pull() (err error) {
 		for i, found := 0, true; i < most && found && c.matcher.NumPatterns() > 0; i++ {
 			found, err = c.pullOne(match.Anything)
 		}
-		return err
+		if !tolerant || !c.anyDead() && !libmpi.Disrupted(err) { // or else each pattern's own probe says whether it has failed
+			return err
+		}
 	}
 	probe := func(p match.Pattern) (match.Pattern, bool) {
 		o, found := libmpi.Iprobe(c.handle, p.Source, p.Tag)
@@ -149,7 +151,9 @@ func (c *Comm) pull() (err error) {
 			if next, found = c.matcher.Next(p, probe); found {
 				found, err = c.pullOne(next)
 			}
-			if err != nil {
+			if libmpi.Disrupted(err) {
+				c.disrupt(p, err)
+			} else if err != nil {
 				return err
 			}
 		}

@@ -186,6 +186,9 @@ func (r *operation) finish(cause error) {
 	if r.use != nil {
 		cause = r.endUse(cause)
 	}
+	if cause != nil && tolerant {
+		r.peer, cause = r.comm.nameDead(r.peer, cause)
+	}
 	r.shape, r.grown, r.whole, r.plan = nil, nil, nil, nil
 	r.stage, r.buf, r.err = finished, libmpi.Buffer{}, fault.Wrap(r.op, r.peer, cause)
 	r.pin.Unpin()

@@ -72,9 +72,12 @@ func (c *Comm) enter(op string, bytes int) error {
 
 func (c *Comm) leave(op string, err error) error {
 	mu.Lock()
-	err = c.order.Leave(err)
+	peer := fault.None
+	if err = c.order.Leave(err); err != nil && tolerant {
+		peer, err = c.nameDead(peer, err)
+	}
 	collectives--
 	c.release()
 	mu.Unlock()
-	return fault.Wrap(op, fault.None, err)
+	return fault.Wrap(op, peer, err)
 }

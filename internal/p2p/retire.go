@@ -58,7 +58,7 @@ func (c *Comm) retire() {
 }
 
 // agreeing reports whether other ranks may be waiting for this one to sweep.
-func agreeing() bool { return tallies.open > 0 || allWeft && len(retiring) > 0 }
+func agreeing() bool { return tallies.open > 0 || allWeft && !tolerant && len(retiring) > 0 }
 
 // sweep gives the next few retiring communicators a turn. mu is held.
 func sweep() {

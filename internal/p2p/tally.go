@@ -54,7 +54,7 @@ func startTallies() (err error) {
 // newTally gives a new communicator its tally, if it can have one, and makes it direct if all of its ranks have made it
 // from a direct one. It is collective over c.
 func (c *Comm) newTally(fromDirect bool) error {
-	if c == nil || !allWeft {
+	if c == nil || !allWeft || tolerant {
 		return nil
 	}
 	if c.size == 1 && !c.inter {

@@ -85,6 +85,7 @@ func (l *Link) pass() (err error) {
 		return nil
 	}
 	l.broken = fault.Closed("link")
+	l.stopWatching()
 	if err := errors.Join(l.wire.Close(), l.group.Close()); err != nil {
 		return err
 	}
@@ -115,6 +116,7 @@ func finishAll(links []*Link) error {
 }
 
 func finish(links []*Link) (err error) {
+	doomed := false
 	step := func() bool {
 		links = slices.DeleteFunc(links, func(l *Link) bool {
 			l.mu.Lock()
@@ -122,9 +124,10 @@ func finish(links []*Link) (err error) {
 			l.Poll()
 			l.settle()
 			err = errors.Join(err, l.sticky)
-			return l.over
+			doomed = doomed || l.sticky != nil && !errors.Is(l.sticky, fault.ErrDied) // or else the survivors close the other links
+			return l.over || l.sticky != nil
 		})
-		return len(links) == 0 || err != nil
+		return len(links) == 0 || doomed
 	}
 	if !progress.Spin(progress.Network, step) {
 		progress.Until(step)

@@ -54,13 +54,14 @@ type Link struct {
 	moving   int   // bytes in the pending payloads
 	broken   error // the sticky error of the wire
 
-	pace    progress.Pace
-	asked   atomic.Bool                    // an early poll was requested
-	backoff time.Duration                  // what Turn last returned; only the poller uses it
-	skipped int                            // turns in a row that found the lock taken; only the poller uses it
-	tick    time.Duration                  // when silence was last counted
-	waiters []progress.Signal              // of the goroutines that are parked in Await
-	signals handle.Spares[progress.Signal] // spare ones
+	pace         progress.Pace
+	asked        atomic.Bool                    // an early poll was requested
+	backoff      time.Duration                  // what Turn last returned; only the poller uses it
+	skipped      int                            // turns in a row that found the lock taken; only the poller uses it
+	tick         time.Duration                  // when silence was last counted
+	waiters      []progress.Signal              // of the goroutines that are parked in Await
+	signals      handle.Spares[progress.Signal] // spare ones
+	stopWatching func()                         // for the ranks that die
 	closing
 }
 
@@ -97,6 +98,14 @@ func Open(g bootstrap.Group, t Transport, mu *progress.Mutex, owner Owner) (*Lin
 func (l *Link) Start(idle time.Duration) {
 	l.pace.IdleInterval = idle
 	progress.Networks.Add(l)
+	l.stopWatching = l.group.OnDeath(func(rank int, cause error) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if !l.over {
+			l.Drain(false) // what it has sent is still delivered
+			l.Peer(rank).lose(cause)
+		}
+	})
 }
 
 // Poll advances everything on behalf of a waiter, and reports whether anything came of it.
@@ -163,14 +172,15 @@ func (l *Link) end(op *Op) {
 
 // fail makes an error of the wire sticky, and loses every present and future peer.
 func (l *Link) fail(cause error) {
-	l.broken = cmp.Or(l.broken, lostFor(cause))
+	l.broken = cmp.Or(l.broken, LostFor(cause))
 	l.SetSticky(l.broken)
 	for _, p := range l.peers {
 		p.lose(l.broken)
 	}
 }
 
-func lostFor(cause error) error {
+// LostFor returns a cause as fault.ErrPeerLost.
+func LostFor(cause error) error {
 	if errors.Is(cause, fault.ErrPeerLost) {
 		return cause
 	}

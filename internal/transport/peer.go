@@ -226,7 +226,7 @@ func (p *Peer) lose(cause error) {
 		return
 	}
 	l := p.link
-	p.lost, p.queue = lostFor(cause), nil
+	p.lost, p.queue = LostFor(cause), nil
 	l.SetSticky(fmt.Errorf("rank %d of a mesh or a window: %w", p.Rank, p.lost))
 	l.abandonPayloads(p)
 	l.owner.Gone(p, p.lost)

@@ -2,6 +2,9 @@
  * and struct layout agrees. */
 #include <mpi.h>
 #include <stdio.h>
+#if OMPI_MAJOR_VERSION >= 5
+#include <mpi-ext.h>
+#endif
 
 #if defined(MPI_ABI_VERSION)
 #define WEFT_ABI WEFT_ABI_STANDARD
@@ -59,6 +62,15 @@ int main(void)
     ABI_OPTIONAL_FUNCTIONS_4(X)
 #endif
 #undef X
+#if OMPI_MAJOR_VERSION >= 5
+#define X(name, parameters) SAME(__builtin_types_compatible_p(__typeof__(&MPIX_##name), int(*) parameters), 1)
+    ABI_FAILURE_FUNCTIONS(X)
+#undef X
+    SAME(MPI_FT, ABI_FT)
+    SAME(MPI_ERR_PROC_FAILED, ABI_ERR_PROC_FAILED)
+    SAME(MPI_ERR_PROC_FAILED_PENDING, ABI_ERR_PROC_FAILED_PENDING)
+    SAME(MPI_ERR_REVOKED, ABI_ERR_REVOKED)
+#endif
 #if WEFT_ABI != WEFT_ABI_MPICH
     SAME(MPI_UNWEIGHTED, ABI_UNWEIGHTED)
 #endif

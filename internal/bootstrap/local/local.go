@@ -75,7 +75,9 @@ func (g *group) exchange(value any) []any {
 func (g *group) Rank() int      { return g.rank }
 func (g *group) Size() int      { return len(g.hosts) }
 func (g *group) Threaded() bool { return true }
-func (g *group) Close() error   { return nil }
+
+func (g *group) OnDeath(func(int, error)) func() { return func() {} }
+func (g *group) Close() error                    { return nil }
 
 func (g *group) Allgather(mine []byte) (all []byte, _ error) {
 	for _, theirs := range g.exchange(slices.Clone(mine)) {

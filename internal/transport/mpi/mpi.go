@@ -21,6 +21,8 @@ type communicator interface{ Handle() libmpi.Handle }
 // Open implements transport.Transport.
 func (Transport) Open(g bootstrap.Group, timeout time.Duration) (transport.Wire, error) {
 	w := &wire{comm: g.(communicator).Handle()}
+	// The death of any rank would leave a receive from any source neither pending nor complete.
+	w.probes = libmpi.Has(libmpi.LosesAnySource) || libmpi.FaultTolerance.Check() == nil
 	var err error
 	if g.Threaded() {
 		// The cap serves peers that have a shorter timeout than this rank.
@@ -40,6 +42,7 @@ func (Transport) Open(g bootstrap.Group, timeout time.Duration) (transport.Wire,
 // wire tests its own requests, so the poller of MPI's requests does not know of them.
 type wire struct {
 	comm      libmpi.Handle
+	probes    bool // for frames, and posts no receive for them
 	heartbeat libmpi.Heartbeat
 	pending   libmpi.Set[*transport.Op]
 	// The receive from transport.AnyPeer is tested alone, since Open MPI's MPI_Testsome reports a message one call late.
@@ -57,7 +60,7 @@ func (w *wire) Start(op *transport.Op) bool {
 	var o libmpi.Outcome
 	b := libmpi.BufferOf(op.Buf, layout.Opaque)
 	switch {
-	case op.Peer == transport.AnyPeer && libmpi.Has(libmpi.LosesAnySource):
+	case op.Peer == transport.AnyPeer && w.probes:
 		w.inbound = op
 		return false
 	case op.Receive:
@@ -107,7 +110,7 @@ func (w *wire) testInbound(tries int) (o libmpi.Outcome, done bool) {
 	}
 	message, o := libmpi.Improbe(w.comm, libmpi.Any, w.inbound.Tag, tries)
 	if message == 0 {
-		return o, o.Err != nil
+		return o, o.Err != nil && !libmpi.Disrupted(o.Err) // the link hears of a death by itself
 	}
 	w.request, o = libmpi.Imrecv(message, libmpi.BufferOf(w.inbound.Buf, layout.Opaque), &w.inbound.Pin, 1)
 	return o, w.request == 0
