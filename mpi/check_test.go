@@ -33,6 +33,19 @@ func addInts(dst, src []int) { dst[0] += src[0] }
 
 func maxInts(dst, src []int) { dst[0] = max(dst[0], src[0]) }
 
+func add[T mpi.Number](dst, src []T) { dst[0] += src[0] }
+
+// addEverywhere returns one operation, for which the compiler makes several functions.
+func addEverywhere[T mpi.Number](rank int) mpi.Op[T] {
+	switch rank {
+	case 0:
+		return mpi.NewOp(add[T], true)
+	case 1:
+		return mpi.NewOp(func(dst, src []T) { add(dst, src) }, true)
+	}
+	return mpi.NewOp(add[T], true)
+}
+
 // disagreements are collectives in which the odd rank, of three, differs from the others.
 var disagreements = []struct {
 	name    string
@@ -56,7 +69,7 @@ var disagreements = []struct {
 	}, []string{"operations differ", "Sum", "Max"}},
 	{"functions", func(c *mpi.Comm, odd bool) error {
 		return mpi.Scan(c, []int{0}, []int{1}, mpi.NewOp(pick(odd, maxInts, addInts), true))
-	}, []string{"operations differ", "the function at"}},
+	}, []string{"operations differ", "mpi_test.addInts", "mpi_test.maxInts"}},
 	{"roots", func(c *mpi.Comm, odd bool) error {
 		return mpi.Bcast(c, []int{0}, pick(odd, 1, 0))
 	}, []string{"roots differ", "root 0", "root 1"}},
@@ -141,6 +154,7 @@ func TestCheckFailsEveryRankOfACollectiveOnWhichOneDisagrees(t *testing.T) {
 			func() error { return mpi.Bcast(world, make([]celsius, 2), 1) },
 			func() error { return mpi.Bcast(world, make([]struct{ X, Y float64 }, 1), 1) },
 		}[world.Rank()]())
+		check.OK(t, mpi.Allreduce(world, []int{0}, []int{1}, addEverywhere[int](world.Rank())))
 		// Bytes in between do not hide a difference.
 		check.Is(t, []func() error{
 			func() error { return mpi.Bcast(world, make([]int, 1), 1) },

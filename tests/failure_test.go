@@ -40,7 +40,7 @@ func die() {
 
 // lostTo checks that err says that a rank has died.
 func lostTo(rank int, what string, err error) error {
-	if !errors.Is(err, mpi.ErrPeerLost) || !strings.Contains(err.Error(), fmt.Sprintf("rank %d has died", rank)) {
+	if named := new(mpi.Error); !errors.Is(err, mpi.ErrPeerLost) || !errors.As(err, &named) || named.Peer != rank || !strings.Contains(err.Error(), "has died") {
 		return fmt.Errorf("%s gives %v, and not the death of rank %d", what, err, rank) //nolint:errorlint // it may be nil
 	}
 	return nil
@@ -75,7 +75,6 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 	for i, r := range waits {
 		errs = append(errs, lostTo(victim, fmt.Sprint("request ", i), check.Err(r.Wait(ctx))))
 	}
-	var named *mpi.Error
 	errs = append(errs,
 		lostTo(victim, "Send", mpi.Send(world, []int{0}, victim, 0)),
 		lostTo(victim, "Recv", check.Err(mpi.Recv(ctx, world, []int{0}, victim, 0))),
@@ -83,7 +82,6 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 		lostTo(victim, "Dup", check.Err(world.Dup())),
 		lostTo(victim, "NewMesh", check.Err(rma.NewMesh(world))),
 		lostTo(victim, "Agree", check.Err(world.Agree(true))),
-		expect("the peer of a collective's error", errors.As(world.Barrier(), &named) && named.Peer == victim, true),
 		expect("Failed", fmt.Sprint(check.Must(world.Failed())), "[2]"),
 		expect("Agree, once that is acknowledged", check.Must(world.Agree(rank != 1)), false))
 

@@ -31,7 +31,8 @@ static weft_result call_comm_failed(weft_handle comm, int acknowledge, int *rank
     Group dead, peers;
     int count = 0, inter, acknowledged;
     TRY(MPI_Comm_test_inter(in(comm), &inter));
-    TRY(MPI_Comm_get_failed(in(comm), &dead));
+    /* Of an inter-communicator, Open MPI would list only the local group's. */
+    TRY(MPI_Comm_get_failed(inter ? MPI_COMM_WORLD : in(comm), &dead));
     int err = MPI_Group_size(dead, &count);
     if (!err && count && n && !(err = (inter ? MPI_Comm_remote_group : MPI_Comm_group)(in(comm), &peers))) {
         for (int i = 0; i < count && i < n && !err; i++)

@@ -11,17 +11,16 @@ import (
 	"time"
 
 	analysis "github.com/weft-hpc/weft/internal/report"
+	"github.com/weft-hpc/weft/internal/setting"
 )
 
 func reportFlags(flags *flag.FlagSet) func([]string) (job, error) {
 	out := flags.String("o", "", "the `directory` for the page and the timeline (default: DIR)")
 	from := flags.Duration("from", 0, "the time in the job at which the timeline begins, such as 1.5s")
+	setting.Accept(flags, "from", setting.Duration(0, setting.Forever))
 	return func(args []string) (job, error) {
-		switch {
-		case len(args) != 1:
+		if len(args) != 1 {
 			return nil, errors.New("give one directory: the one that WEFT_TRACE named")
-		case *from < 0:
-			return nil, fmt.Errorf("-from is %v, which is before the job began", *from)
 		}
 		if err := writeReport(args[0], cmp.Or(*out, args[0]), *from); err != nil {
 			fmt.Fprintln(os.Stderr, "weft report:", err)

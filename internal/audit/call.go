@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"unsafe"
@@ -26,6 +27,7 @@ type Call struct {
 	Bytes     int            // of the block that all ranks must agree on, or negative if there is none
 	Counts    []int          // those that all ranks must agree on
 	Op        string         // the name of the reduction, if it is one
+	Function  string         // that of the program's function for it, if that is known
 
 	Blocks  bool    // its blocks may differ in length, and are listed here
 	Out, In []Block // what this rank sends and receives
@@ -36,12 +38,12 @@ type Block struct{ Rank, Bytes int }
 
 // side is the fixed part of a Call in a note. The texts of the site, the type and the operation follow it.
 type side struct {
-	Type                  uint64
-	Bytes                 int64
-	Name, Counts, Op      uint32
-	Rank, Root, GivenRoot int32
-	ElemSize              int32
-	Idle, Rooted, Blocks  bool
+	Type                       uint64
+	Bytes                      int64
+	Name, Counts, Op, Function uint32
+	Rank, Root, GivenRoot      int32
+	ElemSize                   int32
+	Idle, Rooted, Blocks       bool
 }
 
 func sum(text string) uint32 {
@@ -62,12 +64,12 @@ func (k *Call) encode(note []byte, rank int) []byte {
 		switch {
 		case k.Bytes == 0:
 		case k.Op != "": // bytes are numbers here
-			s.Type = l.Signature
+			s.Type, s.Function = l.Signature, sum(k.Function)
 		default:
 			s.Type = typeOf(l)
 		}
 	}
-	return appendText(appendText(appendText(append(note, layout.One(&s)...), k.Site.Text), name), k.Op)
+	return appendText(appendText(appendText(append(note, layout.One(&s)...), k.Site.Text), name), cmp.Or(k.Function, k.Op))
 }
 
 // weight says how much a side tells. One that agrees with the most telling side of a set agrees with all of it.
@@ -77,8 +79,10 @@ func weight(note []byte) int {
 		return 0
 	case s.Type == 0:
 		return 1
+	case s.Function == 0:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 // conflict describes how two sides differ, or returns "".
@@ -95,7 +99,7 @@ func conflict(one, other []byte) string {
 		what = "the roots differ"
 	case !a.Blocks && typesDiffer(a.Type, b.Type):
 		what = "the element types differ"
-	case a.Op != b.Op:
+	case a.Op != b.Op || typesDiffer(uint64(a.Function), uint64(b.Function)):
 		what = "the operations differ"
 	case a.Bytes != b.Bytes:
 		what = "the lengths differ"

@@ -54,6 +54,9 @@ func (r *round) describe(certain bool) string {
 	default:
 		fmt.Fprintf(&b, "possible deadlock: %v %s not moved for %v; %s", stuck, verb(stuck, "has", "have"), warnAfter, r.hope())
 	}
+	if certain && !slices.Contains(r.stuck, false) && !r.total() {
+		b.WriteString("; the job goes on, since a goroutine waits for a sync.WaitGroup")
+	}
 	for _, place := range places[:min(len(places), maxPlaces)] {
 		shown := lines[place]
 		if len(shown) > maxPerPlace+1 {

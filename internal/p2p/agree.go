@@ -3,7 +3,7 @@ package p2p
 import (
 	"context"
 	"errors"
-	"fmt"
+	"regexp"
 	"runtime"
 
 	"github.com/weft-hpc/weft/internal/audit"
@@ -169,7 +169,7 @@ func (c *Comm) describe(k *Call, dst, src *side) *audit.Call {
 	}
 	switch {
 	case t.reduces:
-		if d.Op = k.Reducer.name(); t.src != whole {
+		if d.Op, d.Function = k.Reducer.name(); t.src != whole {
 			d.Bytes = len(src.mem)
 		}
 		if !c.inter {
@@ -199,22 +199,23 @@ func (c *Comm) listBlocks(list []audit.Block, k *Call, s *side, receive bool) []
 	return list
 }
 
-// name returns the reduction's name for check mode.
-func (r Reducer) name() string {
-	switch {
-	case r.custom == nil:
-		return opNames[r.op]
-	case checks.oneProgram && r.code != 0:
-		name, known := functionNames[r.code]
-		if !known {
-			file, line := runtime.FuncForPC(r.code).FileLine(r.code) // unlike its name, that is the same wherever it has been inlined
-			name = fmt.Sprintf("the function at %s:%d", file, line)
-			functionNames[r.code] = name
-		}
-		return name
+// name returns the reduction's name for check mode, and that of its function if another would have another.
+func (r Reducer) name() (op, function string) {
+	if r.custom == nil {
+		return opNames[r.op], ""
 	}
-	return "an operation of the program's"
+	function, known := functionNames[r.code]
+	if !known && checks.oneProgram && r.code != 0 {
+		if function = runtime.FuncForPC(r.code).Name(); unnamed.MatchString(function) {
+			function = ""
+		}
+		functionNames[r.code] = function
+	}
+	return "an operation of the program's", function
 }
+
+// unnamed matches what the compiler calls literals and wrappers, of which it may make several for one function.
+var unnamed = regexp.MustCompile(`\.func\d|\[|-fm$`)
 
 var (
 	opNames = [...]string{

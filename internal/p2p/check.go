@@ -27,7 +27,7 @@ import (
 var checks struct {
 	auditor      *audit.Auditor // nil outside check mode
 	written      audit.Written
-	oneProgram   bool // all ranks run the same executable, so their functions are on the same lines
+	oneProgram   bool // all ranks run the same executable, so their functions have the same names
 	stopDetector func()
 	pin          runtime.Pinner
 

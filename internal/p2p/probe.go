@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/job"
@@ -22,6 +23,12 @@ func (c *Comm) Probe(ctx context.Context, l *layout.Layout, source, tag int) (st
 		status, found, err = c.peek(pattern(source, tag), l.Size)
 		return found, err
 	})
+	if errors.Is(err, fault.ErrDied) {
+		mu.Lock()
+		defer mu.Unlock()
+		peer, cause := c.nameDead(source, errors.Unwrap(err))
+		err = fault.Wrap("Probe", peer, cause)
+	}
 	return status, err
 }
 

@@ -169,7 +169,9 @@ func (v *View) takeOffer(g goroutine, offers []Seen, used map[uint64]bool) bool 
 		}
 	}
 	if found != nil {
-		v.Waits, used[found.serial] = append(v.Waits, *found), true
+		s := *found
+		s.Limited = s.Limited || used[s.serial] // the line may receive from other channels too
+		v.Waits, used[s.serial] = append(v.Waits, s), true
 	}
 	return found != nil
 }

@@ -28,8 +28,8 @@ const (
 	timerWords
 )
 
-// harmless matches the functions whose timers cannot end a wait unknown to it. A context's deadline is seen in its waits.
-var harmless = regexp.MustCompile(`^(context|testing|github\.com/weft-hpc/weft/(internal/[\w/]+|mpi/mpitest))\.`)
+// harmless matches the functions whose timers cannot end a wait. A context's deadline can, through context.AfterFunc.
+var harmless = regexp.MustCompile(`^(testing|github\.com/weft-hpc/weft/(internal/[\w/]+|mpi/mpitest))\.`)
 
 // pendingTimer describes a function of the program's that a timer has yet to call, or returns "".
 func pendingTimer() string {
@@ -84,6 +84,9 @@ func describeTimer(f *runtime.Func, code uintptr) string {
 	file, line := f.FileLine(code)
 	if harmless.MatchString(f.Name()) && !strings.HasSuffix(file, "_test.go") {
 		return ""
+	}
+	if strings.HasPrefix(f.Name(), "context.") {
+		return "the deadline of a context"
 	}
 	return fmt.Sprintf("the timer for the function at %s:%d", file, line)
 }

@@ -11,18 +11,19 @@ import (
 
 func TestHeapShowsOnlyTheTimersThatArePending(t *testing.T) {
 	_, cancel := context.WithTimeout(t.Context(), time.Hour)
-	defer cancel()
+	check.Equal(t, "with a context", pendingTimer(), "the deadline of a context")
+	cancel()
 	ticker, fired := time.NewTicker(time.Hour), make(chan struct{})
 	defer ticker.Stop()
 	spent := time.AfterFunc(0, func() { close(fired) })
 	<-fired
-	check.Equal(t, "with a deadline, a ticker and a timer that has fired", pendingTimer(), "")
+	check.Equal(t, "with a ticker and a timer that has fired", pendingTimer(), "")
 
 	ballast := make([]byte, 200<<20) // so that the heap has several arenas
 	for range 3 {
 		timer := time.AfterFunc(time.Hour, func() { t.Error("the hour has passed") })
 		runtime.GC()
-		check.Contains(t, pendingTimer(), "timers_test.go:23")
+		check.Contains(t, pendingTimer(), "timers_test.go:24")
 		timer.Stop()
 		check.Equal(t, "after Stop", pendingTimer(), "")
 	}
