@@ -6,7 +6,9 @@ static weft_result call_tolerant(void)
     int *on, found = 0;
     if (WEFT_ABI == WEFT_ABI_OPENMPI && MPI_Comm_get_failed)
         TRY(MPI_Comm_get_attr(MPI_COMM_WORLD, ABI_FT, &on, &found));
-    return (weft_result){.flag = found && *on};
+    if (found && *on && !outlives_ranks)
+        outlives_ranks = 1;
+    return (weft_result){.flag = outlives_ranks};
 }
 
 static weft_result call_comm_revoke(weft_handle comm)

@@ -1,5 +1,8 @@
 /* Part of template.h: point-to-point messages and requests. Only take may wait for another rank. */
 
+/* Set by call_tolerant. */
+static int outlives_ranks;
+
 /* A value of receive, for a request that may have been cancelled. Only those given to testsome may. */
 enum { WEFT_CANCELLING = 2 };
 
@@ -64,6 +67,10 @@ static weft_result call_isend(char *buf, int64_t count, weft_handle type, int de
 {
     Span span;
     Request request;
+    int found;
+    Status status;
+    if (outlives_ranks) /* unlike a short send, a probe fails for a dead rank or a revoked communicator */
+        TRY(MPI_Iprobe(dest, 32767, in(comm), &found, &status));
     TRY(span_open(&span, count, type));
     TRY(span_close(&span, (synchronous ? MPI_Issend : MPI_Isend)(buf, span.count, span.type, dest, tag,
                                                                  in(comm), &request)));
@@ -149,13 +156,20 @@ static weft_result call_testsome(const weft_handle *handles, const char *receive
 
     for (int i = 0; i < n; i++)
         requests[i] = in(handles[i]);
-    int done = 0, class = 0, err = MPI_Testsome(n, requests, &done, indices, statuses);
+    int done = 0, class = 0, failure = 0, err = MPI_Testsome(n, requests, &done, indices, statuses);
     if (err && (MPI_Error_class(err, &class) || (class != MPI_ERR_IN_STATUS && !disrupted(class))))
         return plain(err);
     for (int i = 0; i < done; i++) {
         results[i] =
             outcome(err ? statuses[i].MPI_ERROR : 0, &statuses[i], receive[indices[i]] ? WEFT_CANCELLING : 0);
         results[i].handle = indices[i];
+        requests[indices[i]] = in(handles[indices[i]]);
+        failure = failure ? failure : results[i].err;
+    }
+    /* When Open MPI reports a failure, it also frees the requests that have failed since it looked. */
+    for (int i = 0; i < n && failure; i++) {
+        if (requests[i] != in(handles[i]))
+            results[done++] = (weft_result){.err = failure, .flag = 1, .handle = i};
     }
     return (weft_result){.value = done > 0 ? done : 0};
 }

@@ -31,6 +31,8 @@ type death struct {
 
 func (d death) Unwrap() error { return d.error }
 
+func (death) Is(target error) bool { return errors.Is(fault.ErrDied, target) } //nolint:staticcheck // it stands for that
+
 func (d death) Error() string {
 	if len(d.ranks) == 1 {
 		return fmt.Sprintf("%v: rank %d has died", fault.ErrPeerLost, d.ranks[0])
@@ -41,7 +43,8 @@ func (d death) Error() string {
 // nameDead returns the peer and the cause for the error of an operation on c, with the rank whose death has caused it.
 // mu is held.
 func (c *Comm) nameDead(peer int, cause error) (int, error) {
-	if c == nil || !errors.Is(cause, fault.ErrDied) {
+	// Some of Open MPI's collectives have no class for a death.
+	if c == nil || !errors.Is(cause, fault.ErrDied) && (peer >= 0 || !errors.Is(cause, libmpi.ErrLibrary)) {
 		return peer, cause
 	}
 	dead := []int{peer}
