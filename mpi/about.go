@@ -45,6 +45,20 @@ func About() (Environment, error) {
 	})
 }
 
+// Features returns the parts of MPI that some libraries lack, by name, such as "fault tolerance". Each has nil if this
+// job can use it, and otherwise an [errors.ErrUnsupported] that says what is needed. The map is empty unless Weft is running.
+func (Environment) Features() map[string]error {
+	world, _ := p2p.Predefined()
+	features := map[string]error{}
+	_, _ = p2p.Local(world, "Features", func(libmpi.Handle) (_ struct{}, _ error) { // its only error is that Weft is not running
+		for _, f := range libmpi.Features() {
+			features[f.Name] = f.Check()
+		}
+		return
+	})
+	return features
+}
+
 // Host returns this process's rank among the job's ranks on its host, and their number, as the launcher gives
 // them. It asks no other rank, and works before [Init]. If the launcher does not say, the error is
 // [errors.ErrUnsupported], and [Comm.SplitShared] gives the answer.

@@ -17,6 +17,7 @@ func TestRecoveryWorksWhereNoRankCanDie(t *testing.T) {
 		same := check.Must(world.Shrink())
 		check.Equal(t, "Shrink", check.Must(same.Compare(world)), mpi.Congruent)
 		check.Is(t, same.Revoke(), errors.ErrUnsupported, "Open MPI 5", "--with-ft ulfm")
+		check.Is(t, check.Must(mpi.About()).Features()["fault tolerance"], errors.ErrUnsupported, "Open MPI 5")
 		check.OK(t, same.Close())
 		for _, c := range []*mpi.Comm{same, nil} {
 			for _, err := range []error{c.Revoke(), check.Err(c.Failed()), check.Err(c.Shrink()), check.Err(c.Agree(true))} {

@@ -13,8 +13,9 @@ var (
 	// ErrPeerClosed means that the receiver has closed, or that the peer has closed its mesh.
 	ErrPeerClosed = errPeerClosed()
 	// ErrPeerLost means that a rank which is reached through a [Transport] has been silent for 30 s, or for
-	// WEFT_PEER_TIMEOUT, or that the transport has lost it. The network may yet touch the buffer of a call that fails
-	// with it, so do not use that buffer again. Finalize will fail too.
+	// WEFT_PEER_TIMEOUT, or that the transport has lost it, or that it has died (see [mpi.Comm.Failed]). The network may
+	// yet touch the buffer of a call that fails with it, so do not use that buffer again. Finalize will fail too, unless
+	// the job outlives its ranks.
 	ErrPeerLost = errPeerLost()
 	// ErrInUse means that an end with that id is open already.
 	ErrInUse = errInUse()

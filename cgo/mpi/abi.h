@@ -66,6 +66,10 @@ typedef struct {
     X(MODE_WRONLY,       4,          4,      256) \
     X(MODE_RDWR,         8,          8,      32) \
     X(MODE_EXCL,         64,         64,     8) \
+    X(MODE_APPEND,       128,        128,    1) \
+    X(SEEK_SET,          600,        600,    403) \
+    X(SEEK_CUR,          602,        602,    401) \
+    X(SEEK_END,          604,        604,    402) \
     X(LOCK_EXCLUSIVE,    234,        1,      301) \
     X(LOCK_SHARED,       235,        2,      302) \
     X(MODE_NOCHECK,      1024,       1,      1024) \

@@ -135,6 +135,12 @@ func (d *diagnosis) print(w io.Writer) error {
 		}
 		if s := l.SelfTest; s != nil {
 			line("    loads %s (%s), since %s\n    thread level %s; the self-test has passed in a job of size %d", s.Library, s.Path, s.Why, s.ThreadLevel, s.Ranks)
+			if len(s.Has) > 0 {
+				line("    has %s", strings.Join(s.Has, ", "))
+			}
+			for _, lacked := range s.Lacks {
+				line("    lacks %s", lacked)
+			}
 		}
 	}
 	line("MPI libraries%s", list(d.Libraries))

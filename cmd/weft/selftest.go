@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/launch"
@@ -24,6 +26,9 @@ type selfTest struct {
 	PassedOver  string `json:"passedOver,omitempty"` // a module's library that does not fit the launcher
 	ThreadLevel string `json:"threadLevel"`
 	Ranks       int    `json:"ranks"`
+
+	Has   []string `json:"has"`
+	Lacks []string `json:"lacks"` // each with what it needs
 }
 
 const selfTestMark = "self-test passed: "
@@ -62,6 +67,15 @@ func runSelfTest(ctx context.Context, world *mpi.Comm) error {
 	passed, err := passRound(ctx, world)
 	if err != nil || world.Rank() > 0 {
 		return err
+	}
+	features := mpi.Environment{}.Features()
+	for _, name := range slices.Sorted(maps.Keys(features)) {
+		if features[name] == nil {
+			passed.Has = append(passed.Has, name)
+		} else {
+			_, needs, _ := strings.Cut(features[name].Error(), "; that ")
+			passed.Lacks = append(passed.Lacks, name+", which "+needs)
+		}
 	}
 	result, err := json.Marshal(passed)
 	fmt.Printf("%s%s\n", selfTestMark, result)
@@ -126,5 +140,5 @@ func passRound(ctx context.Context, world *mpi.Comm) (*selfTest, error) {
 	}
 	about, err := mpi.About()
 	level := [...]string{"single", "funneled", "serialized", "multiple"}[about.ThreadLevel]
-	return &selfTest{strings.Join(strings.Fields(about.Library), " "), about.Path, launch.Why(), launch.Detect().PassedOver(), level, size}, err
+	return &selfTest{Library: strings.Join(strings.Fields(about.Library), " "), Path: about.Path, Why: launch.Why(), PassedOver: launch.Detect().PassedOver(), ThreadLevel: level, Ranks: size}, err
 }

@@ -43,6 +43,9 @@ const (
 	ColonMeansDriver
 	FinalizeHangs
 	EndsInExitHandler
+	FreesFailedRequests
+	SendsToTheDead
+	FinalizeHangsAfterDeath
 	faultCount
 )
 
@@ -78,39 +81,42 @@ var faults = [faultCount]struct {
 	libraries
 	what string
 }{
-	Overruns:               {openMPI, "A long message overwrites what follows a receive buffer that is too short. A short one may be cut with no error."},
-	HidesTruncation:        {intel, "A message that is received into an empty buffer is dropped with no error."},
-	LosesAnySource:         {mpich5, "A receive from any source loses a message that has come from another host already."},
-	ReusesContexts:         {all, "A message for a freed communicator arrives on the next one that is made."},
-	WrongReductions:        {seenIn("MPICH 4.0; Open MPI 4.1, 5.0"), "MPICH compares unsigned integers as signed, and Open MPI saturates sums of 8 and 16 bits."},
-	DropsNaN:               {all, "The minimum or maximum of a NaN and a number differs from rank to rank."},
-	InPlaceReduceCrashes:   {mpich4, "A long `Reduce` in place crashes, unless the root is rank 0. So can a `ReduceScatterv` in place."},
-	InPlaceScatterAborts:   {mvapich, "A `ReduceScatterv` in place can abort where a rank's block overlaps the place of its result."},
-	SkipsEmptyCollectives:  {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
-	WrongBroadcastRoot:     {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
-	InPlaceSkipsEmpty:      {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
-	GathersInCrumbs:        {intel, "`MPI_Iallgatherv` moves long blocks in pieces as short as the shortest, or an element at a time if one is empty."},
-	BadIntercommSubsets:    {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},
-	ReduceScatterTakesTags: {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
-	MixesUpNeighbors:       {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},
-	NoEmptySubgrid:         {mpich, "`MPI_Cart_sub` that keeps no dimension gives only rank 0 a communicator."},
-	GraphHangs:             {mvapich, "`MPI_Dist_graph_create` hangs."},
-	GraphSharesParent:      {openMPI, "Making a graph collides with open collectives, and in 5.0 a graph that is made from a grid crashes."},
-	RefusesWindows:         {seenIn("Open MPI 4.1"), "Some builds refuse a window of one rank, or any window across hosts over TCP."},
-	SharesBackingFiles:     {seenIn("Open MPI 4.1"), "Windows that disjoint groups make at once share a backing file."},
-	ContextsCrashWindows:   {mpich, "Running out of its 2,000 contexts while making a window crashes."},
-	MisplacesUnaligned:     {seenIn("MPICH 4.0"), "Accesses land too early in a window whose base is not aligned to 16 bytes."},
-	SwapCrashes:            {named("Open MPI before 4.1.5", `^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`), "An 8-byte compare-and-swap crashes on memory that the origin has mapped."},
-	AttachKeepsLock:        {openMPI, "After `MPI_Win_attach` has refused one region too many, the window hangs."},
-	HidesFailedWrites:      {all, "A write to a full disk counts as whole, or hangs."},
-	JunkInHoles:            {mpich, "A write through a view that lengthens the file fills the gaps with junk."},
-	OverstatesReads:        {all, "A collective or strided read past the end of a file counts as whole."},
-	SievesReadsWrongly:     {openMPI4, "A collective read is wrong where one rank's range lies inside another's."},
-	OpenHangs:              {all, "`MPI_File_open` hangs if only some ranks can open the file."},
-	ShortNamesOnly:         {all, "A long file name overflows a buffer, or is refused. Open MPI 4.1 fails on a name of one letter too."},
-	ColonMeansDriver:       {mpich, "What comes before a colon in a file's name is taken for a kind of file system."},
-	FinalizeHangs:          {mpich4, "`MPI_Finalize` can hang over TCP."},
-	EndsInExitHandler:      {seenIn("MPICH 5.0"), "Only an exit handler tells the launcher that the rank has finished, and Go runs none."},
+	Overruns:                {openMPI, "A long message overwrites what follows a receive buffer that is too short. A short one may be cut with no error."},
+	HidesTruncation:         {intel, "A message that is received into an empty buffer is dropped with no error."},
+	LosesAnySource:          {mpich5, "A receive from any source loses a message that has come from another host already."},
+	ReusesContexts:          {all, "A message for a freed communicator arrives on the next one that is made."},
+	WrongReductions:         {seenIn("MPICH 4.0; Open MPI 4.1, 5.0"), "MPICH compares unsigned integers as signed, and Open MPI saturates sums of 8 and 16 bits."},
+	DropsNaN:                {all, "The minimum or maximum of a NaN and a number differs from rank to rank."},
+	InPlaceReduceCrashes:    {mpich4, "A long `Reduce` in place crashes, unless the root is rank 0. So can a `ReduceScatterv` in place."},
+	InPlaceScatterAborts:    {mvapich, "A `ReduceScatterv` in place can abort where a rank's block overlaps the place of its result."},
+	SkipsEmptyCollectives:   {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
+	WrongBroadcastRoot:      {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
+	InPlaceSkipsEmpty:       {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
+	GathersInCrumbs:         {intel, "`MPI_Iallgatherv` moves long blocks in pieces as short as the shortest, or an element at a time if one is empty."},
+	BadIntercommSubsets:     {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},
+	ReduceScatterTakesTags:  {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
+	MixesUpNeighbors:        {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},
+	NoEmptySubgrid:          {mpich, "`MPI_Cart_sub` that keeps no dimension gives only rank 0 a communicator."},
+	GraphHangs:              {mvapich, "`MPI_Dist_graph_create` hangs."},
+	GraphSharesParent:       {openMPI, "Making a graph collides with open collectives, and in 5.0 a graph that is made from a grid crashes."},
+	RefusesWindows:          {seenIn("Open MPI 4.1"), "Some builds refuse a window of one rank, or any window across hosts over TCP."},
+	SharesBackingFiles:      {seenIn("Open MPI 4.1"), "Windows that disjoint groups make at once share a backing file."},
+	ContextsCrashWindows:    {mpich, "Running out of its 2,000 contexts while making a window crashes."},
+	MisplacesUnaligned:      {seenIn("MPICH 4.0"), "Accesses land too early in a window whose base is not aligned to 16 bytes."},
+	SwapCrashes:             {named("Open MPI before 4.1.5", `^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`), "An 8-byte compare-and-swap crashes on memory that the origin has mapped."},
+	AttachKeepsLock:         {openMPI, "After `MPI_Win_attach` has refused one region too many, the window hangs."},
+	HidesFailedWrites:       {all, "A write to a full disk counts as whole, or hangs."},
+	JunkInHoles:             {mpich, "A write through a view that lengthens the file fills the gaps with junk."},
+	OverstatesReads:         {all, "A collective or strided read past the end of a file counts as whole."},
+	SievesReadsWrongly:      {openMPI4, "A collective read is wrong where one rank's range lies inside another's."},
+	OpenHangs:               {all, "`MPI_File_open` hangs if only some ranks can open the file."},
+	ShortNamesOnly:          {all, "A long file name overflows a buffer, or is refused. Open MPI 4.1 fails on a name of one letter too."},
+	ColonMeansDriver:        {mpich, "What comes before a colon in a file's name is taken for a kind of file system."},
+	FinalizeHangs:           {mpich4, "`MPI_Finalize` can hang over TCP."},
+	EndsInExitHandler:       {seenIn("MPICH 5.0"), "Only an exit handler tells the launcher that the rank has finished, and Go runs none."},
+	FreesFailedRequests:     {seenIn("Open MPI 5.0"), "When `MPI_Testsome` reports a failure, it may also free requests that it has not reported."},
+	SendsToTheDead:          {seenIn("Open MPI 5.0"), "A short send to a dead rank, or on a revoked communicator, succeeds."},
+	FinalizeHangsAfterDeath: {seenIn("Open MPI 5.0"), "`MPI_Finalize` can hang after a rank has died."},
 }
 
 var present [faultCount]bool

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
 )
@@ -139,6 +140,24 @@ func (c *Comm) agreeAmongSurvivors(ok bool) (bool, error) {
 func gatherSurvivors(world *Comm) error {
 	_, err := world.agreeAmongSurvivors(true)
 	return forgive(err)
+}
+
+// endAfterDeaths is job.End, which gives up soon if a rank has died. See libmpi.FinalizeHangsAfterDeath.
+func endAfterDeaths(world *Comm) error {
+	mu.Lock()
+	deaths := world.anyDead()
+	mu.Unlock()
+	if !deaths {
+		return job.End(true)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- job.End(true) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(3 * time.Second): // all survivors have come this far, so none needs this one any more
+		return nil
+	}
 }
 
 // forgive drops the errors that come from lost ranks, in a job that outlives them. err may be several that are joined.

@@ -101,6 +101,9 @@ func stop(endMPI bool) (err error) {
 	if !endMPI {
 		return nil
 	}
+	if tolerant && together {
+		return endAfterDeaths(world)
+	}
 	return job.End(together)
 }
 

@@ -282,6 +282,9 @@ func (u *use) neglect() string {
 
 // subject says what the operation waits for.
 func (u *use) subject() watch.Subject {
+	if u.comm == nil {
+		return watch.Nothing
+	}
 	if u.number > 0 {
 		return watch.Subject{Peer: fault.None, Meeting: u.comm.meeting, Number: u.number}
 	}
