@@ -1,12 +1,5 @@
 /* Part of template.h: MPI-IO. A view's unit is the byte, and its representation the native one. */
 
-enum {
-    MPI_MODE_APPEND = ABI_PICK(128, 128, 1),
-    MPI_SEEK_SET = ABI_PICK(600, 600, 403),
-    MPI_SEEK_CUR = ABI_PICK(602, 602, 401),
-    MPI_SEEK_END = ABI_PICK(604, 604, 402),
-};
-
 static weft_result call_file_open(weft_handle comm, const char *name, int mode, weft_handle info)
 {
 #define X(name, parameters) TRY(MPI_##name ? 0 : WEFT_ENOFILES);
