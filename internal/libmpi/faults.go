@@ -25,6 +25,8 @@ const (
 	BadIntercommSubsets
 	ReduceScatterTakesTags
 	MixesUpNeighbors
+	SwapsDegrees
+	ReadsPastTypes
 	NoEmptySubgrid
 	GraphHangs
 	GraphSharesParent
@@ -46,6 +48,11 @@ const (
 	FreesFailedRequests
 	SendsToTheDead
 	FinalizeHangsAfterDeath
+	SharesPointers
+	LocksSeemDeadlocked
+	RestartsStaleData
+	MisreportsParts
+	ReducesOnHostOnly
 	faultCount
 )
 
@@ -96,6 +103,8 @@ var faults = [faultCount]struct {
 	BadIntercommSubsets:     {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},
 	ReduceScatterTakesTags:  {openMPI, "An open `MPI_Ireduce_scatter` on an inter-communicator collides with making another communicator from it."},
 	MixesUpNeighbors:        {seenIn("MPICH 4.0, 5.0; Open MPI 4.1"), "Some forms of the neighbour all-to-all mix up the blocks that come from one rank."},
+	SwapsDegrees:            {seenIn("MPICH 4.0"), "`MPI_Neighbor_alltoallw` moves the wrong lengths on a rank that has more sources than destinations, or fewer."},
+	ReadsPastTypes:          {seenIn("Open MPI 4.1"), "`MPI_Ialltoallw` on a grid or a graph reads a datatype for each neighbour, and crashes if those outnumber the ranks."},
 	NoEmptySubgrid:          {mpich, "`MPI_Cart_sub` that keeps no dimension gives only rank 0 a communicator."},
 	GraphHangs:              {mvapich, "`MPI_Dist_graph_create` hangs."},
 	GraphSharesParent:       {openMPI, "Making a graph collides with open collectives, and in 5.0 a graph that is made from a grid crashes."},
@@ -117,6 +126,11 @@ var faults = [faultCount]struct {
 	FreesFailedRequests:     {seenIn("Open MPI 5.0"), "When `MPI_Testsome` reports a failure, it may also free requests that it has not reported."},
 	SendsToTheDead:          {seenIn("Open MPI 5.0"), "A short send to a dead rank, or on a revoked communicator, succeeds."},
 	FinalizeHangsAfterDeath: {seenIn("Open MPI 5.0"), "`MPI_Finalize` can hang after a rank has died."},
+	SharesPointers:          {seenIn("Open MPI 4.1"), "Files on one communicator whose names have the same last part get one shared pointer."},
+	LocksSeemDeadlocked:     {seenIn("MPICH 4.0"), "The job ends if two threads of a rank hold file locks, which the kernel takes for a deadlock."},
+	RestartsStaleData:       {libraries{"MPICH 4.0; MVAPICH 4.1; Intel MPI 2021", func() bool { return oldMPICH() || mvapich.include() || intel.include() }}, "A persistent `Gather`, `Scatter` or `Allgather` moves stale data, or leaves a block out."},
+	MisreportsParts:         {named("Open MPI 5.0", `^Open MPI v5\.`), "`MPI_Parrived` is true too early, or never, if the two sides have different numbers of parts."},
+	ReducesOnHostOnly:       {openMPI, "By its manual, only some blocking reductions take a GPU's memory."},
 }
 
 var present [faultCount]bool

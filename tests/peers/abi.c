@@ -61,6 +61,9 @@ int main(void)
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
     ABI_OPTIONAL_FUNCTIONS_4(X)
 #endif
+#if MPI_VERSION >= 4
+    ABI_LARGE_FUNCTIONS(X)
+#endif
 #undef X
 #if OMPI_MAJOR_VERSION >= 5
 #define X(name, parameters) SAME(__builtin_types_compatible_p(__typeof__(&MPIX_##name), int(*) parameters), 1)
