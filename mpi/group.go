@@ -9,7 +9,7 @@ import (
 // Group is an ordered set of processes. It is an immutable value, and needs no closing. The zero value is
 // the empty group.
 type Group struct {
-	members []int // world ranks
+	members []int // as p2p.Comm.Members numbers them
 }
 
 // Size returns the number of processes.

@@ -4,8 +4,8 @@ package bootstrap
 
 import "github.com/weft-hpc/weft/internal/layout"
 
-// Group is one rank's view of a set of ranks. Its calls are collective, apart from Rank, Size, Threaded and Close, and
-// one goroutine at a time may make them.
+// Group is one rank's view of a set of ranks. Its calls are collective, apart from Rank, Size, OneJob, Threaded and
+// Close, and one goroutine at a time may make them.
 type Group interface {
 	Rank() int
 	Size() int
@@ -19,6 +19,8 @@ type Group interface {
 	Host() (Group, error)
 	// Barrier begins a barrier, and returns the function that tests whether it has ended.
 	Barrier() (test func() (bool, error), err error)
+	// OneJob reports whether all ranks are of one world, and so have the same modes.
+	OneJob() bool
 	// Threaded reports whether any goroutine may make these calls at any time.
 	Threaded() bool
 	// OnDeath has died called once for each rank that dies, in a job that outlives it, until soon after stop. That is on

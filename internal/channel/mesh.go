@@ -99,7 +99,7 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 
 // introduce gives the mesh a name, and learns who its ranks are in the world, if the deadlock detector may ask.
 func (m *Mesh) introduce(g bootstrap.Group) error {
-	if !finding.On() {
+	if !finding.On() || !g.OneJob() {
 		return nil
 	}
 	type member struct{ rank, name int }

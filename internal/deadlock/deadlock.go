@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/progress"
@@ -43,6 +44,7 @@ type message struct {
 // detector is one rank's.
 type detector struct {
 	job     Job
+	size    int      // of the world
 	inquiry *inquiry // on rank 0
 
 	stamp      stamp
@@ -57,7 +59,7 @@ type detector struct {
 // no longer uses job.
 func Start(rank, size int, job Job) (stop func()) {
 	watch.SetReturned(false)
-	d := &detector{job: job}
+	d := &detector{job: job, size: size}
 	if rank == 0 {
 		d.inquiry = newInquiry(size, func(rank int, q query) { d.send(rank, message{Query: &q}) })
 	}
@@ -71,6 +73,12 @@ func Start(rank, size int, job Job) (stop func()) {
 
 // Returned notes that this rank has called Finalize, and so will do nothing more for the others but close what is open.
 func Returned() { watch.SetReturned(true) }
+
+// connected is set once this process has had to do with another job.
+var connected atomic.Bool
+
+// Connected notes that a process of another job, which no detector can ask, may be the one to end a wait from now on.
+func Connected() { connected.Store(true) }
 
 func (d *detector) run(stopping <-chan struct{}, stopped chan<- struct{}) {
 	defer close(stopped)

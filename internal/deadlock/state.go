@@ -122,8 +122,16 @@ func (d *detector) describe(q *query) *state {
 	} else if !program {
 		s.Waits = append(s.Waits, wait{})
 	}
+	if slices.ContainsFunc(s.Waits, d.forOutsiders) {
+		s.Waits, v.Busy = nil, true
+	}
 	s.Busy = v.Busy || takeStamp(d.job) != s.Stamp
 	return s
+}
+
+// forOutsiders reports whether a process of another job might end a wait.
+func (d *detector) forOutsiders(w wait) bool {
+	return w.Kind == anyRank && connected.Load() || w.Ranks.some(func(rank int) bool { return rank >= d.size })
 }
 
 // waitsOf converts the waits, and counts those that are alike as one.

@@ -24,6 +24,8 @@ func outputDir(v *setting.Variable, contents string) (string, error) {
 	dir, err := filepath.Abs(v.Text()) // the program may change its working directory
 	if launch.StartedByRank() {        // this process is a rank 0 too
 		dir = ChildDir(dir, os.Getpid())
+	} else if spawn := launch.Spawned(); spawn.Number != 0 {
+		dir = ChildDir(dir, spawn.Number)
 	}
 	if err == nil {
 		err = os.MkdirAll(dir, 0o777)

@@ -20,10 +20,10 @@ const claimVariable = "WEFT_PARENT"
 // rankVariable matches what launchers set for a rank, and what a library adds in MPI_Init. It leaves out the settings
 // that users make, and what describes an allocation.
 var rankVariable = regexp.MustCompile(`^(` + strings.Join([]string{
-	claimVariable,
+	claimVariable, spawnVariable,
 	`PMI_\w+|HYDI_\w+|HYDRA_(BSTRAP_\w+|LAUNCH_TYPE)|MPI_LOCAL\w+|I_MPI_(INFO_\w+|HYDRA_UUID|PIN_INFO|PIN_MAPPING)`,
 	`PMIX_(ID|RANK|NAMESPACE|HOSTNAME|VERSION|GDS_MODULE|SECURITY_MODE|PARAM_FILE_PASSED|(SERVER|SYSTEM|DSTORE|BFROP)_\w+)`,
-	`OMPI_((COMM_)?WORLD_\w+|APP_CTX_NUM_PROCS|NUM_APP_CTX|ARGV|COMMAND|FILE_LOCATION|FIRST_RANKS|UNIVERSE_SIZE|TOOL_NAME)`,
+	`OMPI_((COMM_)?WORLD_\w+|APP_CTX_NUM_PROCS|NUM_APP_CTX|ARGV|COMMAND|FILE_LOCATION|FIRST_RANKS|UNIVERSE_SIZE|PARENT_PORT|TOOL_NAME)`,
 	`OMPI_MCA_(ess\w*|pmix|initial_wdir|num_procs|mpi_oversubscribe|shmem_RUNTIME_QUERY_hint)`,
 	`OMPI_MCA_orte_(app_num|bound_at_launch|ess_\w+|\w+_uri|\w+_session_dir|launch|num_nodes|precondition_transports)`,
 	`PRTE_LAUNCHED|OPAL_USER_PARAMS_GIVEN|PALS_(RANKID|LOCAL_\w+|APID|APINFO|NODEID|SPOOL_DIR|FD)`,

@@ -47,6 +47,9 @@ func (l Launcher) Load() error {
 
 func (l Launcher) setVariables() error {
 	settings := maps.Clone(quiet)
+	if l.name == "" {
+		maps.Copy(settings, soloSettings)
+	}
 	if !libmpi.CanReadProcesses() {
 		// These would try all the same, and then fail, or retry for ever.
 		settings["OMPI_MCA_btl_vader_single_copy_mechanism"] = "emulated" // Open MPI 4

@@ -9,14 +9,6 @@ func CommShape(comm Handle) (rank, size, remote int, err error) {
 	return int(r.source), int(r.value), int(r.tag), check(r.err)
 }
 
-// CommMembers returns the world rank of each of the size members of one of comm's groups. That of a process
-// outside the world is negative.
-func CommMembers(comm Handle, remote bool, size int) ([]int, error) {
-	ranks := make([]C.int, size)
-	r := C.weft_mpi_comm_members(C.weft_handle(comm), flag(remote), &ranks[0], C.int(size))
-	return goInts(ranks), check(r.err)
-}
-
 func goInts(list []C.int) []int {
 	ints := make([]int, len(list))
 	for i, v := range list {

@@ -90,6 +90,7 @@ type About struct {
 	Major, Minor int    // of the standard
 	HandleSize   int
 	openMPI      bool
+	details      string // all that it says of itself
 }
 
 var about About
@@ -106,7 +107,7 @@ func readVersion() error {
 	first, _, _ := strings.Cut(t.String(), "\n")
 	first, _, _ = strings.Cut(first, ",")
 	openMPI := C.weft_mpi_has_openmpi_abi() != 0 || strings.HasPrefix(first, "Open MPI")
-	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value), openMPI}
+	about = About{strings.Join(strings.Fields(first), " "), int(r.source), int(r.tag), int(r.value), openMPI, t.String()}
 	findFaults()
 	return check(r.err)
 }

@@ -106,7 +106,7 @@ func (c *Comm) everyone() ([]int, error) {
 
 // worldRank returns the world's rank for one that c addresses, or fault.None. mu is held.
 func (c *Comm) worldRank(peer int) int {
-	if peers, _ := c.group(c.inter); uint(peer) < uint(len(peers)) {
+	if peers, _ := c.group(c.inter); uint(peer) < uint(len(peers)) && peers[peer] < worldSize {
 		return peers[peer]
 	}
 	return fault.None

@@ -3,7 +3,6 @@ package p2p
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/direct"
@@ -24,6 +23,8 @@ type Comm struct {
 	predefined bool  // only Finalize closes it
 	borrowed   bool  // other code frees the handle
 	private    bool  // it belongs to a window or a mesh, which closes it
+	outside    bool  // it holds processes of other jobs
+	kin        bool  // then, all of its ranks are known to run Weft
 	original   *Comm // an older Comm with the same handle, which this one keeps in use
 
 	direct     *directComm    // nil unless it is direct
@@ -116,7 +117,12 @@ func (c *Comm) RemoteSize() int {
 }
 
 // AllWeft reports whether every rank of c is known to run Weft. All of them get the same answer.
-func (c *Comm) AllWeft() bool { return allWeft || c.size == 1 && !c.inter }
+func (c *Comm) AllWeft() bool {
+	if c.outside {
+		return c.kin
+	}
+	return allWeft || c.size == 1 && !c.inter
+}
 
 // CheckIntra fails for an inter-communicator.
 func (c *Comm) CheckIntra() error {
@@ -204,7 +210,8 @@ func (c *Comm) close() {
 	c.release()
 }
 
-// Members returns the world rank of each rank of the local or the remote group. The caller must not change it.
+// Members returns the world rank of each rank of the local or the remote group. A process of another job has a
+// number from the size of the world up, which only this process knows it by. The caller must not change the list.
 func (c *Comm) Members(op string, remote bool) ([]int, error) {
 	return Local(c, op, func(libmpi.Handle) ([]int, error) { return c.group(remote) })
 }
@@ -222,9 +229,6 @@ func (c *Comm) group(remote bool) ([]int, error) {
 		members, err := libmpi.CommMembers(c.handle, remote, size)
 		if err != nil {
 			return nil, err
-		}
-		if slices.Min(members) < 0 {
-			return nil, fault.New(errors.ErrUnsupported, "the group holds processes from outside this job's world")
 		}
 		*kept = members
 	}

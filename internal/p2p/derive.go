@@ -44,10 +44,21 @@ func (c *Comm) child(h libmpi.Handle, err error) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if made.codec = c.codec; c.noWildcards() { // libraries differ on whether hints are inherited
-		err = made.readAsserts()
+	return made, made.inherit(c)
+}
+
+// inherit gives a new communicator what it takes from the one that it was made from. mu is held.
+func (c *Comm) inherit(from *Comm) (err error) {
+	if c.codec, c.kin = from.codec, from.kin; from.outside || c.inter {
+		err = c.findOutsiders()
 	}
-	return made, err
+	if c.inter && !from.inter { // nothing is known of the other group
+		c.kin = false
+	}
+	if from.noWildcards() { // libraries differ on whether hints are inherited
+		err = errors.Join(err, c.readAsserts())
+	}
+	return err
 }
 
 // Dup duplicates c.
@@ -113,6 +124,9 @@ func (c *Comm) create(worldRanks []int, tag int) (libmpi.Handle, error) {
 	for i, member := range worldRanks {
 		var found bool
 		if ranks[i], found = rankOf[member]; !found {
+			if member >= worldSize {
+				return 0, fault.Invalid("rank %d of the group is a process of another job, which is not in the communicator", i)
+			}
 			return 0, fault.Invalid("the group holds world rank %d, which is not in the communicator", member)
 		}
 		included = included || ranks[i] == c.rank

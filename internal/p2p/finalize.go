@@ -186,6 +186,7 @@ func settle(world *Comm, together bool) error {
 	}
 	active = libmpi.Set[*operation]{}
 	stopChecks()
+	parents.comm = nil
 	for len(probes) > 0 {
 		probes[0].cancel(errOutlived)
 	}
@@ -195,7 +196,7 @@ func settle(world *Comm, together bool) error {
 	if tallies.comm != 0 && !agreeing() {
 		err = libmpi.CommFree(tallies.comm)
 	}
-	return errors.Join(err, libmpi.FreeKept())
+	return errors.Join(err, libmpi.FreeKept(), libmpi.ForgetOutsiders())
 }
 
 // patience returns how long the requests that are left get to complete. mu is held.

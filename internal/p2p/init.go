@@ -58,6 +58,9 @@ func start(modes Modes) error {
 		if world, err = open(); err != nil {
 			return err
 		}
+		if err = hearParents(); err != nil {
+			return err
+		}
 		together, err := meet(world, modes)
 		if err != nil || !setting.Trace.IsSet() {
 			return err

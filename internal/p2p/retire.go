@@ -33,6 +33,7 @@ const (
 // Guarded by mu:
 var (
 	retiring  []*Comm // each keeps itself in use
+	untallied int     // how many of those have no tally
 	nextSweep time.Duration
 	sweptTo   int
 	stuck     int // how many were left when makeRoom last waited for them
@@ -51,14 +52,14 @@ func (c *Comm) retire() {
 	retiring = append(retiring, c)
 	if c.tally != nil {
 		visit(len(retiring) - 1)
-	} else if len(retiring) > maxRetiring && retiring[0].tally == nil {
-		free(0)
+	} else if untallied++; untallied > maxRetiring {
+		free(slices.IndexFunc(retiring, func(c *Comm) bool { return c.tally == nil }))
 	}
 	pace.Resume()
 }
 
 // agreeing reports whether other ranks may be waiting for this one to sweep.
-func agreeing() bool { return tallies.open > 0 || allWeft && !tolerant && len(retiring) > 0 }
+func agreeing() bool { return tallies.open > 0 || len(retiring) > untallied }
 
 // sweep gives the next few retiring communicators a turn. mu is held.
 func sweep() {
@@ -96,7 +97,9 @@ func visit(i int) bool {
 
 func free(i int) {
 	c := retiring[i]
-	retiring = slices.Delete(retiring, i, i+1)
+	if retiring = slices.Delete(retiring, i, i+1); c.tally == nil {
+		untallied--
+	}
 	c.discard()
 	c.release()
 }

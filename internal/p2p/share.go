@@ -34,6 +34,11 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 	if h == 0 {
 		return nil, err
 	}
+	return borrowHandle(h)
+}
+
+// borrowHandle wraps a handle that other code frees. mu is held.
+func borrowHandle(h libmpi.Handle) (*Comm, error) {
 	var original *Comm
 	for _, other := range handle.All[Comm]() {
 		if other.handle == h {
@@ -54,7 +59,7 @@ func wrap(value uintptr, size int, fortran bool) (*Comm, error) {
 		original.ref.Acquire()
 		c.order = original.order
 	}
-	return c, c.readAsserts()
+	return c, errors.Join(c.findOutsiders(), c.readAsserts())
 }
 
 // joinUnasked starts Weft in a process whose MPI other code has initialised. transition is held.

@@ -54,7 +54,7 @@ func startTallies() (err error) {
 // newTally gives a new communicator its tally, if it can have one, and makes it direct if all of its ranks have made it
 // from a direct one. It is collective over c.
 func (c *Comm) newTally(fromDirect bool) error {
-	if c == nil || !allWeft || tolerant {
+	if c == nil || !allWeft || tolerant || c.outside {
 		return nil
 	}
 	if c.size == 1 && !c.inter {
@@ -74,8 +74,8 @@ func (c *Comm) newTally(fromDirect bool) error {
 	ours, errOurs := c.group(false)
 	theirs, errTheirs := c.group(c.inter)
 	mu.Unlock()
-	if cmp.Or(errOurs, errTheirs) != nil {
-		return nil // there are ranks from outside this job's world, which may not run Weft
+	if err := cmp.Or(errOurs, errTheirs); err != nil {
+		return err
 	}
 	// On an inter-communicator, the first call gives the other group's greatest, and the second this group's.
 	for i := 0; i == 0 || i == 1 && c.inter; i++ {

@@ -203,7 +203,7 @@ func (u *use) traceWait() {
 
 // TraceGroup tells the trace of a mesh, a window or a file that has been made on c.
 func (c *Comm) TraceGroup(key any, kind string) {
-	if members, err := c.Members(kind, false); err == nil { // or else it stays nameless
+	if members, err := c.Members(kind, false); err == nil && !c.outside { // or else it stays nameless
 		trace.NewGroup(key, kind, members)
 	}
 }

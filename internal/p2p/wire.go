@@ -13,6 +13,7 @@ func (c *Comm) Group() bootstrap.Group { return group{c} }
 type group struct{ *Comm }
 
 func (g group) Agree(cause error) error { return Agree(g.Comm, cause) }
+func (g group) OneJob() bool            { return !g.outside }
 func (g group) Threaded() bool          { return job.Threaded() }
 
 func (g group) Allgather(mine []byte) ([]byte, error) {

@@ -74,6 +74,7 @@ func (g *group) exchange(value any) []any {
 
 func (g *group) Rank() int      { return g.rank }
 func (g *group) Size() int      { return len(g.hosts) }
+func (g *group) OneJob() bool   { return true }
 func (g *group) Threaded() bool { return true }
 
 func (g *group) OnDeath(func(int, error)) func() { return func() {} }

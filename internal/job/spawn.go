@@ -1,0 +1,52 @@
+package job
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+const (
+	// lookEvery is how often the root of a spawn looks for children that have ended.
+	lookEvery = 100 * time.Millisecond
+	// endedLimit is how long a spawn may go on after that. The child may have been very quick, and not have failed.
+	endedLimit = 2 * time.Second
+	// spawnLimit is for the children that the root cannot see. Open MPI gives a connection as long.
+	spawnLimit = 10 * time.Minute
+)
+
+// SignedAsChild reports whether this rank has told the root of a spawn that it runs Weft, and so will hear from it.
+func SignedAsChild() bool { return process.signed }
+
+// Spawn is libmpi.Spawn on the root. No library returns from that if a child never starts MPI, so the job is aborted then.
+func Spawn(comm libmpi.Handle, root int, commands []libmpi.Command, children *launch.Children) (libmpi.Handle, error) {
+	restore, err := process.launcher.ReadyToSpawn()
+	if err != nil {
+		return 0, err
+	}
+	returned := make(chan struct{})
+	defer close(returned)
+	go watchChildren(children, returned)
+	h, err := libmpi.Spawn(comm, root, commands)
+	return h, errors.Join(err, restore())
+}
+
+func watchChildren(children *launch.Children, returned <-chan struct{}) {
+	why, limit, look := "some child has not started MPI after "+spawnLimit.String(), time.After(spawnLimit), time.Tick(lookEvery)
+	for {
+		select {
+		case <-returned:
+			return
+		case <-look:
+			if program := children.Ended(); program != "" {
+				why, limit, look = program+" has ended before it started MPI", time.After(endedLimit), nil
+			}
+		case <-limit:
+			Warn("Comm.Spawn: %s. %s would wait for it for ever, so the job is being aborted", why, libmpi.Version())
+			_ = children.Close() // the job has failed anyway
+			Abort(1)
+		}
+	}
+}
