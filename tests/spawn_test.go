@@ -55,19 +55,21 @@ func together(ctx context.Context, world, inter *mpi.Comm, isChild bool) {
 
 	group, remote := check.Must(all.Group()), check.Must(inter.RemoteGroup())
 	want("the rank in the group", group.Rank(), me)
-	want("the world in the group", check.Must(world.Group()).Translate(group), check.Sequence(first, world.Size()))
-	want("the others in the group", remote.Translate(group), check.Sequence(2-first, 5-world.Size()))
+	want("the world in the group", check.Must(world.Group()).Translate(group), check.Sequence[int](first, world.Size()))
+	want("the others in the group", remote.Translate(group), check.Sequence[int](2-first, 5-world.Size()))
 	if pair := check.Must(all.Create(check.Must(group.Include(4, 0)))); pair != nil {
 		want("the pair", check.Must(mpi.AllgatherValue(pair, me)), []int{4, 0})
 	}
 	half := check.Must(inter.Split(world.Rank()%2, -world.Rank()))
-	want("the other half", check.Must(mpi.AllgatherValue(half, me)), [][]int{{4, 2}, {3}, {0}, {1}, {0}}[me])
+	others := make([]int, half.RemoteSize())
+	check.Must(0, mpi.Allgather(half, others, []int{me}))
+	want("the other half", others, [][]int{{4, 2}, {3}, {0}, {1}, {0}}[me])
 
 	mesh := check.Must(rma.NewMesh(all))
 	check.Must(0, check.Must(rma.NewSender[int](mesh, next, 0)).Send(ctx, []int{me}))
 	want("the channel", check.Must(check.Must(rma.NewReceiver[int](mesh, (me+4)%5, 0)).Recv(ctx, nil)), []int{(me + 4) % 5})
 	sum := []int{me}
-	check.Must(0, coll.Allreduce(ctx, check.Must(coll.NewTeam(mesh, 1, check.Sequence(0, 5))), sum, sum, mpi.Sum))
+	check.Must(0, coll.Allreduce(ctx, check.Must(coll.NewTeam(mesh, 1, check.Sequence[int](0, 5))), sum, sum, mpi.Sum))
 	want("the team's sum", sum, []int{10})
 
 	for _, option := range []rma.WindowOption{nil, rma.Software()} { // they and the mesh are left to Finalize
@@ -256,9 +258,10 @@ func TestSpawnedChildThatDiesEndsTheJob(t *testing.T) {
 	skipWithoutSpawn(t)
 	run(t, 1, []string{"WEFT_TEST_CHILD=true"}, program("parent of any")...).fails(t, "/true has ended before it started MPI")
 	run(t, 1, []string{"WEFT_TEST_CHILD=false"}, program("parent of any")...).fails(t)
-	for ranks := range 2 {
-		run(t, ranks, append(ownLibrary(t), "WEFT_TEST_CHILD="+strings.Join(program("failing child"), ",")), program("parent of any")...).fails(t, "the child has failed")
-	}
+	failing := "WEFT_TEST_CHILD=" + strings.Join(program("failing child"), ",")
+	run(t, 1, []string{failing}, program("parent of any")...).fails(t, "the child has failed")
+	// MPICH's launcher kills the process group of the program that has started it.
+	run(t, 0, append(ownLibrary(t), failing), append([]string{"setsid", "-w"}, program("parent of any")...)...).fails(t, "the child has failed")
 }
 
 func TestDeadlockOfSomeIsNotAWaitForASpawnedRank(t *testing.T) {
@@ -269,11 +272,12 @@ func TestDeadlockOfSomeIsNotAWaitForASpawnedRank(t *testing.T) {
 }
 
 // ownLibrary returns the environment in which a process without a launcher loads the library of the tests' launcher.
+// It may run as root there, as the tests' other jobs may.
 func ownLibrary(t *testing.T) []string {
 	t.Helper()
 	r := run(t, 1, nil, program("library path")...)
 	r.succeeds(t)
-	return []string{"WEFT_MPI_LIB=" + strings.Fields(r.output)[0]}
+	return []string{"WEFT_MPI_LIB=" + strings.Fields(r.output)[0], "PRTE_ALLOW_RUN_AS_ROOT=1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1"}
 }
 
 func init() {

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/launch"
@@ -17,7 +18,13 @@ const profileLimit = 5 * time.Second
 func Deadline() time.Duration { return process.deadline }
 
 // Dismiss lets the process exit without that counting as a failure of the job.
-func Dismiss() { process.guard.Swap(nil).Dismiss() }
+func Dismiss() {
+	if process.guard.Swap(nil).Dismiss(); process.signOff != nil && !aborting.Load() {
+		process.signOff()
+	}
+}
+
+var aborting atomic.Bool
 
 // End calls MPI_Finalize. together says that all ranks are known to have come this far.
 func End(together bool) error {
@@ -37,6 +44,7 @@ func End(together bool) error {
 
 // Abort ends every rank of the job, and does not return.
 func Abort(code int) {
+	aborting.Store(true)
 	written := make(chan struct{})
 	go func() {
 		defer close(written)

@@ -18,7 +18,7 @@ const (
 )
 
 // SignedAsChild reports whether this rank has told the root of a spawn that it runs Weft, and so will hear from it.
-func SignedAsChild() bool { return process.signed }
+func SignedAsChild() bool { return process.signOff != nil }
 
 // Spawn is libmpi.Spawn on the root. No library returns from that if a child never starts MPI, so the job is aborted then.
 func Spawn(comm libmpi.Handle, root int, commands []libmpi.Command, children *launch.Children) (libmpi.Handle, error) {
@@ -33,6 +33,28 @@ func Spawn(comm libmpi.Handle, root int, commands []libmpi.Command, children *la
 	return h, errors.Join(err, restore())
 }
 
+// LetGo ends the record of a spawn. Open MPI ends a failed child's parents only if it has launched them, so in a process
+// without a launcher, this goes on watching the children that run Weft.
+func LetGo(children *launch.Children) error {
+	if _, launched := process.launcher.Started(); launched || !libmpi.IsOpenMPI() {
+		return errors.Join(children.Remove(), children.Close())
+	}
+	var look func()
+	look = func() {
+		switch running, failed := children.Running(); {
+		case len(failed) > 0:
+			Warn("rank %d of a spawned job has ended without finalizing MPI, so this job is being aborted", failed[0])
+			Abort(1)
+		case running:
+			time.AfterFunc(lookEvery, look)
+		default:
+			_ = children.Close() // it was only read
+		}
+	}
+	time.AfterFunc(lookEvery, look)
+	return children.Remove()
+}
+
 func watchChildren(children *launch.Children, returned <-chan struct{}) {
 	why, limit, look := "some child has not started MPI after "+spawnLimit.String(), time.After(spawnLimit), time.Tick(lookEvery)
 	for {
@@ -45,7 +67,7 @@ func watchChildren(children *launch.Children, returned <-chan struct{}) {
 			}
 		case <-limit:
 			Warn("Comm.Spawn: %s. %s would wait for it for ever, so the job is being aborted", why, libmpi.Version())
-			_ = children.Close() // the job has failed anyway
+			_ = children.Remove() // the job has failed anyway
 			Abort(1)
 		}
 	}

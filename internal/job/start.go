@@ -17,10 +17,10 @@ import (
 
 // process is what lasts as long as the process. Package p2p makes one call of Start or End at a time.
 var process struct {
-	guest    bool  // other code initialised MPI
-	signed   bool  // as a child of a spawn
-	watching bool  // other code's MPI_Finalize will tell us
-	failed   error // why Start cannot be tried again
+	guest    bool   // other code initialised MPI
+	signOff  func() // nil unless this rank has signed as the child of a spawn
+	watching bool   // other code's MPI_Finalize will tell us
+	failed   error  // why Start cannot be tried again
 	deadline time.Duration
 	traceDir string
 	launcher launch.Launcher
@@ -98,7 +98,7 @@ func initialise() error {
 	if err := process.launcher.CheckFamily(); err != nil {
 		return err
 	}
-	process.roll, process.signed = process.launcher.SignRoll(), process.launcher.SignAsChild()
+	process.roll, process.signOff = process.launcher.SignRoll(), process.launcher.SignAsChild()
 	started := make(chan error)
 	process.finalize = make(chan chan error)
 	go func(finalize chan chan error) {

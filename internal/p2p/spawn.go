@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func (c *Comm) spawn(root int, commands []Command) (made *Comm, err error) {
 	var lines []libmpi.Command
 	if err = fault.CheckRank(root, c.size); c.rank == root {
 		if children, err = launch.NewChildren(root); err == nil {
-			defer func() { err = errors.Join(err, children.Close()) }()
+			defer func() { err = errors.Join(err, job.LetGo(children)) }()
 			lines, err = commandLines(children, commands)
 		}
 	}
@@ -119,6 +120,8 @@ func commandLines(children *launch.Children, commands []Command) (lines []libmpi
 			err = fault.Invalid("Path is empty")
 		case strings.ContainsRune(command.Path+strings.Join(command.Args, ""), 0):
 			err = fault.Invalid("the path or an argument holds NUL")
+		case slices.ContainsFunc(slices.Collect(maps.Values(command.Info)), hasNewline) || slices.ContainsFunc(slices.Collect(maps.Keys(command.Info)), hasNewline):
+			err = fault.Invalid("a hint holds a newline")
 		default:
 			if err = libmpi.CheckHints(command.Info); err == nil {
 				program, err = launch.FindProgram(command.Path, command.Info)
@@ -132,6 +135,8 @@ func commandLines(children *launch.Children, commands []Command) (lines []libmpi
 	}
 	return lines, nil
 }
+
+func hasNewline(s string) bool { return strings.Contains(s, "\n") }
 
 // hearParents takes the root's message, if this rank has been spawned and is sent one.
 func hearParents() error {
