@@ -70,6 +70,11 @@ func TestCountBeyond32BitsNeverWraps(t *testing.T) {
 		if got := check.Must(mpi.GatherSlices(c, buf[:me*beyond32Bits], 0)); me == 0 {
 			expectMarks(t, "GatherSlices", got[1], 4)
 		}
+
+		// The second view starts further from the first than MPI's displacements reach.
+		views := []mpi.View{mpi.Indexed([]int{2, 0}), mpi.Indexed([]int{1<<31 + 1, 1 << 31})}
+		check.OK(t, mpi.Alltoallw(c, buf, views, check.Sequence[uint8](10*me+10, 4), []mpi.View{mpi.Strided(0, 2, 1, 2), mpi.Strided(1, 2, 1, 2)}))
+		check.Equal(t, "Alltoallw", []byte{buf[2], buf[0], buf[1<<31+1], buf[1<<31]}, []byte{byte(10 + me), byte(12 + me), byte(20 + me), byte(22 + me)})
 	})
 }
 

@@ -11,7 +11,15 @@ import (
 
 func (e element[T]) playMove(s *step) {
 	x, v, inPlace := e.in(s), coin(s.shared), coin(s.shared) && !s.inter()
-	switch s.shared.IntN(11) {
+	switch s.shared.IntN(16) {
+	case 11:
+		x.bcastView()
+	case 12:
+		x.gatherView()
+	case 13:
+		x.scatterView()
+	case 14, 15:
+		x.alltoallw(inPlace)
 	case 0:
 		s.either("Barrier", s.c.Barrier, s.c.Ibarrier)
 	case 1, 2:

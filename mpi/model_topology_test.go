@@ -11,6 +11,7 @@ import (
 type modelTopology struct {
 	hasTopology, isGrid bool
 	dims                []int
+	weighted            bool
 	periodic            []bool
 	in, out             []modelEdge // this rank's, in the order of their blocks
 }
@@ -20,6 +21,8 @@ type modelEdge struct{ from, to, label int }
 
 func (e modelEdge) source() int { return e.from }
 func (e modelEdge) dest() int   { return e.to }
+
+func weightOf(from, to int) int { return 10*from + to }
 
 func coordsIn(dims []int, rank int) []int {
 	coords := make([]int, len(dims))
@@ -98,12 +101,19 @@ func (s *step) graph() modelComm {
 		}
 	}
 	m := modelComm{groups: s.groups, modelTopology: modelTopology{hasTopology: true}}
-	if coin(s.shared) {
-		s.begin("DistGraphAdjacent(%v)", all)
-		m.c = s.made(s.c.DistGraphAdjacent(sources, dests, false))
+	if m.weighted = coin(s.shared); coin(s.shared) {
+		if s.begin("DistGraphAdjacent(%v), weighted %v", all, m.weighted); m.weighted {
+			m.c = s.made(s.c.DistGraphAdjacentWeighted(sources, mapped(sources, func(from int) int { return weightOf(from, me) }),
+				dests, mapped(dests, func(to int) int { return weightOf(me, to) }), false))
+		} else {
+			m.c = s.made(s.c.DistGraphAdjacent(sources, dests, false))
+		}
 	} else { // the library chooses the order of the neighbours
-		s.begin("DistGraph(%v)", all)
-		m.c = s.made(s.c.DistGraph(given, false))
+		if s.begin("DistGraph(%v), weighted %v", all, m.weighted); m.weighted {
+			m.c = s.made(s.c.DistGraphWeighted(given, mapped(given, func(e mpi.Edge) int { return weightOf(e.From, e.To) }), false))
+		} else {
+			m.c = s.made(s.c.DistGraph(given, false))
+		}
 		in, out, err := m.c.Neighbors()
 		s.ok(err)
 		sorted := func(list []int) []int { return slices.Sorted(slices.Values(list)) }
@@ -126,6 +136,11 @@ func (s *step) graph() modelComm {
 func (s *step) checkTopology(m *modelComm) {
 	sources, dests, err := m.c.Neighbors()
 	s.equal("Neighbors", []any{sources, dests, err}, []any{mapped(m.in, modelEdge.source), mapped(m.out, modelEdge.dest), nil})
+	in, out, err := m.c.NeighborWeights()
+	s.equal("whether there are weights", []any{in != nil, out != nil, err}, []any{m.weighted, m.weighted, nil})
+	if weight := func(e modelEdge) int { return weightOf(e.from, e.to) }; m.weighted {
+		s.equal("NeighborWeights", [][]int{in, out}, [][]int{mapped(m.in, weight), mapped(m.out, weight)})
+	}
 	if !m.isGrid {
 		return
 	}
@@ -155,6 +170,10 @@ func (e element[T]) playNeighbors(s *step) {
 		return x.data(x.n, edge.from, edge.to, edge.label)
 	}
 	in, out := mapped(s.in, block), mapped(s.out, block)
+	if v && !gather && coin(s.shared) {
+		x.neighborAlltoallw(in, out)
+		return
+	}
 	if gather {
 		out = [][]T{block(modelEdge{from: s.c.Rank()})}
 	}

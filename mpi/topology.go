@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // Cartesian returns a new communicator whose ranks form a grid, numbered with the last dimension varying
@@ -73,17 +74,36 @@ type Edge struct{ From, To int }
 // DistGraph returns a new communicator whose ranks form a directed graph, of the edges that all ranks pass.
 // Any rank may pass any edge. reorder is as in [Comm.Cartesian]. It is collective.
 func (c *Comm) DistGraph(edges []Edge, reorder bool) (*Comm, error) {
-	sources, dests := make([]int, len(edges)), make([]int, len(edges))
-	for i, e := range edges {
-		sources[i], dests[i] = e.From, e.To
+	return comm(c.core().Graph("Comm.DistGraph", paired(edges), reorder))
+}
+
+func paired(edges []Edge) (list libmpi.Edges) {
+	for _, e := range edges {
+		list.Sources, list.Dests = append(list.Sources, e.From), append(list.Dests, e.To)
 	}
-	return comm(c.core().Graph("Comm.DistGraph", false, sources, dests, reorder))
+	return list
+}
+
+// DistGraphWeighted is [Comm.DistGraph] with a weight for each edge, from 0 to 2^31-1. With reorder, the library may
+// place the ends of heavy edges close together. Every rank must call this form, even one that passes no edges.
+func (c *Comm) DistGraphWeighted(edges []Edge, weights []int, reorder bool) (*Comm, error) {
+	list := paired(edges)
+	list.Weighted, list.SourceWeights = true, weights
+	return comm(c.core().Graph("Comm.DistGraphWeighted", list, reorder))
 }
 
 // DistGraphAdjacent is [Comm.DistGraph] in which each rank passes its own neighbours, and so fixes their order.
 // Both ends of an edge must list it.
 func (c *Comm) DistGraphAdjacent(sources, dests []int, reorder bool) (*Comm, error) {
-	return comm(c.core().Graph("Comm.DistGraphAdjacent", true, sources, dests, reorder))
+	return comm(c.core().Graph("Comm.DistGraphAdjacent", libmpi.Edges{Adjacent: true, Sources: sources, Dests: dests}, reorder))
+}
+
+// DistGraphAdjacentWeighted is [Comm.DistGraphAdjacent] with weights, as in [Comm.DistGraphWeighted]. Both ends of an edge
+// must give it the same weight.
+func (c *Comm) DistGraphAdjacentWeighted(sources, sourceWeights, dests, destWeights []int, reorder bool) (*Comm, error) {
+	return comm(c.core().Graph("Comm.DistGraphAdjacentWeighted", libmpi.Edges{
+		Adjacent: true, Sources: sources, Dests: dests, Weighted: true, SourceWeights: sourceWeights, DestWeights: destWeights,
+	}, reorder))
 }
 
 // Neighbors returns the ranks that the neighbour collectives receive from and send to, in the order of their
@@ -94,4 +114,14 @@ func (c *Comm) Neighbors() (sources, dests []int, err error) {
 		return nil, nil, err
 	}
 	return slices.Clone(t.Sources), slices.Clone(t.Dests), nil
+}
+
+// NeighborWeights returns the weights of the edges that [Comm.Neighbors] lists, in the same order. Both lists are nil for a
+// grid, and for a graph that was made without weights.
+func (c *Comm) NeighborWeights() (sources, dests []int, err error) {
+	t, err := c.core().Topology("Comm.NeighborWeights", false)
+	if err != nil || t.Weights == nil {
+		return nil, nil, err
+	}
+	return slices.Clone(t.Weights[:len(t.Sources)]), slices.Clone(t.Weights[len(t.Sources):]), nil
 }

@@ -78,3 +78,10 @@ func SendrecvView[T any](ctx context.Context, c *Comm, buf []T, out View, dest, 
 	return status(c.core().Sendrecv(ctx, "SendrecvView",
 		message(p2p.Standard, buf, out, dest, sendTag), message(p2p.Receive, buf, in, source, recvTag)))
 }
+
+// SendrecvReplace sends the elements that v picks, or all of buf for the zero [View], and receives into the same ones. It
+// is a [Sendrecv] that sends from a copy. A message that is shorter leaves the rest as they were.
+func SendrecvReplace[T any](ctx context.Context, c *Comm, buf []T, v View, dest, sendTag, source, recvTag int) (Status, error) {
+	return status(c.core().SendrecvReplace(ctx, "SendrecvReplace",
+		message(p2p.Standard, buf, v, dest, sendTag), message(p2p.Receive, buf, v, source, recvTag)))
+}

@@ -259,8 +259,10 @@ typedef struct {
     ABI_COLLECTIVE(X, Exscan, Iexscan, ABI_REDUCE, Comm) \
     ABI_COLLECTIVE(X, Reduce_scatter_block, Ireduce_scatter_block, ABI_REDUCE, Comm) \
     ABI_COLLECTIVE(X, Reduce_scatter, Ireduce_scatter, const void *, void *, const int *, Type, Op, Comm) \
-    X(Alltoallw, (const void *, const int *, const int *, const Type *, \
-                  void *, const int *, const int *, const Type *, Comm)) \
+    ABI_COLLECTIVE(X, Alltoallw, Ialltoallw, const void *, const int *, const int *, const Type *, \
+                   void *, const int *, const int *, const Type *, Comm) \
+    ABI_COLLECTIVE(X, Neighbor_alltoallw, Ineighbor_alltoallw, const void *, const int *, const Aint *, \
+                   const Type *, void *, const int *, const Aint *, const Type *, Comm) \
     X(Win_create, (void *, Aint, int, Info, Comm, Win *)) \
     X(Win_allocate, (Aint, int, Info, Comm, void *, Win *)) \
     X(Win_allocate_shared, (Aint, int, Info, Comm, void *, Win *)) \

@@ -55,60 +55,50 @@ static weft_result call_collective(int kind, char *dst, int dst_count, const int
     return plain(WEFT_EHANDLE);
 }
 
-/* One side of MPI_Alltoallw, whose counts and displacements are ints. */
+/* One side of an all-to-all that has a datatype for each block, in the forms that MPI takes. */
 typedef struct {
-    char *base;
-    int *counts, *displacements;
     Type *types;
-} Blocks;
+    Aint *displacements;
+    Count *counts;
+} Typed;
 
-/* A block that is too long, or too far from the lowest, gets a datatype that says where it is. */
-static int blocks_open(Blocks *b, const int64_t *list, int n)
+static Typed typed(int n, const int *list, weft_handle *handles, int room)
 {
-    for (int i = 0; i < n; i++)
-        b->types[i] = MPI_BYTE;
-    for (int i = 0, found = 0; i < n; i++) {
-        if (list[2 * i + 1] && (!found++ || list[2 * i] < (intptr_t)b->base))
-            b->base = (char *)(intptr_t)list[2 * i];
-    }
+    Typed t = {(Type *)(handles + room), (Aint *)(handles + 2 * room), (Count *)(handles + 3 * room)};
+    for (int i = 0; i < room; i++)
+        t.types[i] = in(handles[i]);
     for (int i = 0; i < n; i++) {
-        int64_t bytes = list[2 * i + 1];
-        Aint offset = bytes ? list[2 * i] - (intptr_t)b->base : 0;
-        if (offset + bytes <= INT_MAX) {
-            b->counts[i] = (int)bytes;
-            b->displacements[i] = (int)offset;
-            continue;
-        }
-        Type block;
-        b->counts[i] = 1;
-        int err = contiguous(bytes, MPI_BYTE, &block);
-        if (err)
-            return err;
-        err = MPI_Type_create_struct(1, &b->counts[i], &offset, &block, &b->types[i]);
-        MPI_Type_free(&block);
-        if (err || (err = MPI_Type_commit(&b->types[i])))
-            return err;
+        t.counts[i] = list[i];
+        t.displacements[i] = list[n + i];
     }
-    return 0;
+    return t;
 }
 
-static weft_result call_exchange(const int64_t *dst, const int64_t *src, int n, weft_handle comm)
+static weft_result call_alltoallw(int neighbors, char *dst, int ins, const int *dst_list,
+                                  weft_handle *dst_types, int dst_room, char *src, int outs,
+                                  const int *src_list, weft_handle *src_types, int src_room, weft_handle comm,
+                                  int wants_request)
 {
-    char nowhere[2];
-    Type *types = calloc(2 * (size_t)n, sizeof(Type) + 2 * sizeof(int));
-    TRY(types ? 0 : WEFT_ENOMEM);
-    int *ints = (int *)(types + 2 * n);
-    Blocks to = {nowhere, ints, ints + n, types}, from = {nowhere + 1, ints + 2 * n, ints + 3 * n, types + n};
-    int err;
-    if (!(err = blocks_open(&to, dst, n)) && !(err = blocks_open(&from, src, n)))
-        err = MPI_Alltoallw(from.base, from.counts, from.displacements, from.types, to.base, to.counts,
-                            to.displacements, to.types, in(comm));
-    for (int i = 0; i < 2 * n; i++) {
-        if (types[i] && types[i] != MPI_BYTE)
-            MPI_Type_free(&types[i]);
-    }
-    free(types);
-    return plain(err);
+    Typed to = typed(ins, dst_list, dst_types, dst_room), from = typed(outs, src_list, src_types, src_room);
+    Request request = 0;
+#define CALL(name, nonblocking, persistent, ...)                                                             \
+    do {                                                                                                     \
+        if (wants_request == WEFT_PERSISTENT) {                                                              \
+            NEED(persistent);                                                                                \
+            return made(MPI_##persistent(__VA_ARGS__, MPI_INFO_NULL, &request), &request);                   \
+        }                                                                                                    \
+        return made(wants_request ? MPI_##nonblocking(__VA_ARGS__, &request) : MPI_##name(__VA_ARGS__),      \
+                    &request);                                                                               \
+    } while (0)
+    if (!neighbors)
+        CALL(Alltoallw, Ialltoallw, Alltoallw_init, src, src_list, src_list + outs, from.types, dst, dst_list,
+             dst_list + ins, to.types, in(comm));
+    if (MPI_Neighbor_alltoallw_c) /* which gets round the fault SwapsDegrees */
+        CALL(Neighbor_alltoallw_c, Ineighbor_alltoallw_c, Neighbor_alltoallw_init_c, src, from.counts,
+             from.displacements, from.types, dst, to.counts, to.displacements, to.types, in(comm));
+    CALL(Neighbor_alltoallw, Ineighbor_alltoallw, Neighbor_alltoallw_init, src, src_list, from.displacements,
+         from.types, dst, dst_list, to.displacements, to.types, in(comm));
+#undef CALL
 }
 
 static weft_result call_reduce_local(char *dst, char *src, int count, weft_handle type, weft_handle op)

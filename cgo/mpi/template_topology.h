@@ -1,4 +1,4 @@
-/* Part of template.h: Cartesian and distributed-graph topologies. Weft's graphs have no weights. */
+/* Part of template.h: Cartesian and distributed-graph topologies. */
 
 static weft_result call_dims_create(int size, int n, int *dims)
 {
@@ -19,18 +19,20 @@ static weft_result call_cart_sub(weft_handle comm, const int *keep)
 }
 
 static weft_result call_graph_create(weft_handle comm, int adjacent, int ins, const int *sources, int outs,
-                                     const int *dests, int reorder)
+                                     const int *dests, const int *weights, int reorder)
 {
     Comm graph;
+    const int *in_weights = weights ? weights : unweighted;
     if (adjacent)
-        return made_comm(MPI_Dist_graph_create_adjacent(in(comm), ins, sources, unweighted, outs, dests,
-                                                        unweighted, MPI_INFO_NULL, reorder, &graph),
+        return made_comm(MPI_Dist_graph_create_adjacent(in(comm), ins, sources, in_weights, outs, dests,
+                                                        weights ? weights + ins : unweighted, MPI_INFO_NULL,
+                                                        reorder, &graph),
                          &graph);
     int *degrees = malloc((ins + 1) * sizeof *degrees);
     TRY(degrees ? 0 : WEFT_ENOMEM);
     for (int i = 0; i < ins; i++)
         degrees[i] = 1;
-    int err = MPI_Dist_graph_create(in(comm), ins, sources, degrees, dests, unweighted, MPI_INFO_NULL,
+    int err = MPI_Dist_graph_create(in(comm), ins, sources, degrees, dests, in_weights, MPI_INFO_NULL,
                                     reorder, &graph);
     free(degrees);
     return made_comm(err, &graph);
@@ -48,17 +50,15 @@ static weft_result call_topology(weft_handle comm)
     } else if (kind == MPI_DIST_GRAPH) {
         TRY(MPI_Dist_graph_neighbors_count(in(comm), &result.source, &result.tag, &weighted));
         result.flag = WEFT_GRAPH;
+        result.value = weighted;
     }
     return result;
 }
 
-static weft_result call_topology_lists(weft_handle comm, int kind, int m, int *first, int n, int *second)
+static weft_result call_topology_lists(weft_handle comm, int kind, int m, int *first, int n, int *second,
+                                       int *third)
 {
-    int *unused = malloc((m + n + 1) * sizeof *unused); /* coordinates, or weights */
-    TRY(unused ? 0 : WEFT_ENOMEM);
-    int err = kind == WEFT_CARTESIAN
-                  ? MPI_Cart_get(in(comm), m, first, second, unused)
-                  : MPI_Dist_graph_neighbors(in(comm), m, first, unused, n, second, unused + m);
-    free(unused);
-    return plain(err);
+    return plain(kind == WEFT_CARTESIAN
+                     ? MPI_Cart_get(in(comm), m, first, second, third)
+                     : MPI_Dist_graph_neighbors(in(comm), m, first, third, n, second, third + m));
 }

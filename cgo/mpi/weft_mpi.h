@@ -128,17 +128,19 @@ typedef void weft_notify_fn(void);
     X(cart_create, (weft_handle comm, int n, const int *dims, const int *periodic, int reorder), \
       (comm, n, dims, periodic, reorder)) \
     X(cart_sub, (weft_handle comm, const int *keep), (comm, keep)) \
-    /* If adjacent, the two lists are this rank's neighbours. Otherwise they pair up as edges. */ \
+    /* If adjacent, the two lists are this rank's neighbours. Otherwise they pair up as edges. \
+     * weights, unless it is null, has those of the sources and then, if adjacent, those of the dests. */ \
     X(graph_create, (weft_handle comm, int adjacent, int ins, const int *sources, int outs, const int *dests, \
-                     int reorder), \
-      (comm, adjacent, ins, sources, outs, dests, reorder)) \
+                     const int *weights, int reorder), \
+      (comm, adjacent, ins, sources, outs, dests, weights, reorder)) \
     X(comm_free, (weft_handle comm), (comm)) \
     X(dims_create, (int size, int n, int *dims), (size, n, dims)) \
     /* flag: the kind of topology. source, tag: the lengths of the two lists that topology_lists fills, which \
-     * are the dimensions and their periodicity, or the sources and destinations. */ \
+     * are the dimensions and their periodicity, or the sources and destinations. value: whether a graph has \
+     * weights. third has room for both lists, and gets the coordinates or the weights. */ \
     X(topology, (weft_handle comm), (comm)) \
-    X(topology_lists, (weft_handle comm, int kind, int m, int *first, int n, int *second), \
-      (comm, kind, m, first, n, second)) \
+    X(topology_lists, (weft_handle comm, int kind, int m, int *first, int n, int *second, int *third), \
+      (comm, kind, m, first, n, second, third)) \
     /* handle: a new info. source, tag: the longest key and value that it takes. */ \
     X(info_new, (void), ()) \
     X(info_set, (weft_handle info, const char *key, const char *value), (info, key, value)) \
@@ -199,8 +201,14 @@ typedef void weft_notify_fn(void);
                    char *src, int src_count, const int *src_list, weft_handle src_type, \
                    weft_handle op, int root, weft_handle comm, int request), \
       (kind, dst, dst_count, dst_list, dst_type, src, src_count, src_list, src_type, op, root, comm, request)) \
-    /* An all-to-all of n blocks that lie anywhere. Each list pairs an address with a length in bytes. */ \
-    X(exchange, (const int64_t *dst, const int64_t *src, int n, weft_handle comm), (dst, src, n, comm)) \
+    /* An all-to-all with a datatype for each block. The lists are as for collective, with displacements in \
+     * bytes. Each side has room datatypes, at least one for each block, and then three times as many words for \
+     * this call to use. handle: as for collective. */ \
+    X(alltoallw, (int neighbors, char *dst, int ins, const int *dst_list, weft_handle *dst_types, int dst_room, \
+                  char *src, int outs, const int *src_list, weft_handle *src_types, int src_room, \
+                  weft_handle comm, int request), \
+      (neighbors, dst, ins, dst_list, dst_types, dst_room, src, outs, src_list, src_types, src_room, comm, \
+       request)) \
     X(reduce_local, (char *dst, char *src, int count, weft_handle type, weft_handle op), \
       (dst, src, count, type, op)) \
     /* handle: the window, whose errors return. base: its memory here, if MPI allocated it. With WEFT_CREATE \

@@ -58,3 +58,29 @@ func (v *View) moveEvenly(packed, mem []byte, at, elemSize int, pack bool) {
 		}
 	}
 }
+
+// Packed returns a copy of p's elements, side by side.
+func (p Part) Packed(elemSize int) []byte {
+	packed := Grow(nil, p.Size(elemSize))[:p.Size(elemSize)]
+	Copy(Part{Mem: packed}, p, elemSize)
+	return packed
+}
+
+// Copy copies the elements of src to dst, which has as many.
+func Copy(dst, src Part, elemSize int) {
+	switch {
+	case dst.View == nil && src.View == nil:
+		copy(dst.Mem, src.Mem)
+	case dst.View == nil:
+		src.View.Pack(dst.Mem, src.Mem, 0, elemSize)
+	case src.View == nil:
+		dst.View.Unpack(dst.Mem, src.Mem, 0, elemSize)
+	default:
+		var held [4096]byte
+		for at, size := 0, src.Size(elemSize); at < size; at += len(held) {
+			piece := held[:min(len(held), size-at)]
+			src.View.Pack(piece, src.Mem, at, elemSize)
+			dst.View.Unpack(dst.Mem, piece, at, elemSize)
+		}
+	}
+}

@@ -192,6 +192,13 @@ func (v *View) Of(buf []byte, elemSize int) ([]byte, error) {
 	return buf[v.Offset*elemSize : (v.Offset+v.Span)*elemSize], nil
 }
 
+// AtStart returns the view of the same elements in what Of has returned.
+func (v *View) AtStart() *View {
+	moved := *v
+	moved.Offset = 0
+	return &moved
+}
+
 // Writable returns an error if v picks an element twice. MPI lets such a view be read, but not written.
 func (v *View) Writable() error {
 	if !v.Ascending() {

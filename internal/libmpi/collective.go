@@ -4,6 +4,7 @@ package libmpi
 import "C"
 
 import (
+	"math"
 	"math/bits"
 	"reflect"
 	"runtime"
@@ -39,19 +40,88 @@ const (
 	ReduceScatterv     Kind = C.WEFT_REDUCE_SCATTERV
 )
 
+// The collectives whose blocks are views. Only the first two are calls of MPI's.
+const (
+	Alltoallw Kind = ReduceScatterv + 1 + iota
+	NeighborAlltoallw
+	BcastView
+	GatherView
+	ScatterView
+)
+
 // Side is one of a collective's two buffers.
 type Side struct {
 	Mem     []byte
 	Count   int     // of Type in each block, unless there is a List; it must fit an int32
 	List    []int32 // each block's count, and then each block's displacement
 	Type    Handle
-	InPlace bool // the other side serves for both
+	InPlace bool            // the other side serves for both
+	types   []C.weft_handle // of each block in a w form, as weft_mpi_alltoallw takes them
+}
+
+// SideOf returns a side of one block. The caller releases the Shape.
+func SideOf(p layout.Part, l *layout.Layout) (Side, *Shape, error) {
+	count, typ, shape, err := typeOfPart(p, l, 0)
+	return Side{Mem: p.Mem, Count: count, Type: typ}, shape, err
+}
+
+// typeOfPart describes p, which starts shift bytes past the address that MPI is given.
+func typeOfPart(p layout.Part, l *layout.Layout, shift int) (count int, typ Handle, shape *Shape, err error) {
+	v := p.View
+	if v == nil {
+		if b := BufferOf(p.Mem, l.Kind); b.Count <= math.MaxInt32 && shift == 0 {
+			return b.Count, b.Type, nil, nil
+		}
+		v = layout.Whole(len(p.Mem) / l.Size)
+	}
+	if shape, err = holdShape(shapeKey{l.Kind, v.Run, l.Size, 0, shift, v.Key}, v); err != nil {
+		return 0, 0, nil, err
+	}
+	return 1, shape.Type, shape, nil
+}
+
+// typeWords is how many words of Side.types go with each datatype.
+const typeWords = 4
+
+// SideOfEach returns a side of a w form, whose blocks lie anywhere. Its Mem is the lowest of them, and it lists at least room
+// datatypes. The caller releases the shapes that it adds to held, even after an error.
+func SideOfEach(parts []layout.Part, l *layout.Layout, room int, held *[]*Shape) (Side, error) {
+	n := len(parts)
+	room = max(room, n, 1)
+	s := Side{List: make([]int32, 2*n), types: make([]C.weft_handle, typeWords*room)}
+	for i := range room {
+		s.types[i] = C.weft_handle(TypeOf(l.Kind))
+	}
+	for _, p := range parts {
+		if len(p.Mem) > 0 && (s.Mem == nil || layout.Address(p.Mem) < layout.Address(s.Mem)) {
+			s.Mem = p.Mem
+		}
+	}
+	for i, p := range parts {
+		if len(p.Mem) == 0 {
+			continue
+		}
+		at, shift := int(layout.Address(p.Mem)-layout.Address(s.Mem)), 0
+		if at > math.MaxInt32 { // then the datatype says where the block is
+			at, shift = 0, at
+		}
+		count, typ, shape, err := typeOfPart(p, l, shift)
+		if err != nil {
+			return s, err
+		}
+		if shape != nil {
+			*held = append(*held, shape)
+		}
+		s.List[i], s.List[n+i], s.types[i] = int32(count), int32(at), C.weft_handle(typ)
+	}
+	return s, nil
 }
 
 // Pin keeps s in place until p is unpinned.
 func (s *Side) Pin(p *runtime.Pinner) {
 	Pin(p, s.Mem)
 	Pin(p, layout.Bytes(s.List))
+	Pin(p, layout.Bytes(s.types))
 }
 
 // noBlocks stands in for an empty list.
@@ -87,6 +157,11 @@ func (k *Collective) Call(comm Handle, request bool) (Handle, error) {
 func (k *Collective) call(comm Handle, form C.int) (Handle, error) {
 	dst, dstCount, dstList := k.Dst.lower(&nowhere[0])
 	src, srcCount, srcList := k.Src.lower(&nowhere[1])
+	if k.Kind == Alltoallw || k.Kind == NeighborAlltoallw {
+		return made(C.weft_mpi_alltoallw(flag(k.Kind == NeighborAlltoallw),
+			dst, dstCount, dstList, &k.Dst.types[0], C.int(len(k.Dst.types)/typeWords),
+			src, srcCount, srcList, &k.Src.types[0], C.int(len(k.Src.types)/typeWords), C.weft_handle(comm), form))
+	}
 	return made(C.weft_mpi_collective(C.int(k.Kind),
 		dst, dstCount, dstList, C.weft_handle(k.Dst.Type), src, srcCount, srcList, C.weft_handle(k.Src.Type),
 		C.weft_handle(k.Op), C.int(k.Root), C.weft_handle(comm), form))
@@ -107,17 +182,28 @@ func Plain(k Kind, comm Handle, dst, src []byte, block int, kind reflect.Kind, o
 }
 
 // Exchange sends src[i] to rank i, and receives dst[i] from it. The blocks may have any length.
-func Exchange(comm Handle, dst, src [][]byte) error {
+func Exchange(comm Handle, dst, src [][]byte) (err error) {
 	var pin runtime.Pinner
-	defer pin.Unpin()
-	list := make([]C.int64_t, 0, 4*len(dst))
-	for _, blocks := range [...][][]byte{dst, src} {
-		for _, b := range blocks {
+	var held []*Shape
+	defer func() {
+		pin.Unpin()
+		for _, shape := range held {
+			shape.Release()
+		}
+	}()
+	var sides [2]Side
+	for i, blocks := range [...][][]byte{dst, src} {
+		parts := make([]layout.Part, len(blocks))
+		for j, b := range blocks {
 			Pin(&pin, b)
-			list = append(list, C.int64_t(layout.Address(b)), C.int64_t(len(b)))
+			parts[j].Mem = b
+		}
+		if sides[i], err = SideOfEach(parts, &layout.Layout{Size: 1}, 0, &held); err != nil {
+			return err
 		}
 	}
-	return failure(C.weft_mpi_exchange(&list[0], &list[2*len(dst)], C.int(len(dst)), C.weft_handle(comm)))
+	_, err = (&Collective{Kind: Alltoallw, Dst: sides[0], Src: sides[1]}).Call(comm, false)
+	return err
 }
 
 // ReduceLocal reduces src into dst within the process. The count must fit an int32.

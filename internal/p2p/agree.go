@@ -132,16 +132,17 @@ func (c *Comm) isRoot(root int) bool { return root == libmpi.Root || !c.inter &&
 // addSides lists the buffers of a collective.
 func (u *use) addSides(c *Comm, k *Call, dst, src *side, inPlace bool) {
 	add := func(s *side, written bool) {
-		if s.form != varied {
+		if s.form != varied && s.parts == nil {
 			u.add(audit.Region{Mem: s.mem, Written: written})
 			return
 		}
 		for i := range s.n {
-			u.add(audit.Region{Mem: s.block(i, k.Layout.Size), Written: written})
+			part := s.part(i, k.Layout.Size)
+			u.add(audit.Region{Mem: part.Mem, View: part.View, ElemSize: k.Layout.Size, Written: written})
 		}
 	}
 	switch t := kinds[k.Kind]; {
-	case k.Kind == libmpi.Bcast:
+	case k.broadcasts():
 		add(dst, !c.isRoot(k.Root))
 	case !inPlace:
 		add(dst, true)
@@ -157,6 +158,9 @@ func (u *use) addSides(c *Comm, k *Call, dst, src *side, inPlace bool) {
 func (c *Comm) describe(k *Call, dst, src *side) *audit.Call {
 	t, d := kinds[k.Kind], &described
 	*d = audit.Call{Form: 2 * int(k.Kind), Layout: k.Layout, Out: d.Out[:0], In: d.In[:0]}
+	if k.broadcasts() {
+		d.Form = 2 * int(libmpi.Bcast)
+	}
 	if k.started {
 		d.Form++
 	}
@@ -194,7 +198,7 @@ func (c *Comm) describeRoot(d *audit.Call, root int) {
 
 func (c *Comm) listBlocks(list []audit.Block, k *Call, s *side, receive bool) []audit.Block {
 	for b := range c.blocksOf(k, s, receive) {
-		list = append(list, audit.Block{Rank: c.worldRank(b.peer), Bytes: len(b.mem)})
+		list = append(list, audit.Block{Rank: c.worldRank(b.peer), Bytes: b.size})
 	}
 	return list
 }

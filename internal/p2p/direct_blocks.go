@@ -22,19 +22,23 @@ import (
 // block is one such message.
 type block struct {
 	mem       []byte
+	view      *layout.View // nil unless there are gaps; mem is then what it spans
+	size      int          // in bytes
 	peer, tag int
 	mode      Mode
 	request   *operation
 }
 
 // exchangeSides runs a collective whose sides have been checked.
-func (c *Comm) exchangeSides(k *Call, dst, src *side) error {
+func (c *Comm) exchangeSides(k *Call, dst, src *side, inPlace bool) error {
 	if k.InPlace {
 		src.mem = slices.Clone(src.mem)
+	} else if inPlace && src.parts != nil {
+		src.detach(k.Layout.Size)
 	}
 	c.direct.blocks = slices.AppendSeq(c.direct.blocks, c.blocksOf(k, dst, true))
 	c.direct.blocks = slices.AppendSeq(c.direct.blocks, c.blocksOf(k, src, false))
-	return c.exchangeBlocks()
+	return c.exchangeBlocks(k.Layout)
 }
 
 // blocksOf lists the blocks of one side, each with the rank that it comes from or goes to.
@@ -48,11 +52,8 @@ func (c *Comm) eachBlock(k *Call, s *side, receive bool, yield func(block) bool)
 		mode = Receive
 	}
 	add := func(i, peer, tag int) {
-		mem := s.mem
-		if s.form != whole {
-			mem = s.block(i, k.Layout.Size)
-		}
-		more = more && yield(block{mem: mem, peer: peer, tag: tag, mode: mode})
+		part := s.part(i, k.Layout.Size)
+		more = more && yield(block{mem: part.Mem, view: part.View, size: part.Size(k.Layout.Size), peer: peer, tag: tag, mode: mode})
 	}
 	switch {
 	case s.form == unused:
@@ -90,17 +91,18 @@ func (c *Comm) exchange(dst, src [][]byte) error {
 	}
 	for i := range c.size {
 		peer := (c.rank + 1 + i) % c.size
-		c.direct.blocks = append(c.direct.blocks, block{mem: dst[peer], peer: peer, mode: Receive}, block{mem: src[peer], peer: peer})
+		c.direct.blocks = append(c.direct.blocks,
+			block{mem: dst[peer], size: len(dst[peer]), peer: peer, mode: Receive}, block{mem: src[peer], size: len(src[peer]), peer: peer})
 	}
-	return c.exchangeBlocks()
+	return c.exchangeBlocks(byteLayout)
 }
 
 // exchangeBlocks moves the blocks that have been added, side by side.
-func (c *Comm) exchangeBlocks() (err error) {
+func (c *Comm) exchangeBlocks(l *layout.Layout) (err error) {
 	blocks := c.direct.blocks
 	c.direct.blocks = blocks[:0]
 	defer clear(blocks)
-	var own [Receive + 1][]byte
+	var own [Receive + 1]layout.Part
 	mu.Lock()
 	for i := range blocks {
 		if b := &blocks[i]; b.mode != Receive && !c.isOwn(b) {
@@ -112,21 +114,28 @@ func (c *Comm) exchangeBlocks() (err error) {
 	}
 	for i := range blocks {
 		if b := &blocks[i]; c.isOwn(b) {
-			own[b.mode] = b.mem
+			own[b.mode] = layout.Part{Mem: b.mem, View: b.view}
 		} else {
-			b.request = c.shadow().borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
+			m := Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}
+			if b.view != nil {
+				m.Layout, m.View = l, b.view.AtStart()
+			}
+			b.request = c.shadow().borrowFor("Collective", &m, false)
 		}
 	}
 	mu.Unlock()
-	copy(own[Receive], own[Standard])
+	layout.Copy(own[Receive], own[Standard], l.Size)
 	for _, b := range blocks {
 		if b.request == nil {
 			continue
 		}
 		mu.Lock()
 		status, failure := b.request.await(context.Background())
-		if failure = errors.Unwrap(failure); failure == nil && status.Count != len(b.mem) { // the caller names the operation
-			failure = errBlockLength(b.peer, status.Count, len(b.mem))
+		if b.view != nil {
+			status.Count *= l.Size
+		}
+		if failure = errors.Unwrap(failure); failure == nil && status.Count != b.size { // the caller names the operation
+			failure = errBlockLength(b.peer, status.Count, b.size)
 		}
 		err = cmp.Or(err, failure)
 	}

@@ -11,7 +11,7 @@ import (
 // This file chooses how a direct communicator runs a blocking collective. All ranks choose alike.
 //
 // On one host:
-//   - a Barrier or a short Allreduce of a few ranks, and the v and neighbour forms, are messages over the rings;
+//   - a Barrier or a short Allreduce of a few ranks, and the v, w and neighbour forms, are messages over the rings;
 //   - Barrier, Bcast, Reduce, Allreduce, Gather, Scatter, Allgather and Alltoall are otherwise a team's;
 //   - the rest, and all between two groups, take MPI's non-blocking form.
 //
@@ -165,8 +165,9 @@ func (c *Comm) runAcross(k *Call) (err error) {
 // runDirect is run on a direct communicator. It does nothing if the call is left to MPI.
 func (c *Comm) runDirect(k *Call) (done bool, panicked any, err error) {
 	var dst, src side
+	var inPlace bool
 	if err = k.Err; err == nil && k.Kind != libmpi.Barrier {
-		_, err = c.checkCall(k, &dst, &src, &c.lists)
+		inPlace, err = c.checkCall(k, &dst, &src, &c.lists)
 	}
 	t := kinds[k.Kind]
 	if err == nil && t.reduces {
@@ -178,8 +179,11 @@ func (c *Comm) runDirect(k *Call) (done bool, panicked any, err error) {
 	case c.inter || t.reduces && (k.Kind != libmpi.Reduce && k.Kind != libmpi.Allreduce || k.Layout.Size > MaxTeamElement):
 	case t.dst == varied || t.src == varied || t.flow == amongNeighbors:
 		if c.direct.oneHost {
-			return true, nil, c.exchangeSides(k, &dst, &src)
+			return true, nil, c.exchangeSides(k, &dst, &src, inPlace)
 		}
+	case k.Kind == libmpi.BcastView:
+		done, err = c.bcastPacked(k, dst.parts[0])
+		return done, nil, err
 	default:
 		call := *k
 		call.Dst, call.Src, call.Reducer = dst.mem, src.mem, k.Reducer.recovering(&c.direct.panicked)

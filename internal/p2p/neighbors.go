@@ -21,7 +21,10 @@ const (
 )
 
 // exchangeForm is one form of the neighbour all-to-all, on one kind of topology.
-type exchangeForm struct{ grid, varied, started bool }
+type exchangeForm struct {
+	kind          libmpi.Kind
+	grid, started bool
+}
 
 // placements is fixed once Weft has first started.
 var placements map[exchangeForm]placement
@@ -34,12 +37,13 @@ func findPlacements() error {
 	if err != nil {
 		return err
 	}
-	graph, err := libmpi.GraphCreate(libmpi.Self, true, own, own, false)
+	graph, err := libmpi.GraphCreate(libmpi.Self, libmpi.Edges{Adjacent: true, Sources: own, Dests: own}, false)
 	if err != nil {
 		return err
 	}
-	for i := 0; i < 8 && err == nil; i++ {
-		form, comm := exchangeForm{i&1 != 0, i&2 != 0, i&4 != 0}, graph
+	exchanges := [...]libmpi.Kind{libmpi.NeighborAlltoall, libmpi.NeighborAlltoallv, libmpi.NeighborAlltoallw}
+	for i := 0; i < 4*len(exchanges) && err == nil; i++ {
+		form, comm := exchangeForm{exchanges[i/4], i&1 != 0, i&2 != 0}, graph
 		if form.grid {
 			comm = grid
 		}
@@ -51,11 +55,13 @@ func findPlacements() error {
 func tryExchange(comm libmpi.Handle, form exchangeForm) (placement, error) {
 	buf := []byte("....0123")
 	dst := libmpi.Side{Mem: buf[:4], Count: 1, Type: libmpi.TypeOf(layout.Opaque)}
-	k := libmpi.Collective{Kind: libmpi.NeighborAlltoall}
-	if form.varied {
-		k.Kind, dst.List = libmpi.NeighborAlltoallv, []int32{1, 1, 1, 1, 0, 1, 2, 3}
+	switch form.kind {
+	case libmpi.NeighborAlltoallv:
+		dst.List = []int32{1, 1, 1, 1, 0, 1, 2, 3}
+	case libmpi.NeighborAlltoallw: // single bytes need no datatype, so this cannot fail
+		dst, _ = libmpi.SideOfEach([]layout.Part{{Mem: buf[:1]}, {Mem: buf[1:2]}, {Mem: buf[2:3]}, {Mem: buf[3:4]}}, byteLayout, 0, nil)
 	}
-	k.Dst, k.Src = dst, dst
+	k := libmpi.Collective{Kind: form.kind, Dst: dst, Src: dst}
 	k.Src.Mem = buf[4:]
 	dst.Pin(&firstPin)
 	defer firstPin.Unpin()
@@ -115,12 +121,17 @@ func (t *Topology) sentAs(i int) int {
 	return i
 }
 
-// placeBlocks sees to it that each block of dst gets its own data. A v form can tell the library other places. The
+// placeBlocks sees to it that each block of dst gets its own data. A v or w form can tell the library other places. The
 // other form has the blocks moved afterwards, so that the call is the one that a C rank makes.
 func (p *plan) placeBlocks(t *Topology, k *Call, dst *side) {
-	lands := t.landing(placements[exchangeForm{t.Grid, dst.form == varied, k.started}])
+	lands := t.landing(placements[exchangeForm{k.Kind, t.Grid, k.started}])
 	switch {
 	case len(lands) == 0:
+	case dst.parts != nil:
+		parts := slices.Clone(dst.parts)
+		for block, at := range lands {
+			dst.parts[at] = parts[block]
+		}
 	case dst.form == varied:
 		list := slices.Clone(dst.list)
 		for block, at := range lands {

@@ -19,12 +19,16 @@ type Call struct {
 	Layout               *layout.Layout
 	Dst, Src             []byte
 	DstBlocks, SrcBlocks Blocks
+	DstViews, SrcViews   []*layout.View // of each block, for the kinds that have views
 	Root                 int
 	Reducer              Reducer
 	started              bool  // it takes the non-blocking form
 	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
 	Err                  error // what is wrong with the arguments
 }
+
+// broadcasts reports whether k is a Bcast, with a view or without.
+func (k *Call) broadcasts() bool { return k.Kind == libmpi.Bcast || k.Kind == libmpi.BcastView }
 
 // flow says between which ranks a collective moves data.
 type flow uint8
@@ -41,6 +45,7 @@ type traits struct {
 	dst, src form
 	flow     flow
 	reduces  bool
+	views    bool // its blocks are views
 }
 
 var kinds = [...]traits{
@@ -64,15 +69,22 @@ var kinds = [...]traits{
 	libmpi.Exscan:             {dst: whole, src: whole, reduces: true},
 	libmpi.ReduceScatter:      {dst: whole, src: equal, reduces: true},
 	libmpi.ReduceScatterv:     {dst: whole, src: varied, reduces: true},
+	libmpi.Alltoallw:          {dst: varied, src: varied, views: true},
+	libmpi.NeighborAlltoallw:  {dst: varied, src: varied, flow: amongNeighbors, views: true},
+	libmpi.BcastView:          {dst: whole, flow: fromRoot, views: true},
+	libmpi.GatherView:         {dst: varied, src: whole, flow: toRoot, views: true},
+	libmpi.ScatterView:        {dst: whole, src: varied, flow: fromRoot, views: true},
 }
 
 // plan is a checked collective, as calls to MPI and what they hold.
 type plan struct {
-	first  libmpi.Collective
-	rest   []libmpi.Collective // of a reduction that is too long for one call
-	shapes [2]*libmpi.Shape
-	goOp   *libmpi.GoOp
+	first       libmpi.Collective
+	rest        []libmpi.Collective // of a reduction that is too long for one call
+	shapes      [2]*libmpi.Shape
+	blockShapes []*libmpi.Shape // of a w form
+	goOp        *libmpi.GoOp
 
+	restage   func() // copies src again, if the calls send from a copy of its views
 	misplaced []byte // dst, if placeBlocks has left its blocks to be moved
 	lands     []int
 
@@ -88,6 +100,9 @@ func (p *plan) release() (panicked any) {
 	}
 	p.shapes[0].Release()
 	p.shapes[1].Release()
+	for _, shape := range p.blockShapes {
+		shape.Release()
+	}
 	if p.goOp == nil {
 		return nil
 	}
@@ -100,12 +115,24 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 	if p.first.Kind, p.first.Root = k.Kind, k.Root; k.Err != nil || k.Kind == libmpi.Barrier {
 		return k.Err
 	}
-	t, size := kinds[k.Kind], k.Layout.Size
 	var dst, src side
 	inPlace, err := c.checkCall(k, &dst, &src, lists)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case kinds[k.Kind].views:
+		err = p.views(c, k, &dst, &src, inPlace)
+	default:
+		err = p.blocks(c, k, &dst, &src, inPlace)
 	}
+	if c.inter && k.started && err == nil {
+		return p.mendBetweenGroups(c)
+	}
+	return err
+}
+
+// blocks plans a collective whose blocks are contiguous.
+func (p *plan) blocks(c *Comm, k *Call, dst, src *side, inPlace bool) error {
+	t, size := kinds[k.Kind], k.Layout.Size
 	switch {
 	case inPlace && (k.Kind == libmpi.Reduce && k.Root > 0 || k.Kind == libmpi.ReduceScatterv) && libmpi.Has(libmpi.InPlaceReduceCrashes),
 		inPlace && k.Kind == libmpi.ReduceScatterv && libmpi.Has(libmpi.InPlaceScatterAborts):
@@ -124,19 +151,14 @@ func (p *plan) make(c *Comm, k *Call, lists *[2][]int32) error {
 		src.count = dst.count
 	}
 	if t.flow == amongNeighbors && t.src != whole {
-		p.placeBlocks(c.topology, k, &dst)
+		p.placeBlocks(c.topology, k, dst)
 	}
 	p.first.Dst = libmpi.Side{Mem: dst.mem, List: dst.list, InPlace: inPlace && t.flow == fromRoot}
 	p.first.Src = libmpi.Side{Mem: src.mem, List: src.list, InPlace: inPlace && t.flow != fromRoot}
 	if t.reduces {
-		err = p.reduction(c, k, &dst, &src)
-	} else {
-		err = p.movement(c, k, &dst, &src)
+		return p.reduction(c, k, dst, src)
 	}
-	if c.inter && k.started && err == nil {
-		return p.mendBetweenGroups(c)
-	}
-	return err
+	return p.movement(c, k, dst, src)
 }
 
 // checkCall checks the arguments of a collective that has buffers, and fills in its sides.
@@ -145,6 +167,9 @@ func (c *Comm) checkCall(k *Call, dst, src *side, lists *[2][]int32) (inPlace bo
 	*dst, *src = side{form: t.dst, mem: k.Dst, n: c.peers}, side{form: t.src, mem: k.Src, n: c.peers}
 	if err := c.cast(k, dst, src); err != nil {
 		return false, err
+	}
+	if t.views {
+		return c.checkViews(k, dst, src)
 	}
 	if err := dst.measure("dst", size, &k.DstBlocks, &lists[0]); err != nil {
 		return false, err
@@ -183,7 +208,7 @@ func (c *Comm) cast(k *Call, dst, src *side) error {
 	case c.inter && k.Root == libmpi.ProcNull:
 		roots.form, others.form = unused, unused
 	case c.inter && k.Root == libmpi.Root:
-		if k.Kind != libmpi.Bcast {
+		if !k.broadcasts() {
 			others.form = unused
 		}
 	case c.inter || k.Root != c.rank:

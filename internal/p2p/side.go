@@ -15,15 +15,16 @@ const (
 	unused form = iota
 	whole       // one block
 	equal       // a block of one length for each rank
-	varied      // as Blocks say
+	varied      // as Blocks or views say
 )
 
 // side is one buffer of a collective, divided into n blocks.
 type side struct {
 	form     form
 	mem      []byte
-	n, count int     // count is the elements in each block, unless they vary
-	list     []int32 // as in libmpi.Side
+	n, count int           // count is the elements in each block, unless they vary
+	list     []int32       // as in libmpi.Side
+	parts    []layout.Part // the blocks, if they are views; there is no list then
 }
 
 // measure checks the buffer against its form. list is memory for the blocks, which it may replace.
@@ -93,6 +94,17 @@ func (s *side) block(i, elemSize int) []byte {
 	return s.mem[at*elemSize : (at+count)*elemSize]
 }
 
+// part returns one block of a side of any form.
+func (s *side) part(i, elemSize int) layout.Part {
+	if s.form == whole {
+		i = 0
+	}
+	if s.parts != nil {
+		return s.parts[i]
+	}
+	return layout.Part{Mem: s.block(i, elemSize)}
+}
+
 // ascending reports whether each block ends before the next begins.
 func (s *side) ascending() bool {
 	end := int32(0)
@@ -125,31 +137,11 @@ func checkApart(dst, src *side, elemSize int) error {
 	if dst.ascending() && !layout.Overlap(dst.mem, src.mem) {
 		return nil
 	}
-	type span struct {
-		start, end uintptr
-		written    bool
-	}
-	spans := make([]span, 0, 32)
+	parts := make([]layout.Part, 0, 32)
 	for _, s := range [...]*side{dst, src} {
 		for i := range s.n {
-			if b := s.block(i, elemSize); len(b) > 0 {
-				spans = append(spans, span{layout.Address(b), layout.Address(b) + uintptr(len(b)), s == dst})
-			}
+			parts = append(parts, s.part(i, elemSize))
 		}
 	}
-	slices.SortFunc(spans, func(a, b span) int { return int(a.start - b.start) })
-	var written, read uintptr // where those so far end
-	for _, s := range spans {
-		switch {
-		case s.written && s.start < written:
-			return fault.Invalid("two blocks of dst overlap")
-		case s.start < written, s.written && s.start < read:
-			return fault.Invalid("dst and src overlap, and not as this collective does in place")
-		case s.written:
-			written = s.end
-		default:
-			read = max(read, s.end)
-		}
-	}
-	return nil
+	return layout.CheckApart(parts[:dst.n], parts[dst.n:], elemSize)
 }

@@ -3,6 +3,7 @@ package p2p
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ type Topology struct {
 	Dims           []int
 	Periodic       []bool
 	Sources, Dests []int // of this rank, in the order of the neighbour collectives' blocks
+	Weights        []int // of the sources and then the dests; nil if there are none
 
 	landings [reversed + 1][]int // what landing has worked out
 }
@@ -29,12 +31,12 @@ func (c *Comm) Topology(op string, grid bool) (*Topology, error) {
 // readTopology is Topology with mu held.
 func (c *Comm) readTopology(grid bool) (*Topology, error) {
 	if c.topology == nil && !c.inter {
-		kind, first, second, err := libmpi.CommTopology(c.handle)
+		kind, first, second, weights, err := libmpi.CommTopology(c.handle)
 		switch {
 		case err != nil:
 			return nil, err
 		case kind == libmpi.Graph:
-			c.topology = &Topology{Sources: first, Dests: second}
+			c.topology = &Topology{Sources: first, Dests: second, Weights: weights}
 		case kind == libmpi.Cartesian:
 			c.topology = newGrid(c.rank, first, second)
 		}
@@ -144,25 +146,41 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 }
 
 // Graph makes a distributed graph, as libmpi.GraphCreate does.
-func (c *Comm) Graph(op string, adjacent bool, sources, dests []int, reorder bool) (*Comm, error) {
+func (c *Comm) Graph(op string, e libmpi.Edges, reorder bool) (*Comm, error) {
 	return c.derive(op, func() (libmpi.Handle, error) {
-		err := c.CheckIntra()
-		for _, rank := range slices.Concat(sources, dests) {
+		err := cmp.Or(c.CheckIntra(), checkWeights(e))
+		for _, rank := range slices.Concat(e.Sources, e.Dests) {
 			err = cmp.Or(err, fault.CheckRank(rank, c.size))
 		}
-		if err == nil && !adjacent && libmpi.Has(libmpi.GraphHangs) {
-			adjacent = true
-			sources, dests, err = c.distributeEdges(sources, dests)
+		if err == nil && !e.Adjacent && libmpi.Has(libmpi.GraphHangs) {
+			e, err = c.distributeEdges(e)
 		}
 		if err != nil {
 			return 0, err
 		}
-		return c.graphCreate(adjacent, sources, dests, reorder)
+		return c.graphCreate(e, reorder)
 	})
 }
 
+func checkWeights(e libmpi.Edges) error {
+	switch {
+	case !e.Weighted:
+	case !e.Adjacent && len(e.SourceWeights) != len(e.Sources):
+		return fault.Invalid("there are %d edges and %d weights", len(e.Sources), len(e.SourceWeights))
+	case e.Adjacent && (len(e.SourceWeights) != len(e.Sources) || len(e.DestWeights) != len(e.Dests)):
+		return fault.Invalid("there are %d sources with %d weights, and %d dests with %d",
+			len(e.Sources), len(e.SourceWeights), len(e.Dests), len(e.DestWeights))
+	}
+	for _, weight := range slices.Concat(e.SourceWeights, e.DestWeights) {
+		if weight < 0 || weight > math.MaxInt32 {
+			return fault.Invalid("the weight %d is outside 0 to %d", weight, math.MaxInt32)
+		}
+	}
+	return nil
+}
+
 // graphCreate is libmpi.GraphCreate that works around libmpi.GraphSharesParent.
-func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (libmpi.Handle, error) {
+func (c *Comm) graphCreate(e libmpi.Edges, reorder bool) (libmpi.Handle, error) {
 	switch {
 	case !libmpi.Has(libmpi.GraphSharesParent):
 	case c.AllWeft():
@@ -170,37 +188,41 @@ func (c *Comm) graphCreate(adjacent bool, sources, dests []int, reorder bool) (l
 		if err != nil {
 			return 0, err
 		}
-		h, err := libmpi.GraphCreate(fresh, adjacent, sources, dests, reorder)
+		h, err := libmpi.GraphCreate(fresh, e, reorder)
 		return h, errors.Join(err, libmpi.CommFree(fresh))
-	case adjacent && strings.Contains(libmpi.Version(), " v5."):
+	case e.Adjacent && strings.Contains(libmpi.Version(), " v5."):
 		if _, err := c.Topology("", true); err == nil {
 			return 0, fault.New(errors.ErrUnsupported, "%s crashes on a graph that is made from a grid; Split the grid first", libmpi.Version())
 		}
 	}
-	return libmpi.GraphCreate(c.handle, adjacent, sources, dests, reorder)
+	return libmpi.GraphCreate(c.handle, e, reorder)
 }
 
 // distributeEdges tells each edge to the ranks at its ends, and returns this rank's neighbours.
-func (c *Comm) distributeEdges(from, to []int) (sources, dests []int, err error) {
-	type edge struct{ from, to int }
+func (c *Comm) distributeEdges(given libmpi.Edges) (libmpi.Edges, error) {
+	type edge struct{ from, to, weight int }
 	blocks := make([][]byte, c.size)
-	for i := range from {
-		e := layout.One(&edge{from[i], to[i]})
-		blocks[from[i]] = append(blocks[from[i]], e...)
-		if to[i] != from[i] {
-			blocks[to[i]] = append(blocks[to[i]], e...)
+	for i, from := range given.Sources {
+		e := edge{from: from, to: given.Dests[i]}
+		if given.Weighted {
+			e.weight = given.SourceWeights[i]
+		}
+		blocks[from] = append(blocks[from], layout.One(&e)...)
+		if e.to != from {
+			blocks[e.to] = append(blocks[e.to], layout.One(&e)...)
 		}
 	}
-	blocks, err = c.runSlices(libmpi.Alltoall, 1, new([]byte), blocks, 0, nil)
+	blocks, err := c.runSlices(libmpi.Alltoall, 1, new([]byte), blocks, 0, nil)
+	own := libmpi.Edges{Adjacent: true, Weighted: given.Weighted}
 	for _, block := range blocks {
 		for _, e := range layout.Elements[edge](block) {
 			if e.to == c.rank {
-				sources = append(sources, e.from)
+				own.Sources, own.SourceWeights = append(own.Sources, e.from), append(own.SourceWeights, e.weight)
 			}
 			if e.from == c.rank {
-				dests = append(dests, e.to)
+				own.Dests, own.DestWeights = append(own.Dests, e.to), append(own.DestWeights, e.weight)
 			}
 		}
 	}
-	return sources, dests, err
+	return own, err
 }

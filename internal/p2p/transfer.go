@@ -203,6 +203,17 @@ func (c *Comm) borrowFor(op string, m *Message, blocking bool) *operation {
 	return r
 }
 
+// SendrecvReplace is Sendrecv where out has the elements of in. It sends a copy of them.
+func (c *Comm) SendrecvReplace(ctx context.Context, op string, out, in *Message) (Status, error) {
+	if out.Err == nil && out.Peer != libmpi.ProcNull && in.Peer != libmpi.ProcNull {
+		// Sendrecv reports a view that is bad.
+		if mem, err := out.View.Of(out.Buf, out.Layout.Size); err == nil && out.View.Writable() == nil {
+			out.Buf, out.View = layout.Part{Mem: mem, View: out.View.Gapped()}.Packed(out.Layout.Size), nil
+		}
+	}
+	return c.Sendrecv(ctx, op, out, in)
+}
+
 // Sendrecv carries out a send and a receive side by side, and returns the status of the receive.
 func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Status, error) {
 	if trace.On() {
