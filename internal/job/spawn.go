@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
@@ -71,4 +72,12 @@ func watchChildren(children *launch.Children, returned <-chan struct{}) {
 			Abort(1)
 		}
 	}
+}
+
+// CheckLauncher fails in a process that no launcher has started, and that so has no name service.
+func CheckLauncher() error {
+	if _, launched := process.launcher.Started(); !launched {
+		return fault.New(errors.ErrUnsupported, "the names of services are kept by the launcher, and this process has none")
+	}
+	return nil
 }

@@ -68,6 +68,7 @@ func stop(endMPI bool) (err error) {
 	if _, _, err := libmpi.Phase(); err != nil { // fails on a thread that may not call MPI
 		return err
 	}
+	endErrands()
 	if err := closeComms(); err != nil {
 		return err
 	}
