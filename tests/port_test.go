@@ -72,5 +72,5 @@ func TestPortServesOtherJobsUntilItsJobEnds(t *testing.T) {
 		run(t, 1, env, program("client")...).succeeds(t, "the answer is 42")
 	}
 	(<-served).succeeds(t, "ended")
-	run(t, 1, append(env, "WEFT_TEST_LIMIT=300ms"), program("client")...).succeeds(t, "Comm.Connect: context deadline exceeded", "ended")
+	run(t, 1, append(env, "WEFT_TEST_LIMIT=300ms"), program("client")...).succeeds(t, "weft: rank 0: Comm.Connect: ", "ended")
 }
