@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/race"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
@@ -168,4 +169,26 @@ func TestFinalizeCompletesAFilesRequests(t *testing.T) {
 		check.Must(mpi.IwriteAt(f, mine[1000:], mpi.View{}, 1000))
 	})
 	holdsSequence(t, name, 4000)
+}
+
+func TestFilesInCheckModeAndDirectMode(t *testing.T) {
+	buffers := fileCase{"a request owns its buffer", func(t *testing.T, c *mpi.Comm) {
+		if race.Enabled || os.Getenv("WEFT_CHECK") == "off" {
+			return // the detector would report what follows
+		}
+		f, buf := create(c, "owned"), make([]int32, 4)
+		r := check.Must(mpi.IwriteAt(f, buf, mpi.View{}, 0))
+		buf[3]++
+		check.Is(t, check.Err(r.Wait(t.Context())), mpi.ErrInvalid, "buffer was changed", "mpi.IwriteAt at")
+		if c.Rank() == 1 {
+			check.OK(t, c.Barrier())
+		}
+		if r = check.Must(mpi.IreadAtAll(f, buf, mpi.View{}, 0)); c.Rank() == 0 {
+			check.Is(t, mpi.Send(c, buf, 1, 0), mpi.ErrInvalid, "overlaps", "mpi.IreadAtAll at")
+			check.OK(t, c.Barrier())
+		}
+		check.OK(t, check.Err(r.Wait(t.Context())), f.Close())
+	}}
+	runFileCases(t, 2, slices.Concat(fileRequestCases, agreedRequestCases, sharedPointerCases[:3], []fileCase{buffers}),
+		mpitest.Check(), mpitest.Env("WEFT_DIRECT=on", "WEFT_TRACE="+t.TempDir(), "WEFT_WATCHDOG=30s"))
 }

@@ -8,11 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
@@ -24,18 +28,20 @@ type fileCase struct {
 }
 
 func runFileCases(t *testing.T, ranks int, cases []fileCase, opts ...mpitest.Option) {
-	mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) {
-		for _, k := range cases {
-			t.Run(k.name, func(t *testing.T) {
-				t.Chdir(mpitest.TempDir(t))
-				k.run(t, c)
-				check.OK(t, c.Barrier())
-				left := slices.Concat(check.Must(filepath.Glob(".*")), check.Must(filepath.Glob("*lock*")), check.Must(filepath.Glob("*/.*")))
-				check.Equal(t, "the library's files", len(left), 0)
-				check.OK(t, c.Barrier())
-			})
-		}
-	}, opts...)
+	mpitest.Run(t, ranks, func(t *testing.T, c *mpi.Comm) { playFileCases(t, c, cases) }, opts...)
+}
+
+func playFileCases(t *testing.T, c *mpi.Comm, cases []fileCase) {
+	for _, k := range cases {
+		t.Run(k.name, func(t *testing.T) {
+			t.Chdir(mpitest.TempDir(t))
+			k.run(t, c)
+			check.OK(t, c.Barrier())
+			left := slices.Concat(check.Must(filepath.Glob(".*")), check.Must(filepath.Glob("*lock*")), check.Must(filepath.Glob("*/.*")))
+			check.Equal(t, "the library's files", len(left), 0)
+			check.OK(t, c.Barrier())
+		})
+	}
 }
 
 func create(c *mpi.Comm, name string) *mpi.File {
@@ -232,4 +238,35 @@ var agreedPointerCases = []fileCase{
 
 func TestSharedPointerAndModesOfAFile(t *testing.T) {
 	runFileCases(t, 4, slices.Concat(sharedPointerCases, agreedPointerCases))
+}
+
+var mixedFileCases = []fileCase{
+	{"the library's pointer is refused where it would fail", func(t *testing.T, c *mpi.Comm) {
+		long := strings.Repeat("f", 240)
+		check.Is(t, check.Err(mpi.OpenFile(c, long, os.O_CREATE|os.O_WRONLY|os.O_APPEND, nil)), mpi.ErrInvalid, "last slash")
+		check.OK(t, os.MkdirAll("a", 0o700))
+		f, namesake := create(c, "log"), create(c, "a/log")
+		if libmpi.IsOpenMPI() {
+			check.Is(t, check.Err(f.Write([]byte("x"))), errors.ErrUnsupported, "names end alike")
+		} else {
+			check.Is(t, check.Err(f.Write(make([]byte, 1<<30+1))), mpi.ErrInvalid, "1073741825 bytes")
+		}
+		check.OK(t, mpi.SetView[byte](f, 0, mpi.Strided(0, 1, 1, 2)))
+		check.Is(t, check.Err(f.Write([]byte("x"))), errors.ErrUnsupported, "no gaps")
+		check.OK(t, f.Close(), namesake.Close())
+	}},
+}
+
+// A job counts as mixed if other code has initialised MPI, as the test does here.
+func TestFilesOfAMixedJob(t *testing.T) {
+	if os.Getenv("WEFT_MPITEST_CALL") != "" {
+		runtime.LockOSThread()
+		check.OK(t, launch.Detect().Load(), libmpi.Init())
+		t.Cleanup(func() { check.OK(t, libmpi.Finalize()) })
+	}
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		playFileCases(t, c, slices.Concat(sharedPointerCases, fileRequestCases, mixedFileCases))
+		check.OK(t, job.AdoptLevel(libmpi.Serialized))
+		playFileCases(t, c, fileRequestCases)
+	})
 }

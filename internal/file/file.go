@@ -158,6 +158,7 @@ func (f *File) close() error {
 	for errors.Is(err, errOtherCall) {
 		_, err = f.meet("File.Close", 0)
 	}
+	f.pointer.remove()
 	library.RLock()
 	defer library.RUnlock()
 	err = f.verify(cmp.Or(libmpi.FileClose(f.handle), err), true)
@@ -169,7 +170,7 @@ func (f *File) release() error {
 	if f.alias != nil {
 		_ = f.alias.Close() // nothing was written through it
 	}
-	f.pointer.close()
+	_ = f.pointer.dir.Close() // it may be nil, and was not written to
 	f.meeting.Close()
 	return errors.Join(f.disk.close(), f.comm.Close())
 }

@@ -52,13 +52,12 @@ func (f *File) findPointer(path string) error {
 
 func (p *pointer) path() string { return throughDescriptor(p.dir) + "/" + p.name }
 
-// close removes the hidden file, once all ranks have come to Close.
-func (p *pointer) close() {
+// remove removes the hidden file, once all ranks have come to Close.
+func (p *pointer) remove() {
 	if p.counter != nil {
 		_ = p.counter.Close()   // what it holds is of no more use
 		_ = os.Remove(p.path()) // another rank may have been first
 	}
-	_ = p.dir.Close() // it may be nil, and was not written to
 }
 
 func (p *pointer) set(at int) { p.at, p.epoch = at, p.epoch+1 }

@@ -69,12 +69,12 @@ func (f *File) start(op string, a *Access) (*p2p.Request, error) {
 		}
 		r.Complete(count, err)
 	})
-	switch {
-	case l.running:
-	case job.Threaded():
-		l.running = true
+	if l.running {
+		return r, nil
+	}
+	if l.running = true; job.Threaded() {
 		go f.run(l)
-	default: // no other goroutine may call MPI
+	} else { // no other goroutine may call MPI
 		f.orderMu.Unlock()
 		f.run(l)
 		f.orderMu.Lock()
