@@ -138,7 +138,8 @@ func WriteOrdered[T any](f *File, buf []T, v View) (int, error) {
 	return access(f, "WriteOrdered", file.Access{Write: true, All: true, Shared: true}, buf, v, 0)
 }
 
-// ReadOrdered reads as [WriteOrdered] writes. Each rank whose part the file lacks gets [io.EOF].
+// ReadOrdered reads as [WriteOrdered] writes. Each rank whose part the file lacks gets [io.EOF]. In a mixed job (see
+// [Init]), any rank may get [io.ErrUnexpectedEOF] instead if the file ends within the ranks' parts.
 func ReadOrdered[T any](f *File, buf []T, v View) (int, error) {
 	return access(f, "ReadOrdered", file.Access{All: true, Shared: true}, buf, v, 0)
 }

@@ -119,7 +119,9 @@ var sharedPointerCases = []fileCase{
 		check.OK(t, check.Err(f.SeekShared(-3, io.SeekCurrent)))
 		n, err := mpi.ReadOrdered(f, make([]byte, 2), mpi.View{})
 		want := min(max(3-2*me, 0), 2)
-		check.Equal(t, "a read past the end", []any{n, err}, []any{want, map[bool]error{true: io.EOF}[want < 2]})
+		if !job.Guest() || !errors.Is(err, io.ErrUnexpectedEOF) { // a mixed job may not know the count
+			check.Equal(t, "a read past the end", []any{n, err}, []any{want, map[bool]error{true: io.EOF}[want < 2]})
+		}
 		check.Equal(t, "the file", closeAndRead(t, c, f, "ordered"), strings.Repeat(round, 20))
 	}},
 	{"a view puts the pointer at its start", func(t *testing.T, c *mpi.Comm) {

@@ -123,29 +123,6 @@ func (d *disk) fallocate(mode uint32, from, to int) error {
 	}
 }
 
-// preallocate asks the file system where it can. The libraries read the file and write it again, and then write zeros.
-func (f *File) preallocate(size int) error {
-	d, err := &f.disk, checkSizeLimit(size)
-	if f.agrees() {
-		if err == nil && f.rank == 0 && size > 0 {
-			if err = errors.ErrUnsupported; d.file != nil {
-				err = d.fallocate(0, 0, size)
-			}
-		}
-		if !f.onAnyRank(errors.Is(err, errors.ErrUnsupported)) {
-			return f.agree(err)
-		}
-	}
-	err = libmpi.FilePreallocate(f.handle, size)
-	if length, failure := libmpi.FileSize(f.handle); err == nil && length < size {
-		err = cmp.Or(failure, io.ErrShortWrite)
-	}
-	if err != nil {
-		err = cmp.Or(checkSizeLimit(size), d.failed(&view{}, 0, size), err)
-	}
-	return f.agreeOnWrite(err)
-}
-
 // failed cleans up after a write that the library has not finished, and returns the cause, if it can find one.
 func (d *disk) failed(v *view, start, n int) error {
 	if d.file == nil || d.device {

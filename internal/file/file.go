@@ -218,17 +218,6 @@ func checkSize(size int) error {
 	return nil
 }
 
-// Preallocate allocates the first size bytes of the file, together with the other ranks.
-func (f *File) Preallocate(size int) error {
-	const op = "File.Preallocate"
-	return f.do(op, true, libmpi.Write, func() error {
-		if err := checkSize(size); err != nil {
-			return err
-		}
-		return f.together(op, size, func() error { return f.preallocate(size) })
-	})
-}
-
 func (f *File) resize(size int) error {
 	err := libmpi.FileResize(f.handle, size)
 	if err != nil {

@@ -1,7 +1,9 @@
 package file
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 
@@ -57,7 +59,11 @@ func (f *File) libraryPosition() (int, error) {
 	return libmpi.FilePosition(f.handle)
 }
 
-func (f *File) librarySeek(offset, whence int) (int, error) {
+// librarySeek moves the library's pointer to what this rank has found to be at.
+func (f *File) librarySeek(at, offset, whence int) (int, error) {
+	if whence == io.SeekEnd && libmpi.IsOpenMPI() { // which would count from the start of the file, and not of the view
+		offset, whence = at, io.SeekStart
+	}
 	if err := libmpi.FileSeek(f.handle, offset, whence); err != nil || whence == io.SeekStart {
 		return offset, err
 	}
@@ -73,10 +79,23 @@ func (f *File) libraryShared(a *Access) (moved int, err error) {
 	if a.start, err = f.libraryPosition(); err != nil {
 		return 0, err
 	}
+	if moved, err = f.transferPacked(a); err != nil || a.Write || !a.All || moved == 0 {
+		return moved, err
+	}
+	// A collective read may count as whole, and only the library knows where this rank's part begins.
+	end, err := f.libraryPosition()
+	length, failure := libmpi.FileSize(f.handle)
+	if err = cmp.Or(err, failure); err == nil && end > f.view.visible(length) {
+		return 0, fmt.Errorf("%w: the file ends within the ranks' parts, and the library does not tell in which", io.ErrUnexpectedEOF)
+	}
+	return moved, err
+}
+
+// transferPacked is transfer through a buffer that has no gaps, since only then do the libraries count a read truly.
+func (f *File) transferPacked(a *Access) (moved int, err error) {
 	if a.View.Gapped() == nil {
 		return f.transfer(a)
 	}
-	// The libraries count the bytes of a read truly only if the buffer has no gaps.
 	mem, _ := a.View.Of(a.Buf, a.Layout.Size) // it has been checked
 	size, view, packed := a.Layout.Size, a.View, make([]byte, a.bytes())
 	if a.Buf, a.View = packed, layout.Whole(view.Count); a.Write {

@@ -168,7 +168,7 @@ func (f *File) seek(offset, whence int) (at int, err error) {
 		return 0, fault.Invalid("the offset %d is outside the file's view", at)
 	}
 	if !f.agrees() {
-		return f.librarySeek(offset, whence)
+		return f.librarySeek(at, offset, whence)
 	}
 	f.pointer.set(at)
 	return at, nil
