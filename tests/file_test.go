@@ -77,7 +77,9 @@ func TestRequestsAndSharedWritesFailOnAFullDisk(t *testing.T) {
 		f := check.Must(mpi.OpenFile(world, "/mnt/file", os.O_RDWR|os.O_TRUNC, nil))
 		check.Is(t, f.Preallocate(2<<20), syscall.ENOSPC, "Preallocate")
 		check.OK(t, f.Preallocate(600<<10))
-		check.Is(t, os.WriteFile("/mnt/other", make([]byte, 600<<10), 0o600), syscall.ENOSPC)
+		if world.Rank() == 0 {
+			check.Is(t, os.WriteFile("/mnt/other", make([]byte, 600<<10), 0o600), syscall.ENOSPC)
+		}
 		check.OK(t, check.Err(mpi.WriteOrdered(f, make([]byte, 200<<10), mpi.View{})), f.Close())
 	})
 }

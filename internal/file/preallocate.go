@@ -3,7 +3,9 @@ package file
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -20,8 +22,8 @@ func (f *File) Preallocate(size int) error {
 	})
 }
 
-// preallocate has rank 0 ask the file system. Open MPI would read the file and write it again, through the view, and
-// fails if it is not open for reading. Where the library has to be called, it then finds nothing left to do.
+// preallocate has rank 0 ask the file system. Open MPI would read the file and write it again, through the view.
+// Where the library has to be called, it then finds nothing left to do.
 func (f *File) preallocate(size int) error {
 	d, err := &f.disk, checkSizeLimit(size)
 	if err == nil && f.rank == 0 && d.file != nil && size > 0 {
@@ -35,6 +37,9 @@ func (f *File) preallocate(size int) error {
 		return f.agree(err)
 	}
 	err = cmp.Or(err, libmpi.FilePreallocate(f.handle, size))
+	if errors.Is(err, fs.ErrPermission) && f.mode&libmpi.Read == 0 {
+		err = fmt.Errorf("%w: the library preallocates only a file that is open for reading too", err)
+	}
 	if length, failure := libmpi.FileSize(f.handle); err == nil && length < size {
 		err = cmp.Or(failure, io.ErrShortWrite)
 	}
