@@ -6,7 +6,8 @@
 int main(void)
 {
     MPI_File log;
-    MPI_Init(NULL, NULL);
+    int level; /* MPICH 5.0 hangs in MPI_File_open if the ranks have different thread levels */
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     int err =
         MPI_File_open(MPI_COMM_WORLD, getenv("LOG"), MPI_MODE_RDWR | MPI_MODE_APPEND, MPI_INFO_NULL, &log);
     err = err || MPI_File_write_ordered(log, "c", 1, MPI_BYTE, MPI_STATUS_IGNORE);
