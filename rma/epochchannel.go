@@ -4,6 +4,7 @@ import (
 	"context"
 	"syscall"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
@@ -62,6 +63,9 @@ func (ch *EpochChannel[T]) Send(msg []T) error {
 // Recv appends the next message to buf. It holds no OS thread. If ctx ends first, the next Recv gets the
 // message, which must then be sent before the channel can close.
 func (ch *EpochChannel[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
+	if err := device.Refuse(layout.Bytes(buf), "an epoch channel's receiver"); err != nil {
+		return buf, fault.Wrap("EpochChannel.Recv", fault.None, err)
+	}
 	err := ch.core().TracedRecv(ctx, func(msg []byte) { buf = append(buf, layout.Elements[T](msg)...) })
 	return buf, err
 }

@@ -122,6 +122,12 @@ static weft_result call_abort(int code)
     return plain(MPI_Abort(MPI_COMM_WORLD, code));
 }
 
+static weft_result call_devices(void)
+{
+    int (*rocm)(void) = MPI_Query_rocm_support ? MPI_Query_rocm_support : MPI_Query_hip_support;
+    return (weft_result){.source = MPI_Query_cuda_support && MPI_Query_cuda_support(), .tag = rocm && rocm()};
+}
+
 static weft_result call_max_tag(void)
 {
     int *bound, found;

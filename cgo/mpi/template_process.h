@@ -82,7 +82,8 @@ static weft_result call_comm_remote_group(weft_handle comm)
     return made(MPI_Comm_remote_group(in(comm), &group), &group);
 }
 
-static weft_result call_group_translate(weft_handle group, int n, const int *ranks, weft_handle other, int *theirs)
+static weft_result call_group_translate(weft_handle group, int n, const int *ranks, weft_handle other,
+                                        int *theirs)
 {
     return plain(MPI_Group_translate_ranks(in(group), n, ranks, in(other), theirs));
 }
@@ -104,7 +105,9 @@ static weft_result call_port_meet(int accept, const char *port, weft_handle info
     NEED(Comm_accept);
     NEED(Comm_connect);
     Comm inter;
-    return made_comm((accept ? MPI_Comm_accept : MPI_Comm_connect)(port, info_or_null(info), root, in(comm), &inter), &inter);
+    return made_comm(
+        (accept ? MPI_Comm_accept : MPI_Comm_connect)(port, info_or_null(info), root, in(comm), &inter),
+        &inter);
 }
 
 static weft_result call_name_publish(int publish, const char *service, const char *port)

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/site"
 )
@@ -36,10 +37,10 @@ func (r *Region) Runs() iter.Seq[[]byte] {
 
 var seed = maphash.MakeSeed()
 
-// Checksum returns a hash of the regions that are only read.
+// Checksum returns a hash of the regions that are only read, apart from those on a GPU.
 func Checksum(regions []Region) (sum uint64) {
 	for i := range regions {
-		if !regions[i].Written {
+		if !regions[i].Written && !device.Holds(regions[i].Mem) {
 			for run := range regions[i].Runs() {
 				sum = sum*0x9e3779b97f4a7c15 + maphash.Bytes(seed, run)
 			}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -39,6 +40,9 @@ func (r *Receiver) TryRecv(buf []byte) (msg []byte, from int, ok bool, err error
 	const method = "TryRecv"
 	if r == nil || r.mesh == nil {
 		return buf, fault.None, false, fault.Wrap(method, fault.None, errNilReceiver)
+	}
+	if err := device.Refuse(buf, "a channel"); err != nil {
+		return buf, r.peer, false, r.wrap(method, r.peer, err)
 	}
 	r.selection.mu.Lock()
 	defer r.selection.mu.Unlock()

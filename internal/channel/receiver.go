@@ -12,6 +12,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/layout"
@@ -100,7 +101,7 @@ func (r *Receiver) admitLater(p *pipe) {
 // Quick appends a short message to buf if the end is free, the message is there and buf has the capacity. It returns the
 // message's length, or -1. It is kept apart as Sender.Quick is, and is not for an inbox.
 func (r *Receiver) Quick(buf []byte) int {
-	if r == nil || !r.lock.TryBrief() {
+	if r == nil || device.Foreign(unsafe.Pointer(unsafe.SliceData(buf))) || !r.lock.TryBrief() {
 		return -1
 	}
 	if rd := r.current; rd != nil {
@@ -153,6 +154,9 @@ func (r *Receiver) wrap(method string, from int, cause error) error {
 // recv waits for a message, and appends it to buf. If align is not 0, it may instead hold the message where it lies, if
 // that is aligned to so many bytes.
 func (r *Receiver) recv(ctx context.Context, buf []byte, align int) ([]byte, int, error) {
+	if err := device.Refuse(buf, "a channel"); err != nil {
+		return nil, r.peer, err
+	}
 	for {
 		if r.ref.Closed() {
 			return nil, r.peer, errReceiverClosed

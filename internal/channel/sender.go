@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/copier"
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -60,7 +61,7 @@ type Sender struct {
 // wait is set, and fails if not. It is kept apart from Send, whose calls and spilled registers would cost more than its
 // atomic instruction. It takes no slice, so that rma's Send is small enough to be inlined.
 func (s *Sender) Quick(ctx context.Context, msg unsafe.Pointer, n int, wait bool) error {
-	if ctx.Err() != nil || s == nil || !s.lock.TryBrief() {
+	if ctx.Err() != nil || s == nil || device.Foreign(msg) || !s.lock.TryBrief() {
 		return s.sendIf(ctx, msg, n, wait)
 	}
 	if n > s.wholeMax || !s.ring.Straight(n) || s.flags.Load()&refused != 0 {
@@ -196,6 +197,9 @@ func (s *Sender) until(ctx context.Context, size int, cond func() bool) error {
 }
 
 func (s *Sender) send(ctx context.Context, msg []byte) error {
+	if err := device.Refuse(msg, "a channel"); err != nil {
+		return err
+	}
 	if err := s.prepare(len(msg)); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/ring"
 )
@@ -16,6 +17,9 @@ func (s *Sender) TrySend(msg []byte) (bool, error) {
 	}
 	if s.Quick(context.Background(), unsafe.Pointer(unsafe.SliceData(msg)), len(msg), false) == nil {
 		return true, nil
+	}
+	if err := device.Refuse(msg, "a channel"); err != nil {
+		return false, s.wrap("Sender.TrySend", err)
 	}
 	for !s.lock.Try() { // its holder is about to let go, unless it is blocked
 		if s.blocked.Load() && !s.ref.Closed() {

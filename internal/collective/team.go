@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/channel"
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/handle"
 	"github.com/weft-hpc/weft/internal/p2p"
@@ -158,7 +159,13 @@ func (t *Team) enter(ctx context.Context, name string) error {
 // number checks an operation, and gives it its place. One with a bad argument leaves a mistake in that place, so the
 // team goes on if all ranks have erred, and fails if only some have. mu is held.
 func (t *Team) number(o *operation) error {
-	err := o.prepare(t.self, t.size, t.body)
+	err := device.Refuse(o.Dst, "a team")
+	if err == nil {
+		err = device.Refuse(o.Src, "a team")
+	}
+	if err == nil {
+		err = o.prepare(t.self, t.size, t.body)
+	}
 	if err != nil {
 		o = &operation{Call: Call{Kind: mistake}, label: label{kind: mistake}, stages: 1}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -48,6 +49,9 @@ func (a *Access) check() error {
 		return a.Err
 	}
 	if _, err := a.View.Of(a.Buf, a.Layout.Size); err != nil {
+		return err
+	}
+	if err := device.Refuse(a.Buf, "a file"); err != nil {
 		return err
 	}
 	if !a.Write {

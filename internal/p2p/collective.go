@@ -16,6 +16,7 @@ func (c *Comm) Run(op string, k *Call) error {
 	if err := c.enter(op, len(k.Dst)+len(k.Src)); err != nil {
 		return err
 	}
+	onDevice := k.onDevice()
 	if observed || watch.On() {
 		var v call
 		defer v.depart()
@@ -23,10 +24,18 @@ func (c *Comm) Run(op string, k *Call) error {
 			return c.leave(op, err)
 		}
 	}
-	if done, err := c.runCommon(k); done {
-		return c.leave(op, err)
+	if !onDevice {
+		if done, err := c.runCommon(k); done {
+			return c.leave(op, err)
+		}
 	}
-	panicked, err := c.run(k)
+	var panicked any
+	var err error
+	if onDevice {
+		panicked, err = c.runOnDevice(k)
+	} else {
+		panicked, err = c.run(k)
+	}
 	if err = c.leave(op, err); panicked != nil {
 		panic(panicked)
 	}
@@ -100,6 +109,7 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 		return nil, err
 	}
 	var v call
+	k.onDevice()
 	if k.started = true; observed {
 		defer v.depart()
 		err = v.attend(c, op, k, nil)
@@ -116,8 +126,11 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 // beginParts is Begin within the collective. The request takes over v's use, if there is one.
 func (c *Comm) beginParts(op string, k *Call, v *call) (*Request, error) {
 	p := new(plan)
-	k.started = true
-	if err := p.make(c, k, new([2][]int32)); err != nil {
+	if k.started = true; k.onDevice() {
+		staged := *k
+		k, p.staging = &staged, c.stage(&staged, false)
+	}
+	if err := cmp.Or(p.staging.fetch(), p.make(c, k, new([2][]int32))); err != nil {
 		p.release()
 		return nil, err
 	}
@@ -185,6 +198,7 @@ func (p *plan) ended(err error) error {
 		if panicked := p.release(); panicked != nil {
 			p.err = fmt.Errorf("the reduction panicked: %v", panicked)
 		}
+		p.err = p.staging.deliver(p.err)
 	}
 	return p.err
 }

@@ -38,7 +38,7 @@ var spansHosts = sync.OnceValue(func() bool {
 
 // canHandOver reports whether MPI can be trusted with a deferred receive.
 func (r *operation) canHandOver() bool {
-	if r.peer == libmpi.Any && libmpi.Has(libmpi.LosesAnySource) && spansHosts() {
+	if r.buf.OnDevice() || r.peer == libmpi.Any && libmpi.Has(libmpi.LosesAnySource) && spansHosts() {
 		return false
 	}
 	return r.grown == nil || vastCount < maxVast && vastSize() > 0

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -26,7 +27,7 @@ var fromNowhere = Status{libmpi.ProcNull, libmpi.Any, 0}
 
 // Send sends buf, and returns when it may be used again. It is the short way for Transfer's commonest case.
 func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
-	if observed {
+	if observed || device.Holds(buf) {
 		_, err := c.Transfer(context.Background(), "Send", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
 		return err
 	}
@@ -57,7 +58,7 @@ func (c *Comm) Send(l *layout.Layout, buf []byte, dest, tag int) error {
 
 // Recv receives into buf. It too is a short way.
 func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, tag int) (Status, error) {
-	if observed {
+	if observed || device.Holds(buf) {
 		return c.Transfer(ctx, "Recv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
 	}
 	if err := fault.Ended(ctx); err != nil {
@@ -92,7 +93,7 @@ func (c *Comm) Recv(ctx context.Context, l *layout.Layout, buf []byte, source, t
 // Isend is the short way for Start's commonest send.
 func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, error) {
 	mu.Lock()
-	if observed || !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
+	if observed || device.Holds(buf) || !c.addressable(dest, tag) || c.ringTo(dest) != nil && !c.rings[dest].Quick(c.envelope(tag), buf) {
 		mu.Unlock()
 		return c.Start("Isend", &Message{Layout: l, Buf: buf, Peer: dest, Tag: tag})
 	}
@@ -119,7 +120,7 @@ func (c *Comm) Isend(l *layout.Layout, buf []byte, dest, tag int) (*Request, err
 // Irecv is the same for a receive.
 func (c *Comm) Irecv(l *layout.Layout, buf []byte, source, tag int) (*Request, error) {
 	mu.Lock()
-	if observed || !c.addressable(source, tag) {
+	if observed || device.Holds(buf) || !c.addressable(source, tag) {
 		mu.Unlock()
 		return c.Start("Irecv", &Message{Mode: Receive, Layout: l, Buf: buf, Peer: source, Tag: tag})
 	}

@@ -47,6 +47,7 @@ type state struct {
 	receive    bool
 	plan       *plan                  // of a collective
 	grown      func(buf []byte) error // if set, its buffer is made at the end of whole, once the message is known
+	unstage    func(count int) error  // if set, it copies the message from its buffer to the program's, which is on a GPU
 	probe      func(tries int) (bool, error)
 	about      func() watch.Subject // if set, it says what the operation waits for
 	drive      func()               // advances a driven request, without mu
@@ -176,6 +177,8 @@ func (r *operation) finish(cause error) {
 		r.leaveVast(cause == nil)
 	}
 	switch {
+	case r.unstage != nil && cause == nil:
+		cause = r.unstage(r.status.Count)
 	case r.shape != nil:
 		r.shape.Release()
 	case r.grown != nil && cause == nil:

@@ -84,8 +84,9 @@ type plan struct {
 	blockShapes []*libmpi.Shape // of a w form
 	goOp        *libmpi.GoOp
 
-	restage   func() // copies src again, if the calls send from a copy of its views
-	misplaced []byte // dst, if placeBlocks has left its blocks to be moved
+	restage   func()   // copies src again, if the calls send from a copy of its views
+	staging   *staging // of a non-blocking collective whose buffers are on a GPU
+	misplaced []byte   // dst, if placeBlocks has left its blocks to be moved
 	lands     []int
 
 	// For a non-blocking collective, guarded by mu:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/audit"
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -43,6 +44,8 @@ func (c *Comm) AppendSlices(op string, kind libmpi.Kind, l *layout.Layout, buf [
 		overlaps := func(block []byte) bool { return layout.Overlap(buf[len(buf):cap(buf)], block) }
 		switch {
 		case cause != nil || !receives:
+		case device.Holds(buf):
+			cause = device.Refuse(buf, "a collective that appends")
 		case counts != nil && len(counts) != c.size:
 			cause = fault.Invalid("counts has %d elements, for %d ranks", len(counts), c.size)
 		case sends && slices.ContainsFunc(src, overlaps):
@@ -96,6 +99,12 @@ func (c *Comm) runSlices(kind libmpi.Kind, elemSize int, buf *[]byte, src [][]by
 	}
 	if len(src) != outs && cause == nil {
 		cause = fault.Invalid("src has %d slices, for %d ranks", len(src), outs)
+	}
+	if cause == nil && slices.ContainsFunc(src, device.Holds) { // one call of MPI's takes blocks of only one kind
+		src = slices.Clone(src)
+		for i := 0; i < len(src) && cause == nil; i++ {
+			src[i], cause = OnHost(src[i])
+		}
 	}
 	out := slices.Repeat([]int64{failed}, outs)
 	if cause != nil {

@@ -175,16 +175,16 @@ func (c *Comm) traceCollective(k *Call, dst, src *side) trace.Collective {
 	}
 	switch {
 	case k == nil || k.Kind == libmpi.Barrier || kinds[k.Kind].reduces:
-	case k.Kind == libmpi.Bcast:
+	case k.broadcasts():
 		if c.isRoot(k.Root) {
-			part.Bytes = len(dst.mem)
+			part.Bytes = dst.size(k.Layout.Size)
 		}
 	default:
-		if k.InPlace {
+		if part.Bytes = src.size(k.Layout.Size); k.InPlace {
 			src = dst
 		}
 		for b := range c.blocksOf(k, src, false) {
-			trace.Accessed(c.worldRank(b.peer), len(b.mem), 0)
+			trace.Accessed(c.worldRank(b.peer), b.size, 0)
 		}
 	}
 	return part

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/job"
@@ -36,6 +37,14 @@ type Message struct {
 
 // check returns the part of the buffer that m spans. mu is held.
 func (c *Comm) check(m *Message) ([]byte, error) {
+	if c.usable() == nil && device.Holds(m.Buf) {
+		if m.Mode == Append {
+			return nil, device.Refuse(m.Buf, "a receive of unknown length")
+		}
+		if _, err := libmpi.OnDevice(m.Buf); err != nil {
+			return nil, err
+		}
+	}
 	if m.Err != nil || !c.addressable(m.Peer, m.Tag) {
 		if err := cmp.Or(m.Err, c.checkAddress(m.Peer, m.Tag, m.Mode >= Receive)); err != nil {
 			return nil, err
@@ -68,6 +77,13 @@ func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 		if err := r.observe(c, m, mem); err != nil {
 			return err
 		}
+	}
+	onDevice := device.Holds(mem)
+	if onDevice && m.Peer != libmpi.ProcNull && c.overRings(m.Peer) {
+		if m, err = r.stageMessage(m, mem); err != nil {
+			return err
+		}
+		mem, onDevice = m.Buf, false
 	}
 	kind, receive := m.Layout.Kind, m.Mode >= Receive
 	switch {
@@ -125,7 +141,7 @@ func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 	var h libmpi.Handle
 	var o libmpi.Outcome
 	begun := leftToGo
-	if m.Mode == Receive {
+	if m.Mode == Receive && (!onDevice || !b.NeedsGuard()) { // a guard lies partly on the host
 		h, o, begun = c.begin(b, m.Peer, m.Tag, n)
 	}
 	if begun == over && n == 0 { // with no tries, only an error does that
@@ -208,7 +224,12 @@ func (c *Comm) SendrecvReplace(ctx context.Context, op string, out, in *Message)
 	if out.Err == nil && out.Peer != libmpi.ProcNull && in.Peer != libmpi.ProcNull {
 		// Sendrecv reports a view that is bad.
 		if mem, err := out.View.Of(out.Buf, out.Layout.Size); err == nil && out.View.Writable() == nil {
-			out.Buf, out.View = layout.Part{Mem: mem, View: out.View.Gapped()}.Packed(out.Layout.Size), nil
+			if part := (layout.Part{Mem: mem, View: out.View.Gapped()}); !device.Holds(mem) {
+				out.Buf, out.View = part.Packed(out.Layout.Size), nil
+			} else if c.Check(op, out) == nil {
+				out.Buf, out.View = make([]byte, part.Size(out.Layout.Size)), nil
+				out.Err = Copy(layout.Part{Mem: out.Buf}, part, out.Layout.Size)
+			}
 		}
 	}
 	return c.Sendrecv(ctx, op, out, in)

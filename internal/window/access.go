@@ -204,6 +204,9 @@ func (w *Window) prepare(a *libmpi.Access, offset int) (err error) {
 	case layout.Overlap(a.Dst, a.Src) || layout.Overlap(a.Dst, a.Compare):
 		return fault.Invalid("dst overlaps another buffer")
 	}
+	if err := w.traits.admitMemory(a.Src, a.Dst, a.Compare); err != nil {
+		return err
+	}
 	if a.Kind = l.Kind; a.Verb == libmpi.CompareAndSwap {
 		if a.Kind, err = bitsOf(l); err != nil {
 			return err

@@ -78,6 +78,9 @@ func (ch *Channel) Send(msg []byte) error {
 	if len(msg) != ch.size {
 		return fault.Wrap(op, ch.peer[0], fault.Invalid("the message has %d elements, not %d", len(msg)/w.layout.Size, ch.size/w.layout.Size))
 	}
+	if err := w.traits.admitMemory(msg); err != nil {
+		return fault.Wrap(op, ch.peer[0], err)
+	}
 	_ = ch.lock.Acquire(context.Background()) // fails only when the context ends
 	defer ch.lock.Release()
 	return w.do(op, ch.peer[0], func() error {

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -55,7 +56,7 @@ func (s *Spec) check(size int) error {
 	case slices.Min(s.Foreign) < 0 || slices.Max(s.Foreign) > maxBytes/s.Layout.Size:
 		return fault.Invalid("Foreign has the lengths %v", s.Foreign)
 	}
-	return libmpi.CheckHints(s.Hints)
+	return cmp.Or(traits{}.admitMemory(s.Memory), libmpi.CheckHints(s.Hints))
 }
 
 func (s *Spec) allocates() bool { return s.Flavor == libmpi.Allocate || s.Flavor == libmpi.Shared }

@@ -46,6 +46,7 @@ type driver interface {
 type traits struct {
 	library  bool // MPI makes the accesses, so their buffers must be pinned, and its faults apply
 	waits    bool // track may wait for another rank
+	hostOnly bool // it takes no memory on a GPU
 	separate bool // the memory model is MPI_WIN_SEPARATE
 }
 

@@ -54,6 +54,13 @@ func (l *local) find(disp, n int) []byte {
 	return mem[disp : disp+n]
 }
 
+// at is find for one byte, without mu.
+func (l *local) at(disp int) []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.find(disp, 1)
+}
+
 // carryOut makes an access, with mu held.
 func (l *local) carryOut(a *libmpi.Access) error {
 	mem := l.find(a.Disp, a.Span())
@@ -61,12 +68,10 @@ func (l *local) carryOut(a *libmpi.Access) error {
 		return errDetached
 	}
 	if a.Views == nil {
-		apply(mem, a)
-		return nil
+		return applyAnywhere(mem, a)
 	}
 	return eachPiece(a, func(piece libmpi.Access) error {
-		apply(mem[piece.Disp-a.Disp:][:piece.Len()], &piece)
-		return nil
+		return applyAnywhere(mem[piece.Disp-a.Disp:][:piece.Len()], &piece)
 	})
 }
 

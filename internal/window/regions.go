@@ -99,6 +99,9 @@ var errNotDynamic = fault.Invalid("the window was not made by CreateDynamic")
 // Attach adds memory to a dynamic window, and returns the offset of its first element.
 func (w *Window) Attach(mem []byte) (offset int, err error) {
 	err = w.withRegions("Window.Attach", func(r *regions) error {
+		if err := w.traits.admitMemory(mem); err != nil {
+			return err
+		}
 		if len(r.attached) == slots {
 			return fault.Invalid("a rank can have %d regions attached", slots)
 		}

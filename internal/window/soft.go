@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ type partner struct {
 
 func newSoft(c *p2p.Comm, s Spec) (*softDriver, error) {
 	d := &softDriver{rank: c.Rank(), size: c.Size(), partners: map[int]*partner{}}
-	err := p2p.Agree(c, d.use(s.Memory, s.Len*s.Layout.Size))
+	err := p2p.Agree(c, cmp.Or(d.traits().admitMemory(s.Memory), d.use(s.Memory, s.Len*s.Layout.Size)))
 	if err == nil {
 		if s.Transport == nil {
 			s.Transport = p2p.Transport{}

@@ -164,7 +164,7 @@ func (d *softDriver) track(op string, a libmpi.Access) (*p2p.Request, error) {
 	return r, fault.Wrap(op, a.Target, d.start(&a, finish))
 }
 
-func (d *softDriver) traits() traits { return traits{waits: true} }
+func (d *softDriver) traits() traits { return traits{waits: true, hostOnly: true} }
 
 // start makes any access. If done is not nil, it is called once the access is complete here, unless that fails to start.
 func (d *softDriver) start(a *libmpi.Access, done func(cause error)) (err error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weft-hpc/weft/internal/device"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -22,6 +23,8 @@ func (d swapFix) access(a libmpi.Access, wait bool) error {
 	case a.Verb != libmpi.CompareAndSwap || a.Len() != 8:
 	case d.own == nil:
 		return fmt.Errorf("%w: this crashes Open MPI before 4.1.5; make the window with Create", errors.ErrUnsupported)
+	case a.Target == d.rank && device.Holds(d.own.at(a.Disp*d.unit-d.lead)):
+		return fmt.Errorf("%w: on a GPU's memory, this needs Open MPI 4.1.5", errors.ErrUnsupported)
 	case a.Target == d.rank:
 		a.Disp = a.Disp*d.unit - d.lead
 		return d.own.access(a, false)
