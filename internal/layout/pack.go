@@ -30,12 +30,17 @@ func (v *View) move(packed, mem []byte, at, elemSize int, pack bool) {
 
 // moveRun copies as much of a run as packed has room for, and returns the rest of packed.
 func moveRun(packed, run []byte, pack bool) []byte {
+	dst, src := run, packed
 	if pack {
-		race.Copy(packed, run)
-	} else {
-		race.Copy(run, packed)
+		dst, src = src, dst
 	}
-	return packed[min(len(run), len(packed)):]
+	n := min(len(dst), len(src))
+	if n == 8 && !race.Enabled { // a lone float64, for which a call of copy would take most of the time
+		*(*[8]byte)(dst) = [8]byte(src)
+	} else {
+		race.Copy(dst, src)
+	}
+	return packed[n:]
 }
 
 // moveEvenly is move where the innermost runs are evenly spaced.
@@ -49,7 +54,7 @@ func (v *View) moveEvenly(packed, mem []byte, at, elemSize int, pack bool) {
 				dst, src = src, dst
 			}
 			n := min(len(dst), len(src))
-			if n == 8 && !race.Enabled { // a column of float64s, for which a call of copy would take most of the time
+			if n == 8 && !race.Enabled { // as in moveRun, whose call would slow a column down
 				*(*[8]byte)(dst) = [8]byte(src)
 			} else {
 				race.Copy(dst, src)
