@@ -32,6 +32,12 @@ func (c *Comm) Size() int { return c.core().Size() }
 // Dup returns a new communicator of the same ranks. It is collective.
 func (c *Comm) Dup() (*Comm, error) { return comm(c.core().Dup()) }
 
+// Idup starts a [Comm.Dup]. The new communicator must not be used, even for its rank, until the request has completed.
+func (c *Comm) Idup() (*Comm, *Request, error) {
+	made, r, err := c.core().Idup()
+	return opaque.Cast[Comm](made), opaque.Cast[Request](r), err
+}
+
 // Split returns a new communicator of the ranks that pass the same color, ordered by key and then by their
 // rank in c. A rank that passes a negative color, such as [Undefined], gets nil. It is collective.
 func (c *Comm) Split(color, key int) (*Comm, error) { return comm(c.core().Split(color, key)) }

@@ -112,16 +112,20 @@ func Init(opts ...Option) (*Comm, error) {
 	if err := s.setProcessors(); err != nil {
 		return nil, err
 	}
-	modes := p2p.Modes{Check: s.check}
-	if on, _ := setting.Direct.Get(); on || s.direct { // p2p.Init reports a bad value
-		modes.Teams = collective.OpenHost
-	}
 	var world *Comm
 	err := job.StopOn(s.stopOn, func() (err error) {
-		world, err = comm(p2p.Init(modes))
+		world, err = comm(p2p.Init(s.modes()))
 		return err
 	})
 	return world, err
+}
+
+func (s settings) modes() p2p.Modes {
+	modes := p2p.Modes{Check: s.check}
+	if on, _ := setting.Direct.Get(); on || s.direct { // package p2p reports a bad value
+		modes.Teams = collective.OpenHost
+	}
+	return modes
 }
 
 // Self returns the communicator of this process alone, or nil if Weft is not running.
@@ -146,10 +150,8 @@ func Abort(code int) {
 
 // Finalize closes every communicator, file, window and mesh, and ends MPI if [Init] started it. Any goroutine may
 // call it. Receives that have not matched end with [ErrClosed]. It waits for the other ranks to end too.
+// While a [Session] is open, it returns at once, and all this happens when the last one is closed.
 //
 // A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.
 // So should one that gets an error from Finalize.
-func Finalize() error {
-	job.WriteProfiles() // before the wait for the other ranks, one of which may yet abort the job
-	return p2p.Finalize()
-}
+func Finalize() error { return p2p.Finalize() }

@@ -14,7 +14,13 @@
     X(Unpublish_name, (const char *, Info, const char *)) \
     X(Lookup_name, (const char *, Info, char *))
 
-#define ABI_PROCESS_FUNCTIONS_4(X)
+#define ABI_PROCESS_FUNCTIONS_4(X) \
+    X(Session_init, (Info, Errhandler, Session *)) \
+    X(Session_finalize, (Session *)) \
+    X(Session_get_num_psets, (Session, Info, int *)) \
+    X(Session_get_nth_pset, (Session, Info, int, int *, char *)) \
+    X(Group_from_session_pset, (Session, const char *, Group *)) \
+    X(Comm_create_from_group, (Group, const char *, Info, Errhandler, Comm *))
 
 #define WEFT_PROCESS_CALLS(X) \
     /* Each of the n commands has three numbers in shapes: its ranks, its words and its hints. words holds, \
@@ -40,5 +46,14 @@
       (accept, port, info, root, comm)) \
     /* Publishes a name, or else withdraws it. */ \
     X(name_publish, (int publish, const char *service, const char *port), (publish, service, port)) \
-    X(name_lookup, (const char *service, char *text), (service, text))
+    X(name_lookup, (const char *service, char *text), (service, text)) \
+    /* handle: a new session. The calls that follow may be made once this has succeeded. */ \
+    X(session_init, (void), ()) \
+    X(session_finalize, (weft_handle session), (session)) \
+    /* flag: whether it has that many process sets. */ \
+    X(session_set, (weft_handle session, int index, char *text), (session, index, text)) \
+    /* handle: a new group. */ \
+    X(session_group, (weft_handle session, const char *set), (session, set)) \
+    /* handle: the new communicator. */ \
+    X(comm_from_group, (weft_handle group, const char *tag), (group, tag))
 /* clang-format on */

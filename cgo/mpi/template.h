@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef abi_handle Comm, Group, Type, Op, Request, Message, Win, Info, Errhandler;
+typedef abi_handle Comm, Group, Type, Op, Request, Message, Win, Info, Errhandler, Session;
 typedef abi_status Status;
 typedef void *File;
 typedef intptr_t Aint;

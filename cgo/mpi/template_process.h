@@ -122,3 +122,46 @@ static weft_result call_name_lookup(const char *service, char *text)
     NEED(Lookup_name);
     return plain(MPI_Lookup_name(service, MPI_INFO_NULL, text));
 }
+
+static weft_result call_session_init(void)
+{
+    NEED(Session_init);
+    Info info;
+    Session session;
+    TRY(MPI_Info_create(&info));
+    int err = MPI_Info_set(info, "thread_level", "MPI_THREAD_MULTIPLE");
+    if (!err)
+        err = MPI_Session_init(info, MPI_ERRORS_RETURN, &session);
+    MPI_Info_free(&info);
+    return made(err, &session);
+}
+
+static weft_result call_session_finalize(weft_handle handle)
+{
+    Session session = in(handle);
+    return plain(MPI_Session_finalize(&session));
+}
+
+static weft_result call_session_set(weft_handle session, int index, char *text)
+{
+    int sets, length = 0;
+    TRY(MPI_Session_get_num_psets(in(session), MPI_INFO_NULL, &sets));
+    if (index >= sets)
+        return plain(0);
+    TRY(MPI_Session_get_nth_pset(in(session), MPI_INFO_NULL, index, &length, text));
+    length = length < WEFT_MAX_TEXT ? length : WEFT_MAX_TEXT;
+    TRY(MPI_Session_get_nth_pset(in(session), MPI_INFO_NULL, index, &length, text));
+    return (weft_result){.flag = 1};
+}
+
+static weft_result call_session_group(weft_handle session, const char *set)
+{
+    Group group;
+    return made(MPI_Group_from_session_pset(in(session), set, &group), &group);
+}
+
+static weft_result call_comm_from_group(weft_handle group, const char *tag)
+{
+    Comm comm;
+    return made_comm(MPI_Comm_create_from_group(in(group), tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), &comm);
+}

@@ -61,7 +61,7 @@ type Comm struct {
 }
 
 var (
-	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out")
+	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out, and until an Idup has completed")
 	errCommClosed = fault.Closed("communicator")
 	errInter      = fault.Invalid("an inter-communicator cannot do this; Merge it first")
 	errIntra      = fault.Invalid("the communicator is not an inter-communicator")
@@ -69,16 +69,24 @@ var (
 
 // adopt wraps a handle. mu is held.
 func adopt(h libmpi.Handle) (*Comm, error) {
-	rank, size, remote, err := libmpi.CommShape(h)
-	if err != nil {
+	c := new(Comm)
+	if err := c.adopt(h); err != nil {
 		return nil, err
 	}
-	c := &Comm{handle: h, rank: rank, size: size, peers: size, inter: remote > 0, order: new(Order)}
+	return c, nil
+}
+
+func (c *Comm) adopt(h libmpi.Handle) error {
+	rank, size, remote, err := libmpi.CommShape(h)
+	if err != nil {
+		return err
+	}
+	c.handle, c.rank, c.size, c.peers, c.inter, c.order = h, rank, size, size, remote > 0, new(Order)
 	if c.inter {
 		c.peers = remote
 	}
 	handle.Add(c)
-	return c, nil
+	return nil
 }
 
 func adoptPredefined(h libmpi.Handle) (*Comm, error) {

@@ -34,13 +34,18 @@ var (
 // ErrNotRunning is the cause when a call needs Weft to be running.
 var ErrNotRunning = fmt.Errorf("%w: Init has not been called, or Finalize has", fault.ErrClosed)
 
-// Finalize closes everything, and ends MPI if Init started it.
+// Finalize closes everything, and ends MPI if Init started it. While sessions are open, it leaves that to the last.
 func Finalize() error {
 	transition.Lock()
 	defer transition.Unlock()
 	if session.world == nil {
 		return fault.Wrap("Finalize", fault.None, ErrNotRunning)
 	}
+	if len(sessions.open) > 0 {
+		session.unasked, sessions.finalized = true, true
+		return nil
+	}
+	job.WriteProfiles() // before the wait for the other ranks, one of which may yet abort the job
 	return fault.Wrap("Finalize", fault.None, stop(true))
 }
 
@@ -86,7 +91,7 @@ func stop(endMPI bool) (err error) {
 		errs = append(errs, err)
 	}
 	call.LeaveCollective(trace.Collective{Ranks: world.size}) // the world's other collectives count from 1
-	errs = append(errs, stopTrace(world, together), settle(world, together), stopDirect())
+	errs = append(errs, stopTrace(world, together), settle(world, together), stopDirect(), endSessions())
 	if job.Level() < libmpi.Serialized {
 		runtime.UnlockOSThread()
 	}

@@ -20,7 +20,8 @@ var transition sync.Mutex
 var session struct {
 	world   *Comm // nil unless Weft is running
 	self    *Comm
-	unasked bool // Import has joined MPI, and Init has not been called since
+	unasked bool  // Import or a session has started Weft, or keeps it running, and Init has not been called since
+	modes   Modes // with which it was started
 }
 
 // These are fixed while Weft runs.
@@ -40,7 +41,10 @@ func Init(modes Modes) (*Comm, error) {
 	transition.Lock()
 	defer transition.Unlock()
 	if session.world != nil && session.unasked {
-		session.unasked = false
+		if had := session.modes; !job.Guest() && session.world.rank == 0 && (modes.Teams != nil && had.Teams == nil || modes.Check && !finding.Strict()) {
+			job.Warn("mpi.Direct and mpi.Check do nothing once a session has started MPI; set %s=on or %s=on", setting.Direct.Name, setting.CheckMode.Name)
+		}
+		session.unasked, sessions.finalized = false, false
 		return session.world, nil
 	}
 	if session.world != nil {
@@ -73,7 +77,7 @@ func start(modes Modes) error {
 		return err
 	}, hostFinalizing)
 	if err == nil {
-		session.world = world
+		session.world, session.modes = world, modes
 	}
 	return err
 }
