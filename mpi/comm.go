@@ -33,6 +33,7 @@ func (c *Comm) Size() int { return c.core().Size() }
 func (c *Comm) Dup() (*Comm, error) { return comm(c.core().Dup()) }
 
 // Idup starts a [Comm.Dup]. The new communicator must not be used, even for its rank, until the request has completed.
+// Under Open MPI, the next collective on c waits until all ranks have called Idup, even if it is a non-blocking one.
 func (c *Comm) Idup() (*Comm, *Request, error) {
 	made, r, err := c.core().Idup()
 	return opaque.Cast[Comm](made), opaque.Cast[Request](r), err

@@ -16,22 +16,22 @@ func TestIdupWaitsForNobodyAndKeepsItsPlaceAmongCollectives(t *testing.T) {
 		inter := check.Must(side.Intercomm(0, world, 1-min(me, 1), 0))
 		for round := range 30 {
 			c := []*mpi.Comm{world, inter, check.Must(world.Dup())}[round%3]
-			if me > 0 { // which rank 0 sends only once its calls have returned
+			if me > 0 { // which rank 0 sends only once its first Idup has returned
 				check.Must(mpi.Recv(ctx, world, []int{0}, 0, 0))
 			}
 			before, after := []int{0}, []int{0}
 			requests := []*mpi.Request{check.Must(mpi.Iallreduce(c, before, []int{1}, mpi.Sum))}
 			var copies []*mpi.Comm
-			for range 2 {
+			for i := range 2 {
 				made, r, err := c.Idup()
 				check.OK(t, err)
 				copies, requests = append(copies, made), append(requests, r)
+				for rank := 1; i == 0 && me == 0 && rank < 3; rank++ {
+					check.OK(t, mpi.Send(world, []int{0}, rank, 0))
+				}
 			}
 			requests = append(requests, check.Must(mpi.Iallreduce(c, after, []int{10}, mpi.Sum)))
-			for rank := 1; me == 0 && rank < 3; rank++ {
-				check.OK(t, mpi.Send(world, []int{0}, rank, 0))
-			}
-			peers := max(c.RemoteSize(), 0)
+			peers := c.RemoteSize()
 			if peers == 0 {
 				peers = 3
 			}

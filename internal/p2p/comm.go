@@ -50,7 +50,8 @@ type Comm struct {
 	members  [2][]int
 	topology *Topology
 	codec    any
-	tally    *tally // if its ranks agree on when it can be freed
+	copying  *Request // MPI's part of an Idup that later collectives must wait for
+	tally    *tally   // if its ranks agree on when it can be freed
 
 	unreceived int64 // the messages that this rank has sent on it, less those that it has received
 

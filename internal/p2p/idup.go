@@ -38,6 +38,9 @@ func (c *Comm) Idup() (*Comm, *Request, error) {
 	c.ref.Acquire()
 	d.r.stage = driven
 	started := hold(d.r)
+	if libmpi.IsOpenMPI() {
+		c.copying = started
+	}
 	if c.calls++; c.audit == nil {
 		d.start()
 	} else {
@@ -62,6 +65,15 @@ func (c *Comm) Idup() (*Comm, *Request, error) {
 		return nil, nil, err
 	}
 	return d.made, request, nil
+}
+
+// awaitIdup comes first in every collective on c. Open MPI starts the steps of an Idup one by one, as collectives on c,
+// and so the ranks would place another among them differently. mu is held, and is released meanwhile.
+func (c *Comm) awaitIdup() {
+	if r := c.copying; r != nil {
+		c.copying = nil
+		_, _ = r.wait(context.Background()) // the Idup reports a failure
+	}
 }
 
 // Agreed implements audit.Waiter.

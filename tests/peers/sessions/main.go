@@ -67,7 +67,9 @@ func main() {
 			for i := range 4 {
 				libraries.Go(func() {
 					s := check.Must(mpi.NewSession())
-					use(s, fmt.Sprint("library ", i))
+					name := fmt.Sprint("library ", i)
+					c := check.Must(s.Comm(check.Must(s.Group("mpi://WORLD")), name))
+					fmt.Println(name, "has the sum", check.Must(mpi.AllreduceOne(c, i+c.Rank(), mpi.Sum)))
 					check.Must(0, s.Close())
 				})
 			}
