@@ -16,11 +16,11 @@ import (
 )
 
 // use is what a library does with its session.
-func use(s *mpi.Session, name string) *mpi.Comm {
+func use(s *mpi.Session, name string, base int) *mpi.Comm {
 	everyone := check.Must(s.Group("mpi://WORLD"))
 	c := check.Must(s.Comm(everyone, name))
 	w := check.Must(rma.Allocate[int](c, 1))
-	check.Must(0, errors.Join(w.Fence(), w.Put([]int{c.Rank() + 1}, (c.Rank()+1)%c.Size(), 0), w.Fence()))
+	check.Must(0, errors.Join(w.Fence(), w.Put([]int{base + c.Rank()}, (c.Rank()+1)%c.Size(), 0), w.Fence()))
 	sum := check.Must(mpi.AllreduceOne(c, w.Local()[0], mpi.Sum))
 	if check.Must(0, w.Close()); c.Rank() == 0 {
 		fmt.Println(name, "has the sum", sum)
@@ -50,7 +50,7 @@ func main() {
 		case "open":
 			open[name] = check.Must(mpi.NewSession())
 		case "use":
-			comms[name] = use(open[name], name)
+			comms[name] = use(open[name], name, 1)
 		case "sets":
 			sets(open[name])
 		case "close":
@@ -67,9 +67,7 @@ func main() {
 			for i := range 4 {
 				libraries.Go(func() {
 					s := check.Must(mpi.NewSession())
-					name := fmt.Sprint("library ", i)
-					c := check.Must(s.Comm(check.Must(s.Group("mpi://WORLD")), name))
-					fmt.Println(name, "has the sum", check.Must(mpi.AllreduceOne(c, i+c.Rank(), mpi.Sum)))
+					use(s, fmt.Sprint("library ", i), i)
 					check.Must(0, s.Close())
 				})
 			}
