@@ -108,6 +108,9 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 	if err := c.enter(op, 0); err != nil {
 		return nil, err
 	}
+	if rec := c.order.recording; rec != nil {
+		return rec.take(op, k), c.leave(op, nil)
+	}
 	var v call
 	k.onDevice()
 	if k.started = true; observed {

@@ -1,22 +1,92 @@
 package p2p
 
-// kept is what the persistent operations on one communicator hold between their requests.
+import (
+	"errors"
+	"runtime"
+
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// This file keeps what persistent collectives and partitioned messages hold between their requests, until they are closed
+// or their communicator is freed. All of it is guarded by mu.
+
+// kept is that for one communicator.
 type kept struct {
-	open map[*lasting]struct{}
+	open  map[*lasting]struct{}
+	tags  int               // how many of the shadow's tags its schedules have taken
+	pairs map[pairKey]int64 // how many partitioned messages have been made with each peer and tag
 }
 
-// keptBy has the communicators on which such an operation has been made. Guarded by mu.
 var keptBy = map[*Comm]*kept{}
 
-// lasting is the part of such an operation that closes it.
-type lasting struct{ free func() }
+func (c *Comm) kept() *kept {
+	if keptBy[c] == nil {
+		keptBy[c] = &kept{open: map[*lasting]struct{}{}, pairs: map[pairKey]int64{}}
+	}
+	return keptBy[c]
+}
 
-// freeKept comes when the last use of c has ended, before its handle is freed. mu is held.
+// freeKept comes when the last use of c has ended, before its handle is freed.
 func (c *Comm) freeKept() {
 	if k := keptBy[c]; k != nil {
 		for l := range k.open {
-			l.free()
+			late = errors.Join(late, fault.Wrap(l.op, fault.None, l.free()))
 		}
 		delete(keptBy, c)
 	}
+}
+
+// lasting is what the two kinds of operation have in common.
+type lasting struct {
+	comm    *Comm
+	op      string
+	native  libmpi.Handle // MPI's persistent request, if it has one
+	pin     runtime.Pinner
+	last    *Request // the latest that native has been started for
+	release func()   // if set, it lets go of the rest
+}
+
+// keep has l freed with its communicator.
+func (l *lasting) keep() { l.comm.kept().open[l] = struct{}{} }
+
+func (l *lasting) free() (err error) {
+	if l.last != nil && l.last.r != nil && errors.Is(l.last.r.err, errOutlived) { // MPI still has it
+		abandoned, l.pin = append(abandoned, l.pin), runtime.Pinner{}
+		return nil
+	}
+	if l.native != 0 {
+		err = libmpi.RequestFree(l.native)
+	}
+	if l.pin.Unpin(); l.release != nil {
+		l.release()
+	}
+	return err
+}
+
+// Close frees the operation, whose last request has completed.
+func (l *lasting) Close() error {
+	mu.Lock()
+	defer mu.Unlock()
+	k := keptBy[l.comm]
+	if k == nil {
+		return nil
+	}
+	if err := job.CheckThread(); err != nil {
+		return err
+	}
+	if _, open := k.open[l]; !open {
+		return nil
+	}
+	delete(k.open, l)
+	return l.free()
+}
+
+// newRequest returns the operation for one start, which keeps the communicator in use.
+func (l *lasting) newRequest(peer, bytes int) *operation {
+	r := reusableOperation(l.op, peer)
+	l.comm.ref.Acquire()
+	r.comm, r.buf.Size = l.comm, bytes
+	return r
 }

@@ -13,6 +13,8 @@ import (
 type Order struct {
 	current string
 	broken  error
+
+	recording *recording // if set, it takes the non-blocking collectives on a communicator, which then do not start
 }
 
 // Enter begins a collective. advice completes the error's "on the same".

@@ -1,0 +1,263 @@
+package p2p
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/combine"
+	"github.com/weft-hpc/weft/internal/direct"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
+	"github.com/weft-hpc/weft/internal/libmpi"
+)
+
+// schedule runs a persistent collective as messages between Weft's ranks, in one or two steps. Each block goes straight to
+// the rank that needs it, so it is for a few ranks, or for collectives that send a block to each peer anyway.
+type schedule struct {
+	wire  *Comm
+	steps []step
+	probe func(tries int) (bool, error)
+
+	// Of the request in progress, guarded by mu:
+	at     int  // the step
+	posted bool // all of its receives are on their way
+	err    error
+}
+
+// step sends and receives its blocks side by side.
+type step struct {
+	sends, receives []block
+	before, after   func() // may be nil
+}
+
+const (
+	// firstScheduleTag lies above the tags of the blocking collectives on the same shadow.
+	firstScheduleTag = 1 << 10
+	// maxWholeReduction is the length up to which ranks send all of their values. Each reduces one share of longer ones.
+	maxWholeReduction = 4 << 10
+)
+
+// newSchedule returns nil if a collective, which has been checked, is left to MPI. All ranks get the same answer.
+func (c *Comm) newSchedule(k *Call, dst, src *side, inPlace bool) (*schedule, error) {
+	t, op := kinds[k.Kind], k.Reducer.op
+	switch {
+	case c.direct == nil || !c.direct.oneHost || c.inter,
+		c.size > maxShortRanks && t.dst != varied && t.src != varied && t.flow != amongNeighbors,
+		t.reduces && (k.Kind != libmpi.Reduce && k.Kind != libmpi.Allreduce || op < libmpi.Sum || op > libmpi.Xor):
+		return nil, nil
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	s, tags := &schedule{wire: c.shadow()}, neighborTag+1
+	if t.flow == amongNeighbors && c.topology.Grid {
+		tags += len(c.topology.Dests)
+	}
+	first := firstScheduleTag + c.kept().tags
+	if first+tags > maxTag {
+		return nil, nil
+	}
+	c.kept().tags += tags
+	if s.probe = s.advance; t.reduces {
+		s.steps = c.reductionSteps(k, dst.mem, src.mem)
+	} else {
+		s.steps = []step{c.movementStep(k, dst, *src, inPlace)}
+	}
+	for _, step := range s.steps {
+		for i := range step.receives {
+			step.receives[i].tag += first
+		}
+		for i := range step.sends {
+			step.sends[i].tag += first
+			if err := c.rings[step.sends[i].peer].Connect(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// others returns a block for each rank but this one, beginning with the next.
+func (c *Comm) others(mode Mode, mem func(peer int) []byte) (blocks []block) {
+	for i := 1; i < c.size; i++ {
+		peer := (c.rank + i) % c.size
+		blocks = append(blocks, block{mem: mem(peer), peer: peer, mode: mode})
+	}
+	return blocks
+}
+
+func (c *Comm) movementStep(k *Call, dst *side, src side, inPlace bool) (s step) {
+	all := func(int) []byte { return dst.mem }
+	switch {
+	case k.Kind == libmpi.Barrier:
+		return step{sends: c.others(Standard, all), receives: c.others(Receive, all)}
+	case k.Kind == libmpi.Bcast && k.Root == c.rank:
+		return step{sends: c.others(Standard, all)}
+	case k.Kind == libmpi.Bcast:
+		return step{receives: []block{{mem: dst.mem, peer: k.Root, mode: Receive}}}
+	case inPlace && src.form != whole && dst.form != whole: // the blocks that come overwrite those that go
+		from, staged := src.mem, make([]byte, len(src.mem))
+		src.mem, s.before = staged, func() { copy(staged, from) }
+	}
+	var own [Receive + 1][]byte
+	sort := func(blocks []block) []block {
+		return slices.DeleteFunc(blocks, func(b block) bool {
+			if c.isOwn(&b) {
+				own[b.mode] = b.mem
+			}
+			return c.isOwn(&b)
+		})
+	}
+	s.sends, s.receives = sort(slices.Collect(c.blocksOf(k, &src, false))), sort(slices.Collect(c.blocksOf(k, dst, true)))
+	if !inPlace {
+		s.after = func() { copy(own[Receive], own[Standard]) }
+	}
+	return s
+}
+
+// reductionSteps combines the values in the order of the ranks, so that all get the same bits.
+func (c *Comm) reductionSteps(k *Call, dst, src []byte) []step {
+	size, shared := k.Layout.Size, len(src) > maxWholeReduction && c.size > 2 || len(src) > 16*maxWholeReduction
+	gets := func(rank int) bool { return k.Kind == libmpi.Allreduce || rank == k.Root }
+	share := func(mem []byte, rank int) []byte {
+		if n := len(mem) / size; shared {
+			return mem[n*rank/c.size*size : n*(rank+1)/c.size*size]
+		}
+		return mem
+	}
+	toAll := func(blocks []block) []block {
+		return slices.DeleteFunc(blocks, func(b block) bool { return !gets(b.peer) })
+	}
+	first := step{sends: c.others(Standard, func(peer int) []byte { return share(src, peer) })}
+	if !shared {
+		if first.sends = toAll(first.sends); !gets(c.rank) {
+			return []step{first}
+		}
+	}
+	values := make([][]byte, c.size)
+	values[c.rank] = share(src, c.rank)
+	first.receives = c.others(Receive, func(peer int) []byte {
+		values[peer] = layout.Bytes(make([]uint64, (len(values[c.rank])+7)/8))[:len(values[c.rank])]
+		return values[peer]
+	})
+	total := values[0] // so far
+	if c.rank == 0 {
+		total = values[1]
+	}
+	result, f := total, combine.Of(k.Reducer.op, k.Layout.Kind)
+	if gets(c.rank) {
+		result = share(dst, c.rank)
+	}
+	first.after = func() {
+		left := values[0]
+		for _, v := range values[1 : c.size-1] {
+			f(total, left, v)
+			left = total
+		}
+		f(result, left, values[c.size-1])
+	}
+	if len(result) == 0 {
+		first.after = nil
+	}
+	if !shared {
+		return []step{first}
+	}
+	second := step{sends: toAll(c.others(Standard, func(int) []byte { return result }))}
+	if gets(c.rank) {
+		second.receives = c.others(Receive, func(peer int) []byte { return share(dst, peer) })
+	}
+	return []step{first, second}
+}
+
+// start makes r the request for one run. mu is held, here and below.
+func (s *schedule) start(r *operation) {
+	s.at, s.err, r.probe = 0, nil, s.probe
+	if s.begin(); len(s.steps[0].receives) == 0 {
+		if done, err := s.advance(1); done {
+			r.finish(err)
+		}
+	}
+}
+
+// begin starts the step. Its short receives are left to the first poll, which mostly finds them next in their rings.
+func (s *schedule) begin() {
+	step, w := &s.steps[s.at], s.wire
+	if step.before != nil {
+		step.before()
+	}
+	for i := range step.sends {
+		if b := &step.sends[i]; !w.rings[b.peer].Quick(w.envelope(b.tag), b.mem) {
+			s.move(b)
+		}
+	}
+	s.posted = false
+	if slices.ContainsFunc(step.receives, func(b block) bool { return len(b.mem) > direct.MinShort }) {
+		s.post(false)
+	}
+}
+
+func (s *schedule) move(b *block) {
+	b.request = s.wire.borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
+}
+
+// post starts the receives of the step. With linger, it first waits a moment for each message.
+func (s *schedule) post(linger bool) {
+	s.posted = true
+	for i := range s.steps[s.at].receives {
+		b := &s.steps[s.at].receives[i]
+		if p := s.wire.rings[b.peer]; linger {
+			p.Peek(true)
+			if status, ok := s.wire.takeShort(p, b.mem, b.tag, 1); ok {
+				s.ended(b, status, nil)
+				continue
+			}
+			linger = false
+		}
+		s.move(b)
+	}
+}
+
+func (s *schedule) ended(b *block, status Status, err error) {
+	if err == nil && status.Count != len(b.mem) {
+		err = errBlockLength(b.peer, status.Count, len(b.mem))
+	}
+	if b.request = nil; errors.Is(err, fault.ErrTruncated) {
+		err = fault.New(fault.ErrMismatch, "rank %d has sent more than the %d bytes of its block here", b.peer, len(b.mem))
+	}
+	s.err = cmp.Or(s.err, err)
+}
+
+// collect reports whether all of the blocks have been moved.
+func (s *schedule) collect(blocks []block) bool {
+	for i := len(blocks) - 1; i >= 0; i-- {
+		if r := blocks[i].request; r != nil {
+			if r.stage != finished {
+				return false
+			}
+			s.ended(&blocks[i], r.status, errors.Unwrap(r.err)) // the request names the operation
+			r.state = state{}
+			spares.Put(r)
+		}
+	}
+	return true
+}
+
+// advance is the request's probe. After an error it still takes every step, so that no other rank waits for ever.
+func (s *schedule) advance(int) (bool, error) {
+	for {
+		step := &s.steps[s.at]
+		if !s.posted {
+			s.post(holding+pending() <= 1)
+		}
+		if !s.collect(step.receives) || !s.collect(step.sends) {
+			return false, nil
+		}
+		if step.after != nil {
+			step.after()
+		}
+		if s.at++; s.at == len(s.steps) {
+			return true, s.err
+		}
+		s.begin()
+	}
+}
