@@ -101,7 +101,7 @@ func (p *Partitioned) Start() (*Request, error) {
 		r.probe = p.pair.start()
 	default:
 		r.plan = &plan{open: 1} // MPI cannot give up on it, any more than on a collective
-		r.started(libmpi.Start(p.native))
+		r.started(libmpi.Restart(p.native))
 	}
 	p.last = r.handOut()
 	return p.last, nil

@@ -241,7 +241,7 @@ func (p *Persistent) Start() (*Request, error) {
 		copy(p.staged, p.src.mem)
 		p.plan.open, p.plan.err = 2, nil // so that the end of the request does not release the plan
 		r.plan, r.grown = &p.plan, p.ending
-		r.started(libmpi.Start(p.native))
+		r.started(libmpi.Restart(p.native))
 	}
 	p.last = r.handOut()
 	h := p.last

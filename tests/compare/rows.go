@@ -229,6 +229,7 @@ func rows(mpich bool) []row {
 		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich), valueRows(mpich), meshnetRows("none"), meshnetRows("core"),
 		checkRows("Check mode: ", "off"), checkRows("Check mode, direct: ", "on"),
 		ucxRows(), mpiLimitRows(), channelLimitRows("none"), channelLimitRows("core"), collectiveRows(),
+		persistentRows("Persistent: ", "off"), persistentRows("Persistent, direct: ", "on"),
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
