@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/check"
@@ -103,7 +104,7 @@ func inBothModes(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts
 }
 
 func persistentAgree(t *testing.T, c *mpi.Comm) {
-	ring := check.Must(c.Cart([]int{c.Size()}, []bool{true}, false))
+	ring := check.Must(c.Cartesian([]int{c.Size()}, []bool{true}, false))
 	ordered := mpi.NewOp(func(dst, src []int32) { copy(dst, src) }, false)
 	for i, n := range []int{0, 3, 2, 20000} {
 		if c.Size() > 2 && testing.Short() && i != 1 && i != 3 {
@@ -111,7 +112,7 @@ func persistentAgree(t *testing.T, c *mpi.Comm) {
 		}
 		mem, calls := everyCollective(ring, n, i%c.Size(), pick(n == 2, ordered, mpi.Sum))
 		for _, name := range slices.Sorted(maps.Keys(calls)) {
-			compared := pick(name[len(name)-5:] == "front", mem[:n], mem)
+			compared := pick(strings.HasSuffix(name, "front"), mem[:n], mem)
 			sameWhenPersistent(t, ring, fmt.Sprintf("%s of %d on %d ranks", name, n, c.Size()), mem, compared, calls[name])
 		}
 	}
