@@ -1,8 +1,10 @@
 package mpi_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -82,7 +84,12 @@ func sameWhenPersistent(t *testing.T, c *mpi.Comm, what string, mem, compared []
 			mem[i] = int32(1 + round*1000 + c.Rank()*100 + c.Size()*10 + i%97)
 		}
 	}
-	p := check.Must(c.CollectiveInit(call))
+	p, err := c.CollectiveInit(call)
+	if errors.Is(err, errors.ErrUnsupported) && strings.HasPrefix(what, "shared") {
+		check.Is(t, err, errors.ErrUnsupported, "stale data")
+		return
+	}
+	check.OK(t, err)
 	for round := range 3 {
 		fill(round)
 		check.OK(t, await(call()))
@@ -103,8 +110,12 @@ func inBothModes(t *testing.T, ranks int, body func(*testing.T, *mpi.Comm), opts
 	}
 }
 
-func persistentAgree(t *testing.T, c *mpi.Comm) {
+// persistentAgree tries every collective. On a communicator that is shared with C, those are the library's persistent ones.
+func persistentAgree(t *testing.T, c *mpi.Comm, shared bool) {
 	ring := check.Must(c.Cartesian([]int{c.Size()}, []bool{true}, false))
+	if shared {
+		ring = throughMPI(ring)
+	}
 	ordered := mpi.NewOp(func(dst, src []int32) { copy(dst, src) }, false)
 	for i, n := range []int{0, 3, 2, 20000} {
 		if c.Size() > 2 && testing.Short() && i != 1 && i != 3 {
@@ -113,7 +124,7 @@ func persistentAgree(t *testing.T, c *mpi.Comm) {
 		mem, calls := everyCollective(ring, n, i%c.Size(), pick(n == 2, ordered, mpi.Sum))
 		for _, name := range slices.Sorted(maps.Keys(calls)) {
 			compared := pick(strings.HasSuffix(name, "front"), mem[:n], mem)
-			sameWhenPersistent(t, ring, fmt.Sprintf("%s of %d on %d ranks", name, n, c.Size()), mem, compared, calls[name])
+			sameWhenPersistent(t, ring, fmt.Sprintf("%s%s of %d on %d ranks", pick(shared, "shared ", ""), name, n, c.Size()), mem, compared, calls[name])
 		}
 	}
 	check.OK(t, ring.Close())
@@ -216,8 +227,12 @@ func persistentMisuse(t *testing.T, world *mpi.Comm) {
 func TestPersistentCollectives(t *testing.T) {
 	inBothModes(t, 3, func(t *testing.T, world *mpi.Comm) {
 		t.Run("do what the non-blocking call does", func(t *testing.T) {
-			persistentAgree(t, check.Must(world.Split(world.Rank()%2, 0)))
-			persistentAgree(t, world)
+			persistentAgree(t, check.Must(world.Split(world.Rank()%2, 0)), false)
+			persistentAgree(t, world, false)
+			if os.Getenv("WEFT_DIRECT") == "off" {
+				persistentAgree(t, check.Must(world.Split(world.Rank()%2, 0)), true)
+				persistentAgree(t, world, true)
+			}
 		})
 		t.Run("work between groups", func(t *testing.T) { persistentAgreeBetweenGroups(t, world) })
 		t.Run("start in any order", func(t *testing.T) { persistentStartInAnyOrder(t, world) })

@@ -15,7 +15,9 @@ import (
 // kept is that for one communicator.
 type kept struct {
 	open  map[*lasting]struct{}
-	tags  int               // how many of the shadow's tags its schedules have taken
+	wire  *Comm             // carries the messages of its schedules
+	wired bool              // the ranks have found out whether it can have one
+	tags  int               // how many of the wire's tags they have taken
 	pairs map[pairKey]int64 // how many partitioned messages have been made with each peer and tag
 }
 
@@ -34,7 +36,9 @@ func (c *Comm) freeKept() {
 		for l := range k.open {
 			late = errors.Join(late, fault.Wrap(l.op, fault.None, l.free()))
 		}
-		delete(keptBy, c)
+		if delete(keptBy, c); k.wire != nil && k.wire.direct == nil {
+			k.wire.close()
+		}
 	}
 }
 
@@ -88,5 +92,27 @@ func (l *lasting) newRequest(peer, bytes int) *operation {
 	r := reusableOperation(l.op, peer)
 	l.comm.ref.Acquire()
 	r.comm, r.buf.Size = l.comm, bytes
+	return r
+}
+
+// moveBytes starts a send, or a receive of known length, on a communicator on which Go matches nothing. It returns nil if that
+// has succeeded within the tries, and otherwise a borrowed request, which need not be given back.
+func moveBytes(comm libmpi.Handle, mem []byte, peer, tag int, receive bool, tries int) *operation {
+	b, o := receiveBuffer(mem), libmpi.Outcome{}
+	var h libmpi.Handle
+	if receive {
+		h, o = libmpi.Irecv(comm, b, peer, tag, &firstPin, tries)
+	} else {
+		h, o.Err = libmpi.Isend(comm, b, peer, tag, false, &firstPin, tries)
+	}
+	if h == 0 && o.Err == nil {
+		return nil
+	}
+	r := borrow("Persistent.Start", peer)
+	r.buf, r.pin, firstPin = b, firstPin, r.pin
+	if r.started(h, o.Err); r.stage == held {
+		r.enlist()
+		r.leave()
+	}
 	return r
 }

@@ -71,7 +71,7 @@ func (c *Comm) newPair(m *Message, parts int) *pair {
 	peer := c.worldRank(m.Peer)
 	key := pairKey{comm: c.id, peer: int32(peer), tag: int32(m.Tag), receives: m.Mode == Receive}
 	switch {
-	case !c.AllWeft() || tallies.comm == 0 || uint(peer) >= uint(worldSize) || !c.named && !c.predefined:
+	case !c.ownRanks() || tallies.comm == 0 || uint(peer) >= uint(worldSize) || !c.named && !c.predefined:
 		return nil
 	case !c.named: // Self
 		key.comm = -1
@@ -148,38 +148,17 @@ func (p *pair) send() {
 func (p *pair) tell(at, length int) {
 	word := &partWord{p.key, len(p.buf), at, length}
 	word.key.receives = !p.key.receives
-	if r := moveAside(layout.One(word), int(p.key.peer), partWordTag, false); r != nil {
+	if r := moveBytes(tallies.comm, layout.One(word), int(p.key.peer), partWordTag, false, 1); r != nil {
 		p.err = cmp.Or(p.err, errors.Unwrap(r.err))
 	}
 }
 
 func (p *pair) move(at, length int) {
-	if r := moveAside(p.buf[at:][:length], int(p.key.peer), partBytesTag, p.key.receives); r != nil {
+	if r := moveBytes(tallies.comm, p.buf[at:][:length], int(p.key.peer), partBytesTag, p.key.receives, 1); r != nil {
 		p.runs = append(p.runs, run{at, length, r})
 	} else {
 		p.count(at, length)
 	}
-}
-
-// moveAside starts a send, or a receive of known length. It returns nil if that has succeeded already.
-func moveAside(mem []byte, peer, tag int, receive bool) *operation {
-	b, o := receiveBuffer(mem), libmpi.Outcome{}
-	var h libmpi.Handle
-	if receive {
-		h, o = libmpi.Irecv(tallies.comm, b, peer, tag, &firstPin, 1)
-	} else {
-		h, o.Err = libmpi.Isend(tallies.comm, b, peer, tag, false, &firstPin, 1)
-	}
-	if h == 0 && o.Err == nil {
-		return nil
-	}
-	r := newRequest("Persistent.Start", peer)
-	r.buf, r.pin, firstPin = b, firstPin, r.pin
-	if r.started(h, o.Err); r.stage == held {
-		r.enlist()
-		r.leave()
-	}
-	return r
 }
 
 // collect drops the runs that have ended.

@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // non-blocking collective on its communicator. All ranks choose the same of three ways:
 //   - a schedule of messages with tags of its own (schedule.go);
 //   - MPI's persistent collective, which is what a C rank matches;
-//   - where MPI has none, the non-blocking form on a copy of the communicator.
+//   - where MPI has none that works, the non-blocking form on a copy of the communicator.
 type Persistent struct {
 	lasting
 	call     Call
@@ -156,13 +157,13 @@ func (p *Persistent) prepareInMPI() (err error) {
 	if err := p.plan.make(c, &k, new([2][]int32)); err != nil {
 		return err
 	}
-	if len(p.plan.rest) > 0 || libmpi.PersistentCollectives.Check() != nil {
-		if err := c.awaitReduceScatters(); err != nil {
-			return err
-		}
-		makeRoom()
-		p.copy, err = c.privateChild(libmpi.CommDup(c.handle))
+	switch stale := libmpi.Has(libmpi.RestartsStaleData); {
+	case len(p.plan.rest) > 0 || libmpi.PersistentCollectives.Check() != nil || stale && c.ownRanks():
+		p.copy, err = c.privateCopy()
 		return err
+	case stale && (k.Kind == libmpi.Gather || k.Kind == libmpi.Scatter || k.Kind == libmpi.Allgather):
+		return fault.New(errors.ErrUnsupported, "the persistent form of this collective moves stale data in %s; "+
+			"with ranks that may not run Weft, use its v form, or MPICH 5.0", libmpi.Version())
 	}
 	if p.inPlace && !first.Src.InPlace && len(first.Src.Mem) > 0 && !layout.Overlap(first.Src.Mem, p.src.mem) {
 		p.staged = first.Src.Mem

@@ -8,12 +8,14 @@ import (
 	"github.com/weft-hpc/weft/internal/combine"
 	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
 // schedule runs a persistent collective as messages between Weft's ranks, in one or two steps. Each block goes straight to
-// the rank that needs it, so it is for a few ranks, or for collectives that send a block to each peer anyway.
+// the rank that needs it, so it is for a few ranks, or for collectives that send a block to each peer anyway. The libraries'
+// own persistent collectives take two or three times as long as their blocking ones, if the blocks are short.
 type schedule struct {
 	wire  *Comm
 	steps []step
@@ -21,14 +23,16 @@ type schedule struct {
 
 	// Of the request in progress, guarded by mu:
 	at     int  // the step
-	posted bool // all of its receives are on their way
+	polled bool // since it began
 	err    error
 }
 
 // step sends and receives its blocks side by side.
 type step struct {
 	sends, receives []block
-	before, after   func() // may be nil
+	long            bool                // one of the receives is
+	own             [Receive + 1][]byte // by mode, the block that this rank has for itself
+	before, after   func()              // may be nil
 }
 
 const (
@@ -38,18 +42,66 @@ const (
 	maxWholeReduction = 4 << 10
 )
 
+// ownRanks reports whether every rank of c makes its calls through Weft. C code may make them on a handle that was imported.
+func (c *Comm) ownRanks() bool { return c.AllWeft() && (c.named || c.size == 1 && !c.inter) }
+
+// suitsSchedule reports whether sending each block straight to its rank is as good as what MPI does.
+func (c *Comm) suitsSchedule(k *Call, overRings bool) bool {
+	switch t, op := kinds[k.Kind], k.Reducer.op; {
+	case !c.ownRanks() || c.inter || c.size == 1:
+		return false
+	case t.reduces && (k.Kind != libmpi.Reduce && k.Kind != libmpi.Allreduce || op < libmpi.Sum || op > libmpi.Xor):
+		return false
+	case t.flow == amongNeighbors, overRings && (t.dst == varied || t.src == varied):
+		return true
+	case k.Kind == libmpi.Bcast && !overRings && len(k.Dst) > maxWholeReduction:
+		return c.size <= 3 // a tree would be no shallower
+	}
+	return c.size <= maxShortRanks
+}
+
+// scheduleWire returns the communicator for the messages of c's schedules, or nil if it can have none. It is collective.
+func (c *Comm) scheduleWire(overRings bool) (*Comm, error) {
+	mu.Lock()
+	k := c.kept()
+	if overRings {
+		k.wire, k.wired = c.shadow(), true
+	}
+	if mu.Unlock(); k.wired {
+		return k.wire, nil
+	}
+	// Without the poller, a schedule would stand still while its rank blocks in MPI.
+	levels := []int64{0, -int64(job.Level())}
+	err := c.greatest(levels[:1], levels[1:])
+	if err == nil && -levels[0] == int64(libmpi.Multiple) {
+		k.wire, err = c.privateCopy()
+	}
+	k.wired = err == nil
+	return k.wire, err
+}
+
+// privateCopy is called within a collective.
+func (c *Comm) privateCopy() (*Comm, error) {
+	if err := c.awaitReduceScatters(); err != nil {
+		return nil, err
+	}
+	makeRoom()
+	return c.privateChild(libmpi.CommDup(c.handle))
+}
+
 // newSchedule returns nil if a collective, which has been checked, is left to MPI. All ranks get the same answer.
 func (c *Comm) newSchedule(k *Call, dst, src *side, inPlace bool) (*schedule, error) {
-	t, op := kinds[k.Kind], k.Reducer.op
-	switch {
-	case c.direct == nil || !c.direct.oneHost || c.inter,
-		c.size > maxShortRanks && t.dst != varied && t.src != varied && t.flow != amongNeighbors,
-		t.reduces && (k.Kind != libmpi.Reduce && k.Kind != libmpi.Allreduce || op < libmpi.Sum || op > libmpi.Xor):
+	t, overRings := kinds[k.Kind], c.direct != nil && c.direct.oneHost
+	if !c.suitsSchedule(k, overRings) {
 		return nil, nil
+	}
+	wire, err := c.scheduleWire(overRings)
+	if wire == nil {
+		return nil, err
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	s, tags := &schedule{wire: c.shadow()}, neighborTag+1
+	s, tags := &schedule{wire: wire}, neighborTag+1
 	if t.flow == amongNeighbors && c.topology.Grid {
 		tags += len(c.topology.Dests)
 	}
@@ -63,18 +115,18 @@ func (c *Comm) newSchedule(k *Call, dst, src *side, inPlace bool) (*schedule, er
 	} else {
 		s.steps = []step{c.movementStep(k, dst, *src, inPlace)}
 	}
-	for _, step := range s.steps {
-		for i := range step.receives {
-			step.receives[i].tag += first
+	for i := range s.steps {
+		step := &s.steps[i]
+		for i, b := range step.receives {
+			step.receives[i].tag, step.long = first+b.tag, step.long || len(b.mem) > direct.MinShort
 		}
-		for i := range step.sends {
-			step.sends[i].tag += first
-			if err := c.rings[step.sends[i].peer].Connect(); err != nil {
-				return nil, err
+		for i, b := range step.sends {
+			if step.sends[i].tag += first; overRings {
+				err = cmp.Or(err, c.rings[b.peer].Connect())
 			}
 		}
 	}
-	return s, nil
+	return s, err
 }
 
 // others returns a block for each rank but this one, beginning with the next.
@@ -99,19 +151,16 @@ func (c *Comm) movementStep(k *Call, dst *side, src side, inPlace bool) (s step)
 		from, staged := src.mem, make([]byte, len(src.mem))
 		src.mem, s.before = staged, func() { copy(staged, from) }
 	}
-	var own [Receive + 1][]byte
 	sort := func(blocks []block) []block {
 		return slices.DeleteFunc(blocks, func(b block) bool {
-			if c.isOwn(&b) {
-				own[b.mode] = b.mem
+			if c.isOwn(&b) && !inPlace {
+				s.own[b.mode] = b.mem
 			}
 			return c.isOwn(&b)
 		})
 	}
-	s.sends, s.receives = sort(slices.Collect(c.blocksOf(k, &src, false))), sort(slices.Collect(c.blocksOf(k, dst, true)))
-	if !inPlace {
-		s.after = func() { copy(own[Receive], own[Standard]) }
-	}
+	s.sends = sort(slices.Collect(c.blocksOf(k, &src, false)))
+	s.receives = sort(slices.Collect(c.blocksOf(k, dst, true)))
 	return s
 }
 
@@ -179,46 +228,45 @@ func (s *schedule) start(r *operation) {
 	}
 }
 
-// begin starts the step. Its short receives are left to the first poll, which mostly finds them next in their rings.
+// begin starts the step. Short receives are left to the first poll, which mostly finds their messages and needs no request.
 func (s *schedule) begin() {
-	step, w := &s.steps[s.at], s.wire
+	step := &s.steps[s.at]
 	if step.before != nil {
 		step.before()
 	}
+	if s.polled = false; step.long {
+		for i := range step.receives {
+			s.move(&step.receives[i], 1)
+		}
+	}
 	for i := range step.sends {
-		if b := &step.sends[i]; !w.rings[b.peer].Quick(w.envelope(b.tag), b.mem) {
-			s.move(b)
-		}
-	}
-	s.posted = false
-	if slices.ContainsFunc(step.receives, func(b block) bool { return len(b.mem) > direct.MinShort }) {
-		s.post(false)
+		s.move(&step.sends[i], 1)
 	}
 }
 
-func (s *schedule) move(b *block) {
-	b.request = s.wire.borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
-}
-
-// post starts the receives of the step. With linger, it first waits a moment for each message.
-func (s *schedule) post(linger bool) {
-	s.posted = true
-	for i := range s.steps[s.at].receives {
-		b := &s.steps[s.at].receives[i]
-		if p := s.wire.rings[b.peer]; linger {
-			p.Peek(true)
-			if status, ok := s.wire.takeShort(p, b.mem, b.tag, 1); ok {
-				s.ended(b, status, nil)
-				continue
-			}
-			linger = false
+// move starts to move a block. With more tries than one, it waits a moment for the message.
+func (s *schedule) move(b *block, tries int) {
+	w, p := s.wire, s.wire.ringTo(b.peer)
+	switch {
+	case p == nil:
+		b.request = moveBytes(w.handle, b.mem, b.peer, b.tag, b.mode == Receive, tries)
+		return
+	case b.mode != Receive:
+		if p.Quick(w.envelope(b.tag), b.mem) {
+			return
 		}
-		s.move(b)
+	case tries > 1:
+		p.Peek(true)
+		if status, ok := w.takeShort(p, b.mem, b.tag, 1); ok {
+			s.ended(b, status, nil)
+			return
+		}
 	}
+	b.request = w.borrowFor("Collective", &Message{Mode: b.mode, Layout: byteLayout, Buf: b.mem, Peer: b.peer, Tag: b.tag}, false)
 }
 
 func (s *schedule) ended(b *block, status Status, err error) {
-	if err == nil && status.Count != len(b.mem) {
+	if err == nil && s.wire.rings != nil && status.Count != len(b.mem) {
 		err = errBlockLength(b.peer, status.Count, len(b.mem))
 	}
 	if b.request = nil; errors.Is(err, fault.ErrTruncated) {
@@ -246,8 +294,16 @@ func (s *schedule) collect(blocks []block) bool {
 func (s *schedule) advance(int) (bool, error) {
 	for {
 		step := &s.steps[s.at]
-		if !s.posted {
-			s.post(holding+pending() <= 1)
+		if !s.polled {
+			s.polled = true
+			copy(step.own[Receive], step.own[Standard])
+			for i := 0; i < len(step.receives) && !step.long; i++ {
+				if holding+pending() <= 1 { // there is only this request
+					s.move(&step.receives[i], LoneTries)
+				} else {
+					s.move(&step.receives[i], 1)
+				}
+			}
 		}
 		if !s.collect(step.receives) || !s.collect(step.sends) {
 			return false, nil
