@@ -184,10 +184,12 @@ func (p *Partitioned) arrived(part int, h *Request) (bool, error) {
 		return h.err == nil, h.err
 	case p.pair != nil:
 		return p.pair.arrived(part), nil
-	case p.native != 0:
-		return libmpi.PartArrived(p.native, part)
+	case p.native == 0: // the peer is ProcNull
+		return true, nil
+	case libmpi.Has(libmpi.MisreportsParts):
+		return false, nil
 	}
-	return true, nil
+	return libmpi.PartArrived(p.native, part)
 }
 
 // WaitPart waits until a part of a receive is there.
