@@ -36,6 +36,13 @@ func everyCollective(c *mpi.Comm, n, root int, op mpi.Op[int32]) (mem []int32, c
 		total += count
 	}
 	two := mpi.Blocks{Counts: []int{n, n}, Offsets: []int{n + 1, 0}}
+	columns := func(count int) (views []mpi.View) {
+		for i := range count {
+			views = append(views, mpi.Strided(i, n, 1, count))
+		}
+		return views
+	}
+	column := mpi.Strided(0, n, 1, 2)
 	return mem, map[string]starter{
 		"Barrier":                    c.Ibarrier,
 		"Bcast":                      func() (started, error) { return mpi.Ibcast(c, dst[:n], root) },
@@ -69,6 +76,18 @@ func everyCollective(c *mpi.Comm, n, root int, op mpi.Op[int32]) (mem []int32, c
 		"ReduceScatterv to the front": func() (started, error) {
 			return mpi.IreduceScatterv(c, dst[:n], dst[:all], slices.Repeat([]int{n}, size), op)
 		},
+		"Alltoallw":          func() (started, error) { return mpi.Ialltoallw(c, dst, columns(size), src, columns(size)) },
+		"Alltoallw in place": func() (started, error) { return mpi.Ialltoallw(c, dst, columns(size), dst, columns(size)) },
+		"NeighborAlltoallw":  func() (started, error) { return mpi.IneighborAlltoallw(c, dst, columns(2), src, columns(2)) },
+		"BcastView":          func() (started, error) { return mpi.IbcastView(c, dst, column, root) },
+		"BcastView beside Bcast": func() (started, error) {
+			if me == 0 {
+				return mpi.Ibcast(c, dst[:n], root)
+			}
+			return mpi.IbcastView(c, dst, column, root)
+		},
+		"GatherView":         func() (started, error) { return mpi.IgatherView(c, dst, columns(size), src, column, root) },
+		"ScatterView":        func() (started, error) { return mpi.IscatterView(c, dst, column, src, columns(size), root) },
 		"NeighborAllgather":  func() (started, error) { return mpi.IneighborAllgather(c, dst[:2*n], src[:n]) },
 		"NeighborAllgatherv": func() (started, error) { return mpi.IneighborAllgatherv(c, dst, two, src[:n]) },
 		"NeighborAlltoall":   func() (started, error) { return mpi.IneighborAlltoall(c, dst[:2*n], src[:2*n]) },

@@ -30,7 +30,6 @@ type Persistent struct {
 	copy     *Comm
 
 	plan     plan
-	staged   []byte // the copy of src that the plan sends in its place
 	ending   func([]byte) error
 	panicked any
 }
@@ -51,6 +50,7 @@ func (rec *recording) take(op string, k *Call) *Request {
 	for _, b := range [...]*Blocks{&rec.call.DstBlocks, &rec.call.SrcBlocks} {
 		b.Counts, b.Offsets = slices.Clone(b.Counts), slices.Clone(b.Offsets)
 	}
+	rec.call.DstViews, rec.call.SrcViews = slices.Clone(k.DstViews), slices.Clone(k.SrcViews)
 	rec.calls++
 	rec.request = &Request{valid: true, err: fault.Wrap(op, fault.None, errRecorded)}
 	return rec.request
@@ -165,8 +165,8 @@ func (p *Persistent) prepareInMPI() (err error) {
 		return fault.New(errors.ErrUnsupported, "the persistent form of this collective moves stale data in %s; "+
 			"with ranks that may not run Weft, use its v form, or MPICH 5.0", libmpi.Version())
 	}
-	if p.inPlace && !first.Src.InPlace && len(first.Src.Mem) > 0 && !layout.Overlap(first.Src.Mem, p.src.mem) {
-		p.staged = first.Src.Mem
+	if p.plan.restage == nil && p.inPlace && !first.Src.InPlace && !layout.Overlap(first.Src.Mem, p.src.mem) {
+		p.plan.restage = func() { copy(first.Src.Mem, p.src.mem) } // a workaround sends from a copy
 	}
 	if p.plan.misplaced != nil || k.Reducer.custom != nil {
 		p.ending = p.end
@@ -239,7 +239,9 @@ func (p *Persistent) Start() (*Request, error) {
 	if p.schedule != nil {
 		p.schedule.start(r)
 	} else {
-		copy(p.staged, p.src.mem)
+		if p.plan.restage != nil {
+			p.plan.restage()
+		}
 		p.plan.open, p.plan.err = 2, nil // so that the end of the request does not release the plan
 		r.plan, r.grown = &p.plan, p.ending
 		r.started(libmpi.Restart(p.native))

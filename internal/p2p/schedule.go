@@ -46,15 +46,15 @@ const (
 func (c *Comm) ownRanks() bool { return c.AllWeft() && (c.named || c.size == 1 && !c.inter) }
 
 // suitsSchedule reports whether sending each block straight to its rank is as good as what MPI does.
-func (c *Comm) suitsSchedule(k *Call, overRings bool) bool {
+func (c *Comm) suitsSchedule(k *Call, dst *side, overRings bool) bool {
 	switch t, op := kinds[k.Kind], k.Reducer.op; {
-	case !c.ownRanks() || c.inter || c.size == 1:
+	case !c.ownRanks() || c.inter || c.size == 1 || t.views && !k.broadcasts():
 		return false
 	case t.reduces && (k.Kind != libmpi.Reduce && k.Kind != libmpi.Allreduce || op < libmpi.Sum || op > libmpi.Xor):
 		return false
 	case t.flow == amongNeighbors, overRings && (t.dst == varied || t.src == varied):
 		return true
-	case k.Kind == libmpi.Bcast && !overRings && len(k.Dst) > maxWholeReduction:
+	case k.broadcasts() && !overRings && dst.size(k.Layout.Size) > maxWholeReduction:
 		return c.size <= 3 // a tree would be no shallower
 	}
 	return c.size <= maxShortRanks
@@ -92,7 +92,7 @@ func (c *Comm) privateCopy() (*Comm, error) {
 // newSchedule returns nil if a collective, which has been checked, is left to MPI. All ranks get the same answer.
 func (c *Comm) newSchedule(k *Call, dst, src *side, inPlace bool) (*schedule, error) {
 	t, overRings := kinds[k.Kind], c.direct != nil && c.direct.oneHost
-	if !c.suitsSchedule(k, overRings) {
+	if !c.suitsSchedule(k, dst, overRings) {
 		return nil, nil
 	}
 	wire, err := c.scheduleWire(overRings)
@@ -139,14 +139,11 @@ func (c *Comm) others(mode Mode, mem func(peer int) []byte) (blocks []block) {
 }
 
 func (c *Comm) movementStep(k *Call, dst *side, src side, inPlace bool) (s step) {
-	all := func(int) []byte { return dst.mem }
-	switch {
+	switch nothing := func(int) []byte { return nil }; {
 	case k.Kind == libmpi.Barrier:
-		return step{sends: c.others(Standard, all), receives: c.others(Receive, all)}
-	case k.Kind == libmpi.Bcast && k.Root == c.rank:
-		return step{sends: c.others(Standard, all)}
-	case k.Kind == libmpi.Bcast:
-		return step{receives: []block{{mem: dst.mem, peer: k.Root, mode: Receive}}}
+		return step{sends: c.others(Standard, nothing), receives: c.others(Receive, nothing)}
+	case k.broadcasts():
+		return c.broadcastStep(dst.part(0, k.Layout.Size), k.Layout.Size, k.Root)
 	case inPlace && src.form != whole && dst.form != whole: // the blocks that come overwrite those that go
 		from, staged := src.mem, make([]byte, len(src.mem))
 		src.mem, s.before = staged, func() { copy(staged, from) }
@@ -161,6 +158,24 @@ func (c *Comm) movementStep(k *Call, dst *side, src side, inPlace bool) (s step)
 	}
 	s.sends = sort(slices.Collect(c.blocksOf(k, &src, false)))
 	s.receives = sort(slices.Collect(c.blocksOf(k, dst, true)))
+	return s
+}
+
+// broadcastStep packs a buffer that has gaps, since other ranks may have none.
+func (c *Comm) broadcastStep(buf layout.Part, elemSize, root int) (s step) {
+	packed := layout.Part{Mem: buf.Mem}
+	if buf.View != nil {
+		if packed.Mem = make([]byte, buf.Size(elemSize)); root == c.rank {
+			s.before = func() { layout.Copy(packed, buf, elemSize) }
+		} else {
+			s.after = func() { layout.Copy(buf, packed, elemSize) }
+		}
+	}
+	if root == c.rank {
+		s.sends = c.others(Standard, func(int) []byte { return packed.Mem })
+	} else {
+		s.receives = []block{{mem: packed.Mem, peer: root, mode: Receive}}
+	}
 	return s
 }
 
