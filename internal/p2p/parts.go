@@ -71,7 +71,7 @@ func (c *Comm) newPair(m *Message, parts int) *pair {
 	peer := c.worldRank(m.Peer)
 	key := pairKey{comm: c.id, peer: int32(peer), tag: int32(m.Tag), receives: m.Mode == Receive}
 	switch {
-	case !c.ownRanks() || tallies.comm == 0 || uint(peer) >= uint(worldSize) || !c.named && !c.predefined:
+	case !c.ownRanks() || c.outside || tallies.comm == 0 || !c.named && !c.predefined:
 		return nil
 	case !c.named: // Self
 		key.comm = -1
