@@ -160,5 +160,5 @@ func TestPartitionedMessagesOnASharedCommunicatorAreTheLibrarys(t *testing.T) {
 		}
 		partsMatchInOrderOfInit(t, c)
 		partsMisuse(t, c)
-	}, mpitest.Timeout(8*time.Second))
+	})
 }

@@ -14,9 +14,9 @@ var (
 // Init returns a persistent request for k, whose sides stay in place until that is freed.
 func (k *Collective) Init(comm Handle) (Handle, error) { return k.call(comm, C.WEFT_PERSISTENT) }
 
-// Restart starts a persistent request and tests it once. The handle is null if it has ended already.
-func Restart(request Handle) (Handle, error) {
-	r := C.weft_mpi_start(C.weft_handle(request), 1, interrupt())
+// Restart starts a persistent request and tests it up to some times. The handle is null if it has ended already.
+func Restart(request Handle, tries int) (Handle, error) {
+	r := C.weft_mpi_start(C.weft_handle(request), C.int(tries), interrupt())
 	if r.flag != 0 || r.err != 0 {
 		request = 0
 	}

@@ -99,12 +99,24 @@ func (p *Partitioned) Start() (*Request, error) {
 		r.status, r.probe = fromNowhere, func(int) (bool, error) { return p.unmarked == 0, nil }
 	case p.pair != nil:
 		r.probe = p.pair.start()
+	case p.holdsBack():
+		r.stage = driven
 	default:
-		r.plan = &plan{open: 1} // MPI cannot give up on it, any more than on a collective
-		r.started(libmpi.Restart(p.native))
+		p.startNative(r)
 	}
 	p.last = r.handOut()
 	return p.last, nil
+}
+
+// holdsBack reports whether MPI sees a send only once all of its parts are ready.
+func (p *Partitioned) holdsBack() bool {
+	return p.native != 0 && !p.receives() && libmpi.Has(libmpi.MisreportsParts)
+}
+
+// startNative gives r to MPI. mu is held.
+func (p *Partitioned) startNative(r *operation) {
+	r.plan = &plan{open: 1} // MPI cannot give up on it, any more than on a collective
+	r.started(libmpi.Restart(p.native, 0))
 }
 
 // checkPart fails unless a call that is for a receive, or else for a send, can ask about a part now. mu is held.
@@ -153,12 +165,24 @@ func (p *Partitioned) ready(parts []int) (err error) {
 		trace.Accessed(p.comm.worldRank(p.message.Peer), size*len(parts), 0)
 	}
 	for _, part := range parts {
-		if race.Touch(p.message.Buf[part*size:][:size], false); p.pair == nil {
+		race.Touch(p.message.Buf[part*size:][:size], false)
+	}
+	switch r := p.last.r; {
+	case p.pair != nil:
+		p.pair.ready(parts)
+	case !p.holdsBack():
+		for _, part := range parts {
 			err = cmp.Or(err, libmpi.PartReady(p.native, part))
 		}
-	}
-	if p.pair != nil {
-		p.pair.ready(parts)
+	case p.unmarked == 0:
+		if p.startNative(r); r.stage == finished {
+			return r.err
+		}
+		for part := range p.parts {
+			err = cmp.Or(err, libmpi.PartReady(p.native, part))
+		}
+		r.enlist()
+		pace.Wake() // a goroutine may have parked for r
 	}
 	return err
 }

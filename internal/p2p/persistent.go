@@ -244,7 +244,7 @@ func (p *Persistent) Start() (*Request, error) {
 		}
 		p.plan.open, p.plan.err = 2, nil // so that the end of the request does not release the plan
 		r.plan, r.grown = &p.plan, p.ending
-		r.started(libmpi.Restart(p.native))
+		r.started(libmpi.Restart(p.native, 1))
 	}
 	p.last = r.handOut()
 	h := p.last
