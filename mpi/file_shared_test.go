@@ -56,6 +56,15 @@ func closeAndRead(t *testing.T, c *mpi.Comm, f *mpi.File, name string) string {
 	return string(check.Must(os.ReadFile(name)))
 }
 
+func okUnlessMixedOpenMPI(t *testing.T, err error) {
+	t.Helper()
+	if job.Guest() && libmpi.IsOpenMPI() {
+		check.Is(t, err, errors.ErrUnsupported, "Open MPI")
+	} else {
+		check.OK(t, err)
+	}
+}
+
 var sharedPointerCases = []fileCase{
 	{"a common log has every line once and whole", func(t *testing.T, c *mpi.Comm) {
 		const goroutines, lines = 4, 150
@@ -148,16 +157,18 @@ var sharedPointerCases = []fileCase{
 	}},
 	{"preallocation keeps the data and adds zeros", func(t *testing.T, c *mpi.Comm) {
 		f := check.Must(mpi.OpenFile(c, "space", os.O_CREATE|map[bool]int{false: os.O_WRONLY, true: os.O_RDWR}[job.Guest()], nil))
-		check.OK(t, f.Preallocate(0), check.Err(f.WriteAt([]byte("data"), 2)), mpi.SetView[byte](f, 1, mpi.Strided(0, 1, 1, 3)))
-		check.OK(t, f.Preallocate(100_000), f.Preallocate(3))
+		check.OK(t, f.Preallocate(0), check.Err(f.WriteAt([]byte("data"), 2)), c.Barrier(), f.Preallocate(100_000))
+		check.OK(t, mpi.SetView[byte](f, 1, mpi.Strided(0, 1, 1, 3)))
+		okUnlessMixedOpenMPI(t, f.Preallocate(50_000))
 		check.Equal(t, "the file", closeAndRead(t, c, f, "space") == "\x00\x00data"+strings.Repeat("\x00", 100_000-6), true)
 	}},
 	{"atomic accesses do not mix", func(t *testing.T, c *mpi.Comm) {
 		const blocks, length = 64, 3000
 		f := create(c, "atomic")
 		check.OK(t, f.SetAtomic(true), mpi.SetView[byte](f, 0, mpi.Strided(0, blocks, length, 40*length)))
-		check.OK(t, check.Err(mpi.WriteAtAll(f, bytes.Repeat([]byte{byte(c.Rank())}, blocks*length), mpi.View{}, 0)))
 		got := make([]byte, blocks*length)
+		check.OK(t, check.Err(f.WriteAt(got, 0)))
+		okUnlessMixedOpenMPI(t, check.Err(mpi.WriteAtAll(f, bytes.Repeat([]byte{byte(c.Rank())}, len(got)), mpi.View{}, 0)))
 		for i := range 10 {
 			check.OK(t, check.Err(f.ReadAt(got, 0)))
 			check.Equal(t, "bytes of one write", bytes.Count(got, got[:1]), len(got))

@@ -24,8 +24,8 @@ func init() {
 		for range 100 {
 			check.Must(log.Write([]byte(".")))
 		}
-		return errors.Join(err, world.Barrier(), log.SetAtomic(true), check.Err(log.SeekShared(1, io.SeekStart)),
-			check.Err(mpi.WriteOrdered(log, []byte("G"), mpi.View{})), log.Close())
+		return errors.Join(err, world.Barrier(), check.Err(log.SeekShared(1, io.SeekStart)),
+			check.Err(mpi.WriteOrdered(log, []byte("G"), mpi.View{})), log.SetAtomic(true), log.Close())
 	}
 	programs["lone file request"] = func(ctx context.Context, world *mpi.Comm) error {
 		f := check.Must(mpi.OpenFile(world, os.Getenv("LOG"), os.O_RDWR|os.O_CREATE, nil))

@@ -106,6 +106,9 @@ func (f *File) Access(op string, a Access) (int, error) {
 		if err := a.check(); err != nil {
 			return err
 		}
+		if a.All && f.atomic && !f.agrees() && libmpi.IsOpenMPI() {
+			return fault.New(errors.ErrUnsupported, "unless every rank is known to run Weft, Open MPI has no atomic collective access")
+		}
 		if a.Shared {
 			moved, err = f.shared(op, &a)
 			return err

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
@@ -18,12 +19,14 @@ func (f *File) Preallocate(size int) error {
 		if err := checkSize(size); err != nil {
 			return err
 		}
+		if !f.agrees() && libmpi.IsOpenMPI() && f.view.elemSize != 0 {
+			return fault.New(errors.ErrUnsupported, "unless every rank is known to run Weft, Open MPI preallocates only before SetView")
+		}
 		return f.together(op, size, func() error { return f.preallocate(size) })
 	})
 }
 
 // preallocate has rank 0 ask the file system. Open MPI would read the file and write it again, through the view.
-// Where the library has to be called, it then finds nothing left to do.
 func (f *File) preallocate(size int) error {
 	d, err := &f.disk, checkSizeLimit(size)
 	if err == nil && f.rank == 0 && d.file != nil && size > 0 {

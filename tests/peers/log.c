@@ -14,9 +14,9 @@ int main(void)
     err = err || MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 0; i < 100; i++)
         err = err || MPI_File_write_shared(log, ".", 1, MPI_BYTE, MPI_STATUS_IGNORE);
-    err = err || MPI_Barrier(MPI_COMM_WORLD) || MPI_File_set_atomicity(log, 1);
+    err = err || MPI_Barrier(MPI_COMM_WORLD);
     err = err || MPI_File_seek_shared(log, 1, MPI_SEEK_SET);
     err = err || MPI_File_write_ordered(log, "C", 1, MPI_BYTE, MPI_STATUS_IGNORE);
-    err = err || MPI_File_close(&log);
+    err = err || MPI_File_set_atomicity(log, 1) || MPI_File_close(&log);
     return err || MPI_Finalize();
 }
