@@ -156,10 +156,14 @@ var sharedPointerCases = []fileCase{
 		}
 	}},
 	{"preallocation keeps the data and adds zeros", func(t *testing.T, c *mpi.Comm) {
-		f := check.Must(mpi.OpenFile(c, "space", os.O_CREATE|map[bool]int{false: os.O_WRONLY, true: os.O_RDWR}[job.Guest()], nil))
-		check.OK(t, f.Preallocate(0), check.Err(f.WriteAt([]byte("data"), 2)), c.Barrier(), f.Preallocate(100_000))
+		f := check.Must(mpi.OpenFile(c, "space", os.O_CREATE|os.O_WRONLY, nil))
+		if okUnlessMixedOpenMPI(t, f.Preallocate(0)); job.Guest() && libmpi.IsOpenMPI() {
+			check.OK(t, f.Close())
+			return
+		}
+		check.OK(t, check.Err(f.WriteAt([]byte("data"), 2)), c.Barrier(), f.Preallocate(100_000))
 		check.OK(t, mpi.SetView[byte](f, 1, mpi.Strided(0, 1, 1, 3)))
-		okUnlessMixedOpenMPI(t, f.Preallocate(50_000))
+		check.OK(t, f.Preallocate(50_000))
 		check.Equal(t, "the file", closeAndRead(t, c, f, "space") == "\x00\x00data"+strings.Repeat("\x00", 100_000-6), true)
 	}},
 	{"atomic accesses do not mix", func(t *testing.T, c *mpi.Comm) {

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,7 +75,7 @@ func shorten(name, path string) (_ string, dir *os.File, err error) {
 // nameForLibrary returns a name by which the library can open the file. prepared says that the file exists on all ranks.
 func (f *File) nameForLibrary(prepared bool, path string) (name string, err error) {
 	switch {
-	case prepared && path != "" && f.onAnyRank(needsDescriptor(path)):
+	case prepared && path != "" && (f.onAnyRank(needsDescriptor(path)) || libmpi.IsOpenMPI() && f.pathsDiffer(path)):
 		if f.alias, err = f.commonDescriptor(path); err != nil {
 			return "", err
 		}
@@ -84,6 +85,13 @@ func (f *File) nameForLibrary(prepared bool, path string) (name string, err erro
 	}
 	name, f.alias, err = shorten(f.name, path)
 	return name, err
+}
+
+// pathsDiffer reports whether the ranks reach the file by different paths. Across hosts, Open MPI would then hang.
+func (f *File) pathsDiffer(path string) bool {
+	path, _ = filepath.Abs(path) // with no working directory, it is empty
+	all, err := f.meet("OpenFile", int(crc32.ChecksumIEEE([]byte(path))))
+	return err == nil && slices.Min(all) != slices.Max(all) // if that fails, so does the agreement that follows
 }
 
 // onAnyRank reports whether something holds here or on another rank.

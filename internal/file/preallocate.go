@@ -3,9 +3,7 @@ package file
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -19,29 +17,26 @@ func (f *File) Preallocate(size int) error {
 		if err := checkSize(size); err != nil {
 			return err
 		}
-		if !f.agrees() && libmpi.IsOpenMPI() && f.view.elemSize != 0 {
-			return fault.New(errors.ErrUnsupported, "unless every rank is known to run Weft, Open MPI preallocates only before SetView")
-		}
 		return f.together(op, size, func() error { return f.preallocate(size) })
 	})
 }
 
-// preallocate has rank 0 ask the file system. Open MPI would read the file and write it again, through the view.
+// preallocate has rank 0 ask the file system, and leaves it to the library only where it cannot.
 func (f *File) preallocate(size int) error {
 	d, err := &f.disk, checkSizeLimit(size)
-	if err == nil && f.rank == 0 && d.file != nil && size > 0 {
-		if err = d.fallocate(0, 0, size); errors.Is(err, errors.ErrUnsupported) {
-			if err = nil; f.agrees() { // or else another rank may still be writing
+	switch {
+	case f.agrees() && !f.onAnyRank(d.file == nil):
+		if err == nil && f.rank == 0 && size > 0 {
+			if err = d.fallocate(0, 0, size); errors.Is(err, errors.ErrUnsupported) {
 				err = rewrite(throughDescriptor(d.file), size)
 			}
 		}
-	}
-	if f.agrees() && !f.onAnyRank(d.file == nil) {
 		return f.agree(err)
+	case libmpi.IsOpenMPI():
+		return fault.New(errors.ErrUnsupported, "Open MPI's preallocation damages the file, and Weft's needs a plain path and every rank known to run Weft")
 	}
-	err = cmp.Or(err, libmpi.FilePreallocate(f.handle, size))
-	if errors.Is(err, fs.ErrPermission) && f.mode&libmpi.Read == 0 {
-		err = fmt.Errorf("%w: the library preallocates only a file that is open for reading too", err)
+	if failure := libmpi.FilePreallocate(f.handle, size); failure != nil {
+		err = cmp.Or(err, d.failed(&view{}, 0, size), failure)
 	}
 	if length, failure := libmpi.FileSize(f.handle); err == nil && length < size {
 		err = cmp.Or(failure, io.ErrShortWrite)
