@@ -20,6 +20,8 @@ const (
 	InPlaceScatterAborts
 	SkipsEmptyCollectives
 	WrongBroadcastRoot
+	SegmentsByDatatype
+	EmptyReductionAborts
 	InPlaceSkipsEmpty
 	GathersInCrumbs
 	BadIntercommSubsets
@@ -98,6 +100,8 @@ var faults = [faultCount]struct {
 	InPlaceScatterAborts:    {mvapich, "A `ReduceScatterv` in place can abort where a rank's block overlaps the place of its result."},
 	SkipsEmptyCollectives:   {libraries{"Open MPI 4.1, 5.0; MPICH 5.0", func() bool { return !oldMPICH() }}, "A rank that passes no elements skips an `Ibcast` or `Ireduce`, and is out of step from then on."},
 	WrongBroadcastRoot:      {mpich, "`MPI_Ibcast` on an inter-communicator delivers junk, unless the root is rank 0."},
+	SegmentsByDatatype:      {named("Open MPI 5.0", `^Open MPI v[5-9]`), "`MPI_Bcast` across hosts can hang if the ranks describe the same elements by different datatypes."},
+	EmptyReductionAborts:    {mvapich, "A reduction of no elements between groups aborts if its operation does not commute."},
 	InPlaceSkipsEmpty:       {openMPI4, "A rank with no elements skips an `MPI_Ialltoallv` in place, and is out of step from then on."},
 	GathersInCrumbs:         {intel, "`MPI_Iallgatherv` moves long blocks in pieces as short as the shortest, or an element at a time if one is empty."},
 	BadIntercommSubsets:     {all, "`MPI_Comm_split` and `MPI_Comm_create` of an inter-communicator can give one that hangs, or has its ranks in the wrong order."},

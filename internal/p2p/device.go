@@ -98,7 +98,7 @@ func (k *Call) onDevice() bool {
 func (c *Comm) touches(k *Call, inPlace bool) bool {
 	t, r := kinds[k.Kind], k.Reducer
 	switch {
-	case c.direct != nil && !k.started:
+	case !k.started && (c.direct != nil || k.Kind == libmpi.BcastView && libmpi.Has(libmpi.SegmentsByDatatype)):
 		return true
 	case t.reduces:
 		return r.custom != nil || Miscomputes(r.op, k.Layout.Kind) || Miscomputes(r.op, r.pair) ||
