@@ -32,6 +32,7 @@ func TestIntercommunicators(t *testing.T) {
 		check.OK(t, await(mpi.Ialltoall(c, got, choose([]int{10, 20}, []int{-me}))))
 		check.Equal(t, "Alltoall", got, choose([]int{-1, -2}, []int{10 * me}))
 		check.Equal(t, "Allreduce", []int{check.Must(mpi.AllreduceOne(c, me+1, mpi.Sum))}, choose([]int{5}, []int{1}))
+		check.OK(t, mpi.Allreduce(c, nil, nil, mpi.NewOp(addInts, false)))
 		part := choose([]int{0, 0}, []int{0})
 		check.OK(t, mpi.ReduceScatter(c, part, []int{me + 1, 10 * (me + 1)}, mpi.Sum))
 		check.Equal(t, "ReduceScatter", part, choose([]int{5, 50}, []int{[]int{0, 1, 10}[me]}))

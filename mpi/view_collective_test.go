@@ -18,6 +18,7 @@ func TestViewsInCollectives(t *testing.T) {
 				t.Run("pencils are transposed where they lie", func(t *testing.T) { transposePencils(t, grid) })
 				t.Run("a matrix is dealt out and collected", func(t *testing.T) { dealMatrix(t, grid) })
 				t.Run("a halo exchange is one call", func(t *testing.T) { exchangeHalos(t, grid) })
+				t.Run("ranks broadcast through different views", func(t *testing.T) { broadcastUnalike(t, world) })
 				t.Run("SendrecvReplace shifts round a ring", func(t *testing.T) { shiftInPlace(t, world) })
 				t.Run("bad arguments are refused", func(t *testing.T) { refuseBadViews(t, world) })
 			}, mpitest.Env("WEFT_DIRECT="+mode))
@@ -100,6 +101,23 @@ func exchangeHalos(t *testing.T, grid *mpi.Comm) {
 	want[1], want[7], want[5-me%2*2] = me^2, me^2, me^1
 	check.OK(t, mpi.NeighborAlltoallw(grid, cells, halos, cells, mapped([]int{4, 4, 4, 4}, cell)))
 	check.Equal(t, "the cells", cells, want)
+}
+
+// broadcastUnalike is long enough for a library to cut into segments.
+func broadcastUnalike(t *testing.T, c *mpi.Comm) {
+	const n = 40000
+	stride := 1 + (c.Rank()+c.Rank()/2)%2
+	for root := range 2 {
+		buf, want := make([]int, 2*n), make([]int, 2*n)
+		for i := range n {
+			want[i*stride] = i + 1
+		}
+		if c.Rank() == root {
+			copy(buf, want)
+		}
+		check.OK(t, mpi.BcastView(c, buf, mpi.Strided(0, n, 1, stride), root))
+		check.Equal(t, "the buffer is right", slices.Equal(buf, want), true)
+	}
 }
 
 func shiftInPlace(t *testing.T, c *mpi.Comm) {

@@ -30,17 +30,12 @@ func (v *View) move(packed, mem []byte, at, elemSize int, pack bool) {
 
 // moveRun copies as much of a run as packed has room for, and returns the rest of packed.
 func moveRun(packed, run []byte, pack bool) []byte {
-	dst, src := run, packed
 	if pack {
-		dst, src = src, dst
-	}
-	n := min(len(dst), len(src))
-	if n == 8 && !race.Enabled { // a lone float64, for which a call of copy would take most of the time
-		*(*[8]byte)(dst) = [8]byte(src)
+		race.Copy(packed, run)
 	} else {
-		race.Copy(dst, src)
+		race.Copy(run, packed)
 	}
-	return packed[n:]
+	return packed[min(len(run), len(packed)):]
 }
 
 // moveEvenly is move where the innermost runs are evenly spaced.
@@ -54,7 +49,7 @@ func (v *View) moveEvenly(packed, mem []byte, at, elemSize int, pack bool) {
 				dst, src = src, dst
 			}
 			n := min(len(dst), len(src))
-			if n == 8 && !race.Enabled { // as in moveRun, whose call would slow a column down
+			if n == 8 && !race.Enabled { // a column of float64s, for which a call of copy would take most of the time
 				*(*[8]byte)(dst) = [8]byte(src)
 			} else {
 				race.Copy(dst, src)

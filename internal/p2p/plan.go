@@ -85,6 +85,7 @@ type plan struct {
 	goOp        *libmpi.GoOp
 
 	restage   func()   // copies src again, if the calls send from a copy of its views
+	unpack    func()   // moves what a blocking call has received to its view
 	staging   *staging // of a non-blocking collective whose buffers are on a GPU
 	misplaced []byte   // dst, if placeBlocks has left its blocks to be moved
 	lands     []int
@@ -98,6 +99,9 @@ type plan struct {
 func (p *plan) release() (panicked any) {
 	if p.misplaced != nil {
 		p.moveBlocks()
+	}
+	if p.unpack != nil {
+		p.unpack()
 	}
 	p.shapes[0].Release()
 	p.shapes[1].Release()
@@ -292,8 +296,11 @@ const reduceStep = 1 << 30
 
 // reduction chooses the operation of a reduction, and cuts a long one into several calls.
 func (p *plan) reduction(c *Comm, k *Call, dst, src *side) (err error) {
-	call, size := &p.first, k.Layout.Size
-	if call.Op, call.Dst.Type, p.goOp, err = k.Reducer.resolve(k.Layout); err != nil {
+	call, size, reducer := &p.first, k.Layout.Size, k.Reducer
+	if c.inter && len(dst.mem)+len(src.mem) == 0 && libmpi.Has(libmpi.EmptyReductionAborts) {
+		reducer.commutes = true
+	}
+	if call.Op, call.Dst.Type, p.goOp, err = reducer.resolve(k.Layout); err != nil {
 		return err
 	}
 	call.Dst.Count, call.Dst.List, call.Src.List = cmp.Or(dst.count, src.count), src.list, nil

@@ -127,6 +127,9 @@ func (p *plan) views(c *Comm, k *Call, dst, src *side, inPlace bool) (err error)
 		if dst.form != unused {
 			buf = dst.parts[0]
 		}
+		if !k.started && libmpi.Has(libmpi.SegmentsByDatatype) {
+			buf, p.unpack = c.packBcast(k, buf)
+		}
 		call.Kind = libmpi.Bcast
 		call.Dst, p.shapes[0], err = libmpi.SideOf(buf, l)
 		return err
@@ -166,19 +169,24 @@ func (c *Comm) mostNeighbors() int {
 	return max(len(t.Sources), len(t.Dests))
 }
 
+// packBcast returns a contiguous buffer to take the place of a BcastView's, and what to call once that has been broadcast.
+func (c *Comm) packBcast(k *Call, buf layout.Part) (packed layout.Part, unpack func()) {
+	switch size := k.Layout.Size; {
+	case buf.View == nil:
+		return buf, func() {}
+	case c.isRoot(k.Root):
+		return layout.Part{Mem: buf.Packed(size)}, func() {}
+	default:
+		packed.Mem = make([]byte, buf.Size(size))
+		return packed, func() { layout.Copy(buf, packed, size) }
+	}
+}
+
 // bcastPacked is runTeam for a BcastView. Teams take contiguous buffers, and other ranks may have called Bcast.
 func (c *Comm) bcastPacked(k *Call, buf layout.Part) (done bool, err error) {
-	call, size := *k, k.Layout.Size
-	switch call.Kind, call.Dst = libmpi.Bcast, buf.Mem; {
-	case buf.View == nil:
-		return c.runTeam(&call)
-	case c.isRoot(k.Root):
-		call.Dst = buf.Packed(size)
-		return c.runTeam(&call)
-	}
-	call.Dst = make([]byte, buf.Size(size))
-	if done, err = c.runTeam(&call); done && err == nil {
-		layout.Copy(buf, layout.Part{Mem: call.Dst}, size)
+	packed, unpack := c.packBcast(k, buf)
+	if done, err = c.runTeam(&Call{Kind: libmpi.Bcast, Layout: k.Layout, Dst: packed.Mem, Root: k.Root}); done && err == nil {
+		unpack()
 	}
 	return done, err
 }
