@@ -29,7 +29,7 @@ LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCall
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
 NEUTRAL_JOBS := ^Test(DeadlockLong|RaceDetector|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
-LIBRARY_JOBS := ^Test(Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
+LIBRARY_JOBS := ^Test(TableHas|GPU|Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries skip, since it takes long and mostly tests Weft's own logic.
 OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
 # What applies across hosts, where C has no window under Open MPI 4.1.
