@@ -55,6 +55,10 @@ const (
 	RestartsStaleData
 	MisreportsParts
 	ReducesOnHostOnly
+	PreallocatesWrongly
+	MixesAtomicAccesses
+	SeeksPastView
+	NeedsOneName
 	faultCount
 )
 
@@ -135,6 +139,10 @@ var faults = [faultCount]struct {
 	RestartsStaleData:       {libraries{"MPICH 4.0; MVAPICH 4.1; Intel MPI 2021", func() bool { return oldMPICH() || mvapich.include() || intel.include() }}, "A persistent `Gather`, `Scatter` or `Allgather` moves stale data, or leaves a block out."},
 	MisreportsParts:         {named("Open MPI 5.0", `^Open MPI v5\.`), "`MPI_Parrived` is true too early, or never, if the two sides have different numbers of parts."},
 	ReducesOnHostOnly:       {openMPI, "By its manual, only some blocking reductions take a GPU's memory."},
+	PreallocatesWrongly:     {seenIn("Open MPI 4.1, 5.0"), "`MPI_File_preallocate` damages the file, and refuses one that is open only for writing."},
+	MixesAtomicAccesses:     {seenIn("Open MPI 5.0"), "Collective accesses in atomic mode mix."},
+	SeeksPastView:           {seenIn("Open MPI 4.1"), "Seeking the shared pointer from the end ignores the view's displacement."},
+	NeedsOneName:            {seenIn("Open MPI 4.1"), "`MPI_File_open` hangs across hosts if the ranks reach the file by different paths."},
 }
 
 var present [faultCount]bool
