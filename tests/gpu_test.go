@@ -107,6 +107,14 @@ func gpuMessages(t *testing.T, c *mpi.Comm, place func([]int) []int) {
 	grid := place(check.Sequence[int](10*rank, 6))
 	check.Must(mpi.SendrecvView(ctx, c, grid, mpi.Strided(0, 3, 1, 2), peer, 3, mpi.Indexed([]int{5, 1, 3}), peer, 3))
 	check.Equal(t, "views", contents(grid), []int{10 * rank, 10*peer + 2, 10*rank + 2, 10*peer + 4, 10*rank + 4, 10 * peer})
+	parts := place([]int{10 * rank, 10*rank + 1})
+	p := check.Must([]func(*mpi.Comm, []int, int, int, int) (*mpi.Persistent, error){mpi.PsendInit[int], mpi.PrecvInit[int]}[rank](c, parts, 2, peer, 5))
+	started := check.Must(p.Start())
+	if rank == 0 {
+		check.OK(t, p.Ready(1, 0))
+	}
+	check.OK(t, mpi.WaitAll(ctx, started), p.Close())
+	check.Equal(t, "a partitioned message", contents(parts), []int{0, 1})
 	one := place([]int{rank})
 	check.Must(mpi.SendrecvReplace(ctx, c, one, mpi.View{}, peer, 4, peer, 4))
 	check.Equal(t, "SendrecvReplace", contents(one), []int{peer})
@@ -152,6 +160,12 @@ func gpuCollectives(t *testing.T, c *mpi.Comm, place func([]int) []int) {
 			copy(contents(dst), slices.Concat(all...))
 			return err
 		}, []int{1, 11, 12, 9}},
+		{"persistent Allreduce", func(dst, src []int) error {
+			p := check.Must(c.CollectiveInit(func() (*mpi.Request, error) { return mpi.Iallreduce(c, dst, src, mpi.Sum) }))
+			err := wait(p.Start())
+			contents(src)[0] = 0
+			return errors.Join(err, wait(p.Start()), p.Close())
+		}, []int{0, 14, 16, 18}},
 	} {
 		dst := place([]int{9, 9, 9, 9})
 		check.OK(t, k.call(dst, place(check.Sequence[int](1+10*rank, 4))))
@@ -201,6 +215,7 @@ func TestGPUMemoryIsRefusedWhereTheLibraryCannotTakeIt(t *testing.T) {
 			mpi.Bcast(c, buf, 0), mpi.Allreduce(c, []int{0, 0}, buf, mpi.Sum), check.Err(mpi.Ialltoall(c, buf, []int{0, 0})),
 			check.Err(mpi.GatherSlices(c, buf, 0)), check.Err(rma.Create(c, buf)), w.Put(buf, peer, 0), w.Get(buf, peer, 0),
 			check.Err(mpi.SendrecvReplace(t.Context(), c, buf, mpi.View{}, peer, 0, peer, 0)),
+			check.Err(c.CollectiveInit(func() (*mpi.Request, error) { return mpi.Ibcast(c, buf, 0) })),
 			check.Must(mpi.About()).Features()["support for CUDA's memory"],
 		} {
 			check.Is(t, err, errors.ErrUnsupported, "CUDA-aware")

@@ -131,8 +131,10 @@ func (c *Comm) beginParts(op string, k *Call, v *call) (*Request, error) {
 	p := new(plan)
 	if k.started = true; k.onDevice() {
 		staged := *k
-		k, p.staging = &staged, c.stage(&staged, false)
+		k = &staged
+		k.staging = c.stage(k, false)
 	}
+	p.staging = k.staging
 	if err := cmp.Or(p.staging.fetch(), p.make(c, k, new([2][]int32))); err != nil {
 		p.release()
 		return nil, err

@@ -177,14 +177,15 @@ func (r *operation) finish(cause error) {
 		r.leaveVast(cause == nil)
 	}
 	switch {
-	case r.unstage != nil && cause == nil:
-		cause = r.unstage(r.status.Count)
 	case r.shape != nil:
 		r.shape.Release()
 	case r.grown != nil && cause == nil:
 		cause = r.grown(r.whole)
 	case r.plan != nil:
 		cause = r.plan.ended(cause)
+	}
+	if r.unstage != nil && cause == nil {
+		cause = r.unstage(r.status.Count)
 	}
 	if r.use != nil {
 		cause = r.endUse(cause)

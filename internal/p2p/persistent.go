@@ -110,7 +110,10 @@ func (c *Comm) CollectiveInit(start func() (*Request, error)) (*Persistent, erro
 // check fills in the sides, and returns what the ranks must agree on.
 func (p *Persistent) check() (_ *audit.Call, err error) {
 	c, k := p.comm, &p.call
-	if k.started, err = true, k.Err; err == nil && k.Kind != libmpi.Barrier {
+	if k.started = true; k.onDevice() {
+		k.staging = c.stage(k, true)
+	}
+	if err = k.Err; err == nil && k.Kind != libmpi.Barrier {
 		p.inPlace, err = c.checkCall(k, &p.dst, &p.src, new([2][]int32))
 	}
 	if err == nil && kinds[k.Kind].reduces {
@@ -214,6 +217,9 @@ func (p *Persistent) Start() (*Request, error) {
 	if err == nil && !job.Threaded() {
 		err = job.CheckThread()
 	}
+	if err == nil && p.copy == nil { // or else beginParts does that
+		err = p.call.staging.fetch()
+	}
 	if err == nil && observed {
 		_, err = v.join(p.seen, p.op, &p.call, nil, &p.dst, &p.src, p.inPlace)
 	}
@@ -235,6 +241,9 @@ func (p *Persistent) Start() (*Request, error) {
 	r := p.newRequest(fault.None, max(len(p.dst.mem), len(p.src.mem)))
 	if r.use, v.use = v.use, nil; r.use != nil {
 		r.use.unseen = p.schedule != nil || p.plan.goOp != nil || p.plan.misplaced != nil
+	}
+	if s := p.call.staging; s != nil {
+		r.unstage = func(int) error { return s.deliver(nil) }
 	}
 	if p.schedule != nil {
 		p.schedule.start(r)

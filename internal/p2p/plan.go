@@ -22,9 +22,10 @@ type Call struct {
 	DstViews, SrcViews   []*layout.View // of each block, for the kinds that have views
 	Root                 int
 	Reducer              Reducer
-	started              bool  // it takes the non-blocking form
-	InPlace              bool  // for Alltoallv, where a rank's empty buffers could not say so
-	Err                  error // what is wrong with the arguments
+	started              bool     // it takes the non-blocking form
+	InPlace              bool     // for Alltoallv, where a rank's empty buffers could not say so
+	staging              *staging // if set, Dst and Src are its copies
+	Err                  error    // what is wrong with the arguments
 }
 
 // broadcasts reports whether k is a Bcast, with a view or without.
