@@ -137,11 +137,11 @@ func persistentAgree(t *testing.T, c *mpi.Comm, shared bool) {
 	}
 	ordered := mpi.NewOp(func(dst, src []int32) { copy(dst, src) }, false)
 	for i, n := range []int{0, 3, 2, 20000} {
-		if c.Size() > 2 && testing.Short() && i != 1 && i != 3 {
-			continue
-		}
 		mem, calls := everyCollective(ring, n, i%c.Size(), pick(n == 2, ordered, mpi.Sum))
 		for _, name := range slices.Sorted(maps.Keys(calls)) {
+			if testing.Short() && n != 3 && (shared || c.Size() > 2 && !strings.HasPrefix(name, "Allreduce")) {
+				continue
+			}
 			compared := pick(strings.HasSuffix(name, "front"), mem[:n], mem)
 			sameWhenPersistent(t, ring, fmt.Sprintf("%s%s of %d on %d ranks", pick(shared, "shared ", ""), name, n, c.Size()), mem, compared, calls[name])
 		}
