@@ -43,7 +43,9 @@ const (
 )
 
 // ownRanks reports whether every rank of c makes its calls through Weft. C code may make them on a handle that was imported.
-func (c *Comm) ownRanks() bool { return c.AllWeft() && (c.named || c.outside || c.size == 1 && !c.inter) }
+func (c *Comm) ownRanks() bool {
+	return c.AllWeft() && (c.named || c.outside || c.size == 1 && !c.inter)
+}
 
 // suitsSchedule reports whether sending each block straight to its rank is as good as what MPI does.
 func (c *Comm) suitsSchedule(k *Call, dst *side, overRings bool) bool {
