@@ -57,8 +57,10 @@ func expect[T comparable](what string, got, want T) error {
 func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 	const victim = 2
 	crowded, rank := check.Must(world.Dup()), world.Rank()
+	repeated := check.Must(world.CollectiveInit(func() (*mpi.Request, error) { return mpi.Iallreduce(world, []int{0}, []int{1}, mpi.Sum) }))
 	var waits []*mpi.Request
 	if rank != victim {
+		waits = append(waits, check.Must(repeated.Start()))
 		for tag := range 100 { // so many that Go matches them
 			waits = append(waits, check.Must(mpi.Irecv(crowded, []int{0}, victim, tag)))
 		}

@@ -59,6 +59,11 @@ const (
 	MixesAtomicAccesses
 	SeeksPastView
 	NeedsOneName
+	IdupCollides
+	FromGroupHangs
+	SpawnAwaitsTheDead
+	SpawnMangles
+	ConnectLeavesMessages
 	faultCount
 )
 
@@ -137,12 +142,17 @@ var faults = [faultCount]struct {
 	SharesPointers:          {seenIn("Open MPI 4.1"), "Files on one communicator whose names have the same last part get one shared pointer."},
 	LocksSeemDeadlocked:     {seenIn("MPICH 4.0"), "The job ends if two threads of a rank hold file locks, which the kernel takes for a deadlock."},
 	RestartsStaleData:       {libraries{"MPICH 4.0; MVAPICH 4.1; Intel MPI 2021", func() bool { return oldMPICH() || mvapich.include() || intel.include() }}, "A persistent `Gather`, `Scatter` or `Allgather` moves stale data, or leaves a block out."},
-	MisreportsParts:         {named("Open MPI 5.0", `^Open MPI v5\.`), "`MPI_Parrived` is true too early, or never, if the two sides have different numbers of parts."},
+	MisreportsParts:         {named("Open MPI 5.0", `^Open MPI v5\.`), "`MPI_Parrived` is true too early, or never, if the two sides have different numbers of parts. A send that is started again can complete before its parts are ready."},
 	ReducesOnHostOnly:       {openMPI, "By its manual, only some blocking reductions take a GPU's memory."},
 	PreallocatesWrongly:     {seenIn("Open MPI 4.1, 5.0"), "`MPI_File_preallocate` damages the file, and refuses one that is open only for writing."},
 	MixesAtomicAccesses:     {seenIn("Open MPI 5.0"), "Collective accesses in atomic mode mix."},
 	SeeksPastView:           {seenIn("Open MPI 4.1"), "Seeking the shared pointer from the end ignores the view's displacement."},
 	NeedsOneName:            {seenIn("Open MPI 4.1"), "`MPI_File_open` hangs across hosts if the ranks reach the file by different paths."},
+	IdupCollides:            {openMPI, "`MPI_Comm_idup` collides with the non-blocking collectives that follow it on the same communicator."},
+	FromGroupHangs:          {openMPI, "Communicators that several threads make at once with `MPI_Comm_create_from_group` can hang."},
+	SpawnAwaitsTheDead:      {all, "`MPI_Comm_spawn` waits for ever for a child that has ended before `MPI_Init`, and a missing program ends or hangs the job."},
+	SpawnMangles:            {mpich5, "The launcher fails on a spawned program's argument that is empty or long, and drops backslashes."},
+	ConnectLeavesMessages:   {mpich5, "An `MPI_Comm_connect` that runs out of time leaves messages, which the next one to that port takes for its own."},
 }
 
 var present [faultCount]bool
