@@ -66,6 +66,7 @@ func (c *Comm) enter(op string, bytes int) error {
 	if err == nil {
 		c.ref.Acquire()
 		collectives++
+		c.awaitIdup()
 		c.busy = pending() > 0
 	}
 	mu.Unlock()
