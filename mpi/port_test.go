@@ -35,7 +35,7 @@ func ports(t *testing.T, body func(t *testing.T, world, side *mpi.Comm, port *mp
 			port = check.Must(mpi.OpenPort())
 		}
 		body(t, world, check.Must(world.Split(world.Rank()/2, 0)), port, check.Must(mpi.BcastValue(world, port.Name(), 1)))
-	}, withPorts())
+	}, withPorts(), mpitest.Check(), mpitest.Env("WEFT_DIRECT=on"))
 }
 
 func meetAtPort(t *testing.T, world, side *mpi.Comm, port *mpi.Port, name string) {

@@ -161,6 +161,11 @@ func init() {
 		return nil
 	}
 
+	programs["child of C"] = func(context.Context, *mpi.Comm) error {
+		parent := check.Must(mpi.Parent())
+		return errors.Join(mpi.Send(parent, []int32{7}, 0, 0), parent.Disconnect())
+	}
+
 	programs["parent of any"] = func(ctx context.Context, world *mpi.Comm) error {
 		words := strings.Split(os.Getenv("WEFT_TEST_CHILD"), ",")
 		c, err := world.Spawn(0, mpi.Command{Path: words[0], Args: words[1:], N: 1})
@@ -209,10 +214,11 @@ func TestSpawnedJobEndsWhicheverSideLeavesFirst(t *testing.T) {
 	check.Equal(t, "the processes that have ended", strings.Count(r.output, "ended"), 7)
 }
 
-func TestSpawnedCProgramGetsOnlyTheProgramsMessages(t *testing.T) {
+func TestSpawningWorksWithAChildOrAParentInC(t *testing.T) {
 	skipWithoutSpawn(t)
 	run(t, 1, []string{"WEFT_TEST_CHILD=" + buildC(t, "peers/child.c")}, program("parent of C")...).
 		succeeds(t, "disconnect [40] false", "disconnect [42] false", "end [40] false", "end [42] false")
+	run(t, 1, nil, append([]string{buildC(t, "peers/child.c")}, program("child of C")...)...).succeeds(t, "the child has sent 7", "ended")
 }
 
 func TestSpawnRefusesBadCommandsOnEveryRank(t *testing.T) {
@@ -234,6 +240,8 @@ func TestSpawnRefusesBadCommandsOnEveryRank(t *testing.T) {
 			{mpi.Command{Path: "true", N: -1}, mpi.ErrInvalid, "N is -1"},
 			{mpi.Command{Path: "true", N: 1 << 32}, mpi.ErrInvalid, "32 bits"},
 			{mpi.Command{Path: "true", N: 1, Args: []string{"a\x00b"}}, mpi.ErrInvalid, "NUL"},
+			{mpi.Command{Path: "true", N: 1, Args: []string{strings.Repeat("x", 50_000)}}, mpi.ErrInvalid, "too long"},
+			{mpi.Command{Path: "true", N: 1, Info: map[string]string{"host": "a\nb"}}, mpi.ErrInvalid, "newline"},
 			{mpi.Command{Path: "true", N: 1, Info: map[string]string{"": "x"}}, mpi.ErrInvalid, "hint"},
 			{mpi.Command{Path: "true", N: 1, Info: map[string]string{"wdir": "/no/such"}}, fs.ErrNotExist, "wdir"},
 		} {
@@ -245,7 +253,7 @@ func TestSpawnRefusesBadCommandsOnEveryRank(t *testing.T) {
 		check.Is(t, world.Disconnect(), mpi.ErrInvalid, "world")
 
 		// The arguments reach the program as they are.
-		args := []string{"", "two words", " ", "a=b", "$(exit 1) `x` ; '\"\\n %s", "line\nendcmd\n", "-n", ":", "é\xff", strings.Repeat("long ", 1000), ""}
+		args := []string{"", "two words", " ", "a=b", "$(exit 1) `x` ; '\"\\n %s", "line\nendcmd\n", "-n", ":", "é\xff", strings.Repeat("long ", 7000), ""}
 		file, hello := filepath.Join(mpitest.TempDir(t), "args"), program("hello")
 		script := `printf '%s\0' "$@" >"$0"; exec ` + strings.Join(hello, " ")
 		c := check.Must(world.Spawn(0, mpi.Command{Path: "sh", Args: append([]string{"-c", script, file}, args...), N: 1}))

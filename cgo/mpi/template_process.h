@@ -163,5 +163,6 @@ static weft_result call_session_group(weft_handle session, const char *set)
 static weft_result call_comm_from_group(weft_handle group, const char *tag)
 {
     Comm comm;
-    return made_comm(MPI_Comm_create_from_group(in(group), tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), &comm);
+    return made_comm(MPI_Comm_create_from_group(in(group), tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm),
+                     &comm);
 }

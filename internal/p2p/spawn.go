@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -30,6 +29,9 @@ type Command struct {
 	N    int
 	Info map[string]string
 }
+
+// maxCommandText leaves room for the protocol in the 64 KiB that MPICH's launcher reads at once.
+const maxCommandText = 48 << 10
 
 // parents is guarded by mu.
 var parents struct {
@@ -110,7 +112,7 @@ func commandLines(children *launch.Children, commands []Command) (lines []libmpi
 	if len(commands) == 0 {
 		return nil, fault.Invalid("the root has passed no command")
 	}
-	total := 0
+	total, length := 0, 0
 	for i, command := range commands {
 		var program string
 		switch {
@@ -120,23 +122,24 @@ func commandLines(children *launch.Children, commands []Command) (lines []libmpi
 			err = fault.Invalid("Path is empty")
 		case strings.ContainsRune(command.Path+strings.Join(command.Args, ""), 0):
 			err = fault.Invalid("the path or an argument holds NUL")
-		case slices.ContainsFunc(slices.Collect(maps.Values(command.Info)), hasNewline) || slices.ContainsFunc(slices.Collect(maps.Keys(command.Info)), hasNewline):
+		case strings.Contains(fmt.Sprint(command.Info), "\n"):
 			err = fault.Invalid("a hint holds a newline")
 		default:
 			if err = libmpi.CheckHints(command.Info); err == nil {
 				program, err = launch.FindProgram(command.Path, command.Info)
 			}
 		}
+		words := children.Words(program, command.Args)
+		if total, length = total+command.N, length+len(strings.Join(words, " "))+len(fmt.Sprint(command.Info)); err == nil && length > maxCommandText {
+			err = fault.Invalid("the commands are too long: as the launcher gets them, they take over %d bytes", maxCommandText)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("command %d: %w", i, err)
 		}
-		total += command.N
-		lines = append(lines, libmpi.Command{Words: children.Words(program, command.Args), Ranks: command.N, Hints: command.Info})
+		lines = append(lines, libmpi.Command{Words: words, Ranks: command.N, Hints: command.Info})
 	}
 	return lines, nil
 }
-
-func hasNewline(s string) bool { return strings.Contains(s, "\n") }
 
 // hearParents takes the root's message, if this rank has been spawned and is sent one.
 func hearParents() error {
