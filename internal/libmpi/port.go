@@ -43,18 +43,27 @@ func Meet(comm Handle, root int, port string, accept bool, limit time.Duration) 
 	return inter, err
 }
 
+// naming lets one call of the name service run at a time. MPICH would mix up the launcher's answers.
+var naming sync.Mutex
+
 // Publish gives the name of a port to the launcher's name service.
 func Publish(service, port string) error {
+	naming.Lock()
+	defer naming.Unlock()
 	return failure(C.weft_mpi_name_publish(1, cString(service), cString(port)))
 }
 
 // Unpublish undoes Publish.
 func Unpublish(service, port string) error {
+	naming.Lock()
+	defer naming.Unlock()
 	return failure(C.weft_mpi_name_publish(0, cString(service), cString(port)))
 }
 
 // Lookup returns what has been published for a service.
 func Lookup(service string) (string, error) {
+	naming.Lock()
+	defer naming.Unlock()
 	var t text
 	err := failure(C.weft_mpi_name_lookup(cString(service), &t[0]))
 	return t.String(), err
