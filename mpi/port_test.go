@@ -90,6 +90,10 @@ func TestPortsOutliveContextsThatEnd(t *testing.T) {
 			}
 			return ctx
 		}
+		if strings.HasPrefix(check.Must(mpi.About()).Library, "Intel") {
+			check.Is(t, check.Err(world.Accept(soon(0), port, 1)), errors.ErrUnsupported, "cannot end an accept")
+			t.Skip("Intel MPI 2021 cannot end an accept")
+		}
 		for rank := range 2 {
 			if world.Rank() < 2 {
 				check.Is(t, check.Err(side.Accept(soon(rank), port, 1)), context.Canceled)

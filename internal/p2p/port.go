@@ -19,6 +19,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
+	"github.com/weft-hpc/weft/internal/watch"
 )
 
 // This file has ports, and the calls that meet at them. MPI's calls block and cannot be cancelled. So Open MPI's are
@@ -226,16 +227,18 @@ func (c *Comm) Connect(ctx context.Context, name string, root int) (*Comm, error
 
 // rendezvous is one call of Accept or Connect.
 type rendezvous struct {
-	accept bool
-	root   int
-	port   string // empty on a rank that does not know it
-	owner  *Port  // on the root of an Accept, which has acquired it
+	accept  bool
+	root    int
+	port    string // empty on a rank that does not know it
+	endable bool   // the program's context may end
+	owner   *Port  // on the root of an Accept, which has acquired it
 }
 
 func (r *rendezvous) run(ctx context.Context, c *Comm, op string, cause error) (made *Comm, err error) {
 	if ctx == nil {
 		ctx, cause = context.Background(), fault.Invalid("the context is nil")
 	}
+	r.endable = watch.CanEnd(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer beginErrand(func() { cancel(errCommClosed) })()
@@ -273,6 +276,9 @@ func (r *rendezvous) agree(ctx context.Context, c *Comm, cause error) error {
 		if _, tried := spent.Load(r.port); tried {
 			cause = fault.New(errors.ErrUnsupported, "%s cannot connect to a port again after an attempt has failed; open another", libmpi.Version())
 		}
+	}
+	if cause == nil && r.endable && r.accept && !libmpi.CanLimitAccept() {
+		cause = fault.New(errors.ErrUnsupported, "%s cannot end an accept, so the context must be one that never ends; that needs MPICH 4.1 or Open MPI", libmpi.Version())
 	}
 	if cause == nil && !job.Threaded() {
 		cause = fault.New(errors.ErrUnsupported, "it needs MPI_THREAD_MULTIPLE")
