@@ -43,8 +43,8 @@ func Meet(comm Handle, root int, port string, accept bool, limit time.Duration) 
 	return inter, err
 }
 
-// CanLimitAccept reports whether an accept can be made to end. MPICH takes a limit for it from version 4.1 on.
-func CanLimitAccept() bool { return !oldMPICH() }
+// CanLimitAccept reports whether an accept can be made to end. MPICH takes a limit for it from version 4.1 on, and Intel MPI none.
+func CanLimitAccept() bool { return !oldMPICH() && !intel.include() }
 
 // naming lets one call of the name service run at a time. MPICH would mix up the launcher's answers.
 var naming sync.Mutex
