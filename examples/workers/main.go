@@ -23,7 +23,10 @@ var (
 const span = 1000 // of one task
 
 func starts(yield func(int64) bool) {
-	for start := int64(0); start < *below && yield(start); start += span {
+	for start := int64(0); start < *below; start += span {
+		if !yield(start) {
+			return
+		}
 	}
 }
 

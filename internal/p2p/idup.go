@@ -38,7 +38,7 @@ func (c *Comm) Idup() (*Comm, *Request, error) {
 	c.ref.Acquire()
 	d.r.stage = driven
 	started := hold(d.r)
-	if libmpi.IsOpenMPI() {
+	if libmpi.Has(libmpi.IdupCollides) {
 		c.copying = started
 	}
 	if c.calls++; c.audit == nil {

@@ -165,7 +165,7 @@ func (s *Session) comm(members []int, tag string) (made *Comm, err error) {
 // fromGroup is MPI_Comm_create_from_group. The library gets a hash of the tag, which so may be any text.
 func fromGroup(world *Comm, h libmpi.Handle, members []int, tag string) (*Comm, error) {
 	sum := sha256.Sum256([]byte(tag))
-	if h == 0 || libmpi.IsOpenMPI() {
+	if h == 0 || libmpi.Has(libmpi.FromGroupHangs) {
 		if allWeft && !tolerant { // no receive of the program's can take the messages there
 			world = aside(world)
 		}

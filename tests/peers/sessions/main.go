@@ -65,11 +65,13 @@ func main() {
 		case "many":
 			var libraries sync.WaitGroup
 			for i := range 4 {
-				libraries.Go(func() {
+				libraries.Add(1)
+				go func() {
+					defer libraries.Done()
 					s := check.Must(mpi.NewSession())
 					use(s, fmt.Sprint("library ", i), i)
 					check.Must(0, s.Close())
-				})
+				}()
 			}
 			libraries.Wait()
 		case "again":
