@@ -24,14 +24,17 @@ CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals ./po
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate)
+LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate|Spawn|PortServes|ExampleWorkers|RequestsAndShared|Sessions|RanksInGoAndCShare|PersistentCollectivesAnd)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(DeadlockLong|RaceDetector|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
-LIBRARY_JOBS := ^Test(TableHas|GPU|Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
-# What the further libraries skip, since it takes long and mostly tests Weft's own logic.
-OWN_LOGIC := ^Test(ChannelsBehave|Software|Stalled|Random|Eight|Disjoint|FinalizeClosesLeaked)
+NEUTRAL_JOBS := ^Test(Report|AJobOutlives|Watchdog|DeadlockOfSomeRanks|CheckNeeds|DeadlockLong|RaceDetector|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
+LIBRARY_JOBS := ^Test(Spawn|Sessions|PortServes|ExampleWorkers|PersistentCollectivesAnd|TableHas|GPU|Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
+# What the further libraries and hosts run of mpi and rma, to keep CI short. With ALL=1 they run everything, at every size.
+MAIN := $(if $(ALL),,-short -run '$(SECOND_MPI)|^Test(Persistent|Partitioned|ViewsIn|NonBlockingAccess|Ports|CheckF)')
+SHORT := $(if $(ALL),,-short)
+# mpitest's check mode closes the quick paths, so most runs turn it off.
+UNCHECKED := WEFT_CHECK=off
 # What applies across hosts, where C has no window under Open MPI 4.1.
 ACROSS := -short ./rma/... -run '^Test(Channels$$|Accesses|Epochs|Random|Collectives|Ranks|ATeam)'
 EMULATED := Lock|Channels|Inbox|Accesses|Collectives|Reductions|Messages
@@ -70,20 +73,21 @@ demo: build/weft ## Run the main job under MPICH and Open MPI
 test: setup ## Run the short form of the tests under MPICH, and the main ones under Open MPI too
 	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(GO_TEST) -short $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -skip '$(LONG_JOBS)'
-	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) -short ./mpi ./rma ./tests -run '$(SECOND_MPI)'
-	WEFT_MPIRUN=mpirun.openmpi $(DIRECT) $(GO_TEST) -short ./mpi -run '^TestModelOfCommunication'
+	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma ./tests -run '$(SECOND_MPI)'
+	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(DIRECT) $(GO_TEST) -short ./mpi -run '^TestModelOfCommunication'
 
 test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, direct mode, and two hosts
-	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) $(SUITES)
+	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(GO_TEST) $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
 	go -C tests/grpc mod download
 	WEFT_MPIRUN=mpirun.mpich $(LOOPBACK) 900 go -C tests/grpc test -count=1 -tags $(GRPC_TAGS) .
-	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./mpi/... ./rma/... ./tests -skip '$(NEUTRAL_JOBS)'
-	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(NO_OFI) $(GO_TEST) $(ACROSS)
+	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(SHORT) ./mpi ./mpi/empi ./rma/...
+	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./tests -skip '$(NEUTRAL_JOBS)'
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(ACROSS)
 	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(GO_TEST) -short ./rma/meshnet
-	WEFT_MPIRUN=mpirun.mpich $(DIRECT) $(GO_TEST) -short ./mpi
-	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(DIRECT) $(GO_TEST) -short ./mpi
-	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(DIRECT) $(GO_TEST) -short ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' WEFT_CHECK=on $(DIRECT) $(GO_TEST) $(MAIN) ./mpi
+	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(UNCHECKED) $(GO_TEST) $(MAIN) ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(DIRECT) $(GO_TEST) ./tests -run '^Test(StopSignalTo|LoggerWrites)'
 
 test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
@@ -93,16 +97,17 @@ test-c: setup ## Build the C library with CMake and run its tests, also under Ad
 		cmake --build $$dir -j 2 >/dev/null && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
+	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
 
 test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
 	$(MPICH5) WEFT_OFI_LIB=$(CACHE)/mpich5/lib/libfabric.so.1 $(GO_TEST) ./portals
 	WEFT_MPIRUN=mpirun.mpich PYTHON='env LD_PRELOAD=$(SYSTEM_MPICH) $(CACHE)/mpi4py/bin/python' $(GO_TEST) ./tests -run Mpi4py
 	$(MPICH5) $(GO_TEST) ./mpi ./tests -run '$(LIBRARY_JOBS)|CountBeyond|RawHandles'
-	$(STANDARD_ABI) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)'
+	$(STANDARD_ABI) $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(MAIN) ./mpi ./rma
 	$(STANDARD_ABI) $(GO_TEST) ./tests -run '^Test(ABI|Launchers|Joining)'
-	$(OPENMPI5) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma
+	$(OPENMPI5) $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(MAIN) ./mpi ./rma
+	$(OPENMPI5) WEFT_MPIRUN='$(HOSTS) $(CACHE)/openmpi5/bin/mpirun' $(GO_TEST) -short ./mpi -run '^TestViewsIn'
 	$(OPENMPI5) $(GO_TEST) ./tests -run '$(LIBRARY_JOBS)'
 
 test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and NCCL on a stand-in for each kind of adapter
@@ -116,7 +121,7 @@ test-adapters: setup build/libstandin.so ## Run the suites of ofi, Portals and N
 
 test-cluster: setup $(CONDA) $(VENDORS) $(SLURM)/usr/bin/srun ## Run tests under Slurm, Intel MPI, MVAPICH and older Go (needs micromamba and root)
 	MODULES='$(MODULES)' OMPI_MCA_btl=^ofi $(LOOPBACK) 600 tests/bin/slurm $(SLURM) go test -count=1 -tags slurm ./tests -run '^TestSlurm'
-	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma -skip '$(OWN_LOGIC)' && \
+	$(foreach mpirun,$(VENDORS),WEFT_MPIRUN=$(mpirun) $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(MAIN) ./mpi ./rma && \
 		WEFT_MPIRUN=$(mpirun) $(GO_TEST) ./tests -run '^Test(Launchers|FailingRank|Abort|ChildOf|WriteTo|LoggerWrites)' &&) true
 	$(foreach go,$(OLDER_GO),GOTOOLCHAIN=$(go) WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./internal/watch ./internal/site ./tests -run '^Test(Heap|Here)' &&) true
 

@@ -43,8 +43,9 @@ const (
 )
 
 // ownRanks reports whether every rank of c makes its calls through Weft. C code may make them on a handle that was imported.
+// In a job that outlives its ranks none counts as such, since a revocation would not reach Weft's own messages.
 func (c *Comm) ownRanks() bool {
-	return c.AllWeft() && (c.named || c.outside || c.size == 1 && !c.inter)
+	return c.AllWeft() && !tolerant && (c.named || c.outside || c.size == 1 && !c.inter)
 }
 
 // suitsSchedule reports whether sending each block straight to its rank is as good as what MPI does.
