@@ -38,10 +38,12 @@ func die() {
 	select {}
 }
 
-// lostTo checks that err says that a rank has died.
-func lostTo(rank int, what string, err error) error {
-	if named := new(mpi.Error); !errors.Is(err, mpi.ErrPeerLost) || !errors.As(err, &named) || named.Peer != rank || !strings.Contains(err.Error(), "has died") {
-		return fmt.Errorf("%s gives %v, and not the death of rank %d", what, err, rank) //nolint:errorlint // it may be nil
+const victim = 2
+
+// lost checks that err says that the victim has died.
+func lost(what string, err error) error {
+	if named := new(mpi.Error); !errors.Is(err, mpi.ErrPeerLost) || !errors.As(err, &named) || named.Peer != victim || !strings.Contains(err.Error(), "has died") {
+		return fmt.Errorf("%s gives %v, and not the death of rank %d", what, err, victim) //nolint:errorlint // it may be nil
 	}
 	return nil
 }
@@ -55,7 +57,6 @@ func expect[T comparable](what string, got, want T) error {
 
 // outliveMessages kills rank 2 of 4 while the others wait for it in every way.
 func outliveMessages(ctx context.Context, world *mpi.Comm) error {
-	const victim = 2
 	crowded, rank := check.Must(world.Dup()), world.Rank()
 	repeated := check.Must(world.CollectiveInit(func() (*mpi.Request, error) { return mpi.Iallreduce(world, []int{0}, []int{1}, mpi.Sum) }))
 	var waits []*mpi.Request
@@ -73,17 +74,17 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 		time.Sleep(300 * time.Millisecond) // so that all have left the barrier
 		die()
 	}
-	errs := []error{lostTo(victim, "Barrier", world.Barrier())}
+	errs := []error{lost("Barrier", world.Barrier())}
 	for i, r := range waits {
-		errs = append(errs, lostTo(victim, fmt.Sprint("request ", i), check.Err(r.Wait(ctx))))
+		errs = append(errs, lost(fmt.Sprint("request ", i), check.Err(r.Wait(ctx))))
 	}
 	errs = append(errs,
-		lostTo(victim, "Send", mpi.Send(world, []int{0}, victim, 0)),
-		lostTo(victim, "Recv", check.Err(mpi.Recv(ctx, world, []int{0}, victim, 0))),
-		lostTo(victim, "Probe", check.Err(mpi.Probe[int](ctx, world, victim, 0))),
-		lostTo(victim, "Dup", check.Err(world.Dup())),
-		lostTo(victim, "NewMesh", check.Err(rma.NewMesh(world))),
-		lostTo(victim, "Agree", check.Err(world.Agree(true))),
+		lost("Send", mpi.Send(world, []int{0}, victim, 0)),
+		lost("Recv", check.Err(mpi.Recv(ctx, world, []int{0}, victim, 0))),
+		lost("Probe", check.Err(mpi.Probe[int](ctx, world, victim, 0))),
+		lost("Dup", check.Err(world.Dup())),
+		lost("NewMesh", check.Err(rma.NewMesh(world))),
+		lost("Agree", check.Err(world.Agree(true))),
 		expect("Failed", fmt.Sprint(check.Must(world.Failed())), "[2]"),
 		expect("Agree, once that is acknowledged", check.Must(world.Agree(rank != 1)), false))
 
@@ -112,7 +113,6 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 
 // outliveMesh kills rank 2 of 4, which has channels, a team and a mailbox with the others.
 func outliveMesh(ctx context.Context, world *mpi.Comm) error {
-	const victim = 2
 	mesh, rank := check.Must(rma.NewMesh(world)), world.Rank()
 	all := check.Must(coll.NewTeam(mesh, 0, nil))
 	box := check.Must(mailbox.New(mesh, 100, func(*mailbox.Outbox[int], int, int) {}))
@@ -143,12 +143,12 @@ func outliveMesh(ctx context.Context, world *mpi.Comm) error {
 			if err := wait(); what == "the team's Barrier" || what == "Quiesce" { // these may have heard it from another rank
 				results <- expect(fmt.Sprint("whether ", what, " has lost a peer: ", err), errors.Is(err, mpi.ErrPeerLost), true)
 			} else {
-				results <- lostTo(victim, what, err)
+				results <- lost(what, err)
 			}
 		}()
 	}
 	errs := []error{<-results, <-results, <-results, <-results}
-	errs = append(errs, expect("what was sent before", fmt.Sprint(check.Must(from.Recv(ctx, nil))), "[7]"), lostTo(victim, "Recv", check.Err(from.Recv(ctx, nil))))
+	errs = append(errs, expect("what was sent before", fmt.Sprint(check.Must(from.Recv(ctx, nil))), "[7]"), lost("Recv", check.Err(from.Recv(ctx, nil))))
 
 	// The others go on, on this mesh and on a new one.
 	next, previous := []int{1, 3, 0, 0}[rank], []int{3, 0, 0, 1}[rank]
@@ -178,17 +178,17 @@ func outlivePool(ctx context.Context, c *mpi.Comm) error {
 			}
 			return n * n, nil
 		}
-		var right, lost int
+		var right, failed int
 		var last error
 		for r, err := range pool.Map(ctx, c, slices.Values(check.Sequence[int](0, 1000)), square, opt) {
 			if last = err; errors.Is(r.Err, mpi.ErrPeerLost) {
-				lost++
-			} else if err == nil && r.In == right+lost && r.Out == r.In*r.In {
+				failed++
+			} else if err == nil && r.In == right+failed && r.Out == r.In*r.In {
 				right++
 			}
 		}
 		if c.Rank() == 0 {
-			fmt.Printf("all results: %v, some lost: %v, ended by a death: %v\n", right+lost == 1000, lost > 0, errors.Is(last, mpi.ErrPeerLost))
+			fmt.Printf("all results: %v, some lost: %v, ended by a death: %v\n", right+failed == 1000, failed > 0, errors.Is(last, mpi.ErrPeerLost))
 		}
 		c = check.Must(c.Shrink())
 	}
