@@ -50,7 +50,8 @@ func Unordered() Option { return func(s *settings) { s.unordered = true } }
 // so f must be safe to run twice for one input. A task that has been lost more than n times is not run again, since it
 // may be what kills the ranks; its [Result] has [mpi.ErrPeerLost]. With n below 1, no task is run again.
 //
-// A job outlives a rank only under Open MPI 5 with --with-ft ulfm. After a loss, give later maps a [mpi.Comm.Shrink] of c.
+// A job outlives a rank only under Open MPI 5 with --with-ft ulfm. All ranks of c must be alive until the map has
+// begun to read its inputs; after a loss, give later maps a [mpi.Comm.Shrink] of c.
 func Retry(n int) Option { return func(s *settings) { s.survives, s.retries = true, n } }
 
 // Progress reports on standard error how many tasks have finished, their rate, and the time that is left. total is the

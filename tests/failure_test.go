@@ -82,6 +82,9 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 		lost("Send", mpi.Send(world, []int{0}, victim, 0)),
 		lost("Recv", check.Err(mpi.Recv(ctx, world, []int{0}, victim, 0))),
 		lost("Probe", check.Err(mpi.Probe[int](ctx, world, victim, 0))),
+		lost("Allgatherv", mpi.Allgatherv(world, make([]int, 4), mpi.Blocks{Counts: []int{1, 1, 1, 1}}, []int{1})),
+		lost("AllgatherValue", check.Err(mpi.AllgatherValue(world, "text"))),
+		lost("Alltoall", mpi.Alltoall(world, make([]int, 4), make([]int, 4))),
 		lost("Dup", check.Err(world.Dup())),
 		lost("NewMesh", check.Err(rma.NewMesh(world))),
 		lost("Agree", check.Err(world.Agree(true))),
@@ -100,7 +103,10 @@ func outliveMessages(ctx context.Context, world *mpi.Comm) error {
 	if check.Must(world.Agree(true)); rank == 0 {
 		errs = append(errs, world.Revoke())
 	}
-	for _, err := range []error{check.Err(waits[0].Wait(ctx)), check.Err(waits[1].Wait(ctx)), mpi.Send(world, []int{0}, next, 0), world.Barrier()} {
+	for _, err := range []error{
+		check.Err(waits[0].Wait(ctx)), check.Err(waits[1].Wait(ctx)), mpi.Send(world, []int{0}, next, 0), world.Barrier(),
+		mpi.Alltoall(world, make([]int, 4), make([]int, 4)),
+	} {
 		errs = append(errs, expect(fmt.Sprint("whether this is ErrRevoked: ", err), errors.Is(err, mpi.ErrRevoked), true))
 	}
 	survivors := check.Must(world.Shrink())
@@ -209,8 +215,8 @@ func TestSurvivorsAreToldWhichRankHasDiedAndGoOn(t *testing.T) {
 	for _, env := range [][]string{nil, {"WEFT_DIRECT=on", "WEFT_CHECK=on"}} {
 		r := outlive(t, 4, "outlive-messages", env...)
 		check.Equal(t, "survivors, ends and warnings in:\n"+r.output,
-			[]int{strings.Count(r.output, "survivors: [0 1 3]"), strings.Count(r.output, "ended\n"), strings.Count(r.output, "direct mode and check mode are off")},
-			[]int{3, 3, len(env) / 2})
+			[]int{strings.Count(r.output, "survivors: [0 1 3]"), strings.Count(r.output, "ended\n"), strings.Count(r.output, "direct mode and check mode are off"), strings.Count(r.output, "'topo'")},
+			[]int{3, 3, len(env) / 2, 0})
 	}
 }
 

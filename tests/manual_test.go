@@ -33,7 +33,7 @@ func TestManualSnippetsCompile(t *testing.T) {
 	const module = "github.com/weft-hpc/weft/"
 	imports := []string{
 		"context", "errors", "fmt", "testing", "time", module + "mpi", module + "mpi/empi", module + "mpi/mpitest", module + "rma", module + "rma/coll",
-		"slices", "unsafe", module + "pool", module + "rma/mailbox",
+		"slices", "unsafe", "os", "log/slog", module + "pool", module + "rma/mailbox",
 	}
 	dir, count := t.TempDir(), 0
 	var files []string

@@ -21,7 +21,8 @@ typedef struct {
     char *base;
 } weft_result;
 
-enum { WEFT_ETHREAD = -1, WEFT_ENOMEM = -2, WEFT_EHANDLE = -3, WEFT_ENOFILES = -4, WEFT_EMISSING = -5 };
+/* Open MPI lets out some of its internal codes, which are small and negative. */
+enum { WEFT_ETHREAD = -10000, WEFT_ENOMEM, WEFT_EHANDLE, WEFT_ENOFILES, WEFT_EMISSING };
 enum { WEFT_ANY = -1, WEFT_PROC_NULL = -2, WEFT_ROOT = -3 };
 enum { WEFT_UNEQUAL, WEFT_SIMILAR, WEFT_CONGRUENT, WEFT_IDENTICAL };
 enum { WEFT_NO_TOPOLOGY, WEFT_CARTESIAN, WEFT_GRAPH };

@@ -70,9 +70,6 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 	m = &Mesh{rank: g.Rank(), size: g.Size(), room: 1 << 30, pairing: newPairing()}
 	m.self, m.shared, m.network = newSelfRoute(m), sharedRoute{Mesh: m, pipes: map[uint64]*pipe{}}, networkRoute{Mesh: m, peers: map[int]*peer{}}
 	m.service = service(m)
-	if err = m.introduce(g); err != nil {
-		return nil, err
-	}
 	if m.host, err = shm.Join(g); err != nil {
 		return nil, err
 	}
@@ -81,7 +78,7 @@ func NewMesh(g bootstrap.Group, t transport.Transport, service func(*Mesh) Servi
 		m.shared.pool = func() *shm.Pool { return m.host.Pool }
 		m.room = min(m.room, m.host.Space/len(neighbours))
 	}
-	if max(len(neighbours), 1) < m.size {
+	if err = m.introduce(g); err == nil && max(len(neighbours), 1) < m.size {
 		err = m.connect(g, t, slices.Min(append(neighbours, m.rank)))
 	}
 	switch {

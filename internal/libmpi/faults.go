@@ -64,6 +64,7 @@ const (
 	SpawnAwaitsTheDead
 	SpawnMangles
 	ConnectLeavesMessages
+	HidesDeaths
 	faultCount
 )
 
@@ -153,6 +154,7 @@ var faults = [faultCount]struct {
 	SpawnAwaitsTheDead:      {all, "`MPI_Comm_spawn` waits for ever for a child that has ended before `MPI_Init`, and a missing program ends or hangs the job."},
 	SpawnMangles:            {mpich5, "The launcher fails on a spawned program's argument that is empty or long, and drops backslashes."},
 	ConnectLeavesMessages:   {mpich5, "An `MPI_Comm_connect` that runs out of time leaves messages, which the next one to that port takes for its own."},
+	HidesDeaths:             {seenIn("Open MPI 5.0"), "After a death or a revocation, a blocking `Allgatherv` can succeed with wrong data, and others fail with no class."},
 }
 
 var present [faultCount]bool

@@ -26,7 +26,7 @@ func (c *Comm) Run(op string, k *Call) error {
 	}
 	if !onDevice {
 		if done, err := c.runCommon(k); done {
-			return c.leave(op, err)
+			return c.leave(op, c.vouch(err))
 		}
 	}
 	var panicked any
@@ -91,7 +91,7 @@ func (c *Comm) run(k *Call) (panicked any, err error) {
 	for i := 0; i < len(p.rest) && err == nil; i++ {
 		err = c.complete(&p.rest[i], k.started)
 	}
-	return p.release(), err
+	return p.release(), c.vouch(err)
 }
 
 // complete makes one call of MPI's, in its blocking form or else in the other, and waits for its end.

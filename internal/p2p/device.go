@@ -186,7 +186,7 @@ func (c *Comm) runOnDevice(k *Call) (panicked any, err error) {
 		return nil, err
 	}
 	if done, err := c.runCommon(k); done {
-		return nil, s.deliver(err)
+		return nil, s.deliver(c.vouch(err))
 	}
 	panicked, err = c.run(k)
 	return panicked, s.deliver(err)

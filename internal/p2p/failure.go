@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/match"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // This file is for a job that outlives a rank, which ULFM calls fault tolerant. MPI fails its own operations then. What Weft
@@ -32,8 +34,6 @@ type death struct {
 
 func (d death) Unwrap() error { return d.error }
 
-func (death) Is(target error) bool { return errors.Is(fault.ErrDied, target) } //nolint:staticcheck // it stands for that
-
 func (d death) Error() string {
 	if len(d.ranks) == 1 {
 		return fmt.Sprintf("%v: rank %d has died", fault.ErrPeerLost, d.ranks[0])
@@ -41,11 +41,20 @@ func (d death) Error() string {
 	return fmt.Sprintf("%v: ranks %v have died", fault.ErrPeerLost, d.ranks)
 }
 
+// newsTakes is how long a rank whose collective has failed for no stated reason listens for a death or a revocation.
+const newsTakes = 200 * time.Millisecond
+
 // nameDead returns the peer and the cause for the error of an operation on c, with the rank whose death has caused it.
 // mu is held.
 func (c *Comm) nameDead(peer int, cause error) (int, error) {
-	// Some of Open MPI's collectives have no class for a death.
-	if c == nil || !errors.Is(cause, fault.ErrDied) && (peer >= 0 || !errors.Is(cause, libmpi.ErrLibrary)) {
+	if c != nil && peer < 0 && errors.Is(cause, libmpi.ErrLibrary) { // see libmpi.HidesDeaths
+		news := c.disruption()
+		for end := progress.Now() + newsTakes; news == nil && progress.Now() < end; news = c.disruption() {
+			time.Sleep(progress.MinBackoff)
+		}
+		cause = cmp.Or(news, cause)
+	}
+	if c == nil || !errors.Is(cause, fault.ErrDied) {
 		return peer, cause
 	}
 	dead := []int{peer}
@@ -58,7 +67,27 @@ func (c *Comm) nameDead(peer int, cause error) (int, error) {
 	return dead[0], death{dead, cause}
 }
 
-// anyDead reports whether a rank that c addresses is known to have died. mu is held.
+// disruption returns why no collective on c can be trusted, or nil. It needs no lock.
+func (c *Comm) disruption() error {
+	o, _ := libmpi.Iprobe(c.handle, libmpi.Any, maxTag) // which also lets the news come
+	if libmpi.Disrupted(o.Err) {
+		return o.Err
+	}
+	if c.anyDead() {
+		return fault.ErrDied
+	}
+	return nil
+}
+
+// vouch returns the result of one of MPI's collectives on c. See libmpi.HidesDeaths.
+func (c *Comm) vouch(err error) error {
+	if err == nil && tolerant {
+		return c.disruption()
+	}
+	return err
+}
+
+// anyDead reports whether a rank that c addresses is known to have died.
 func (c *Comm) anyDead() bool {
 	dead, _ := libmpi.CommFailed(c.handle, false) // if that fails, so does the next probe
 	return len(dead) > 0

@@ -32,6 +32,9 @@ var placements map[exchangeForm]placement
 // findPlacements tries each form on a grid and a graph of one rank, which is its own neighbour four times. mu is held.
 func findPlacements() error {
 	placements = map[exchangeForm]placement{}
+	if tolerant { // Open MPI 5 has no such fault, and would warn that a topology may not survive a death
+		return nil
+	}
 	own := make([]int, 4)
 	grid, err := libmpi.CartCreate(libmpi.Self, []int{1, 1}, []bool{true, true}, false)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/direct"
 	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/finding"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/progress"
 )
@@ -44,7 +45,7 @@ func (noteWire) Send(rank int, note []byte, aboutMessage bool) {
 	if notes.closed {
 		return
 	}
-	if notes.sent++; onThisHost(rank) {
+	if notes.sent++; onThisHost(rank) && (aboutMessage || finding.Strict()) { // advisory mode makes no ring that the program would not
 		if p, e := rings.link.Peer(rank), (direct.Envelope{Context: noteContext}); p.Connect() == nil {
 			if !p.Quick(e, note) {
 				p.Send(e, direct.Buffer{Mem: slices.Clone(note)}, 0, noteSent{})

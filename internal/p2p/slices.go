@@ -185,5 +185,5 @@ func (c *Comm) moveSlices(kind libmpi.Kind, buf *[]byte, lengths []int64, src []
 			from = at(root, nil)
 		}
 	}
-	return dst, c.exchange(to, from)
+	return dst, c.vouch(c.exchange(to, from))
 }
