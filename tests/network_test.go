@@ -246,7 +246,7 @@ func TestMeshMemoryGrowsWithChannelsAndNotWithRanks(t *testing.T) {
 				}
 				check.OK(t, world.Barrier())
 			}
-		}, mpitest.Env("WEFT_SHARED_MEMORY=off"), mpitest.Timeout(5*time.Minute))
+		}, mpitest.Env("WEFT_SHARED_MEMORY=off", "WEFT_CHECK=off"), mpitest.Timeout(5*time.Minute))
 	}
 }
 
