@@ -24,11 +24,11 @@ CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals ./po
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate|Spawn|PortServes|ExampleWorkers|RequestsAndShared|Sessions|RanksInGoAndCShare|PersistentCollectivesAnd)
+LONG_JOBS := ^Test(Tutorial|Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate|Spawn|PortServes|ExampleWorkers|RequestsAndShared|Sessions|RanksInGoAndCShare|PersistentCollectivesAnd)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
-NEUTRAL_JOBS := ^Test(Report|AJobOutlives|Watchdog|DeadlockOfSomeRanks|CheckNeeds|DeadlockLong|RaceDetector|ThreadtestNotices|Bench|Readme|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
+NEUTRAL_JOBS := ^Test(Tutorial|Report|AJobOutlives|Watchdog|DeadlockOfSomeRanks|CheckNeeds|DeadlockLong|RaceDetector|ThreadtestNotices|Bench|ExamplePipeline|Deferred|Command|Missing|ExampleFarm|ExampleSweep|ExampleWord|MeshMemory|HostsLose|HostsRun|HostsPartition|Fences|Manual|Installing|Traffic|Soak|Heap|Module|RanksOfAny|Profiles|ExampleErrgroup|LoggerDivides|StopSignalsLeave)
 LIBRARY_JOBS := ^Test(Spawn|Sessions|PortServes|ExampleWorkers|PersistentCollectivesAnd|TableHas|GPU|Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries and hosts run of mpi and rma, to keep CI short. With ALL=1 they run everything, at every size.
 MAIN := $(if $(ALL),,-short -run '$(SECOND_MPI)|^Test(Persistent|Partitioned|ViewsIn|NonBlockingAccess|Ports|CheckF)')

@@ -15,9 +15,7 @@ func example(t *testing.T, ranks int, name string, args ...string) result {
 	return run(t, ranks, nil, append([]string{build(t, name, nil, "go build", "../examples/"+name)}, args...)...)
 }
 
-func TestReadmeShowsAnExampleThatRuns(t *testing.T) {
-	_, program, _ := strings.Cut(text("../examples/pipeline/main.go"), "\npackage ")
-	check.Contains(t, text("../README.md"), "```go\npackage "+program+"```")
+func TestExamplePipelineSums(t *testing.T) {
 	example(t, 4, "pipeline").succeeds(t, "sum: 998500500")
 }
 

@@ -37,7 +37,7 @@ func TestManualSnippetsCompile(t *testing.T) {
 	}
 	dir, count := t.TempDir(), 0
 	var files []string
-	for _, page := range pages() {
+	for _, page := range slices.DeleteFunc(pages(), func(page string) bool { return strings.HasSuffix(page, "tutorial.md") }) { // that is run
 		for _, match := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text(page), -1) {
 			source := match[1]
 			if !strings.HasPrefix(source, "package ") {
