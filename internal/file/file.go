@@ -41,9 +41,14 @@ type File struct {
 	atomic  bool
 	pointer pointer
 
-	orderMu      sync.Mutex // guards these, which a call uses before it waits for mu
-	order        p2p.Order
-	closing      bool
+	orderMu   sync.Mutex // guards these, which a call uses before it waits for mu
+	order     p2p.Order
+	closing   bool
+	*requests // apart, so that mpi.File stays comparable
+}
+
+// requests is a file's non-blocking accesses.
+type requests struct {
 	alone, joint lane           // of the requests that need no other rank, and of those that do
 	failed       []*p2p.Request // non-blocking writes, whose errors the program may not have seen
 }

@@ -26,7 +26,7 @@ const (
 
 // Open opens a file with the flags of package os, as one collective on c.
 func Open(c *p2p.Comm, name string, flags int, hints libmpi.Hints) (*File, error) {
-	f := &File{name: name, parent: c, rank: c.Rank(), ranks: c.Size()}
+	f := &File{name: name, parent: c, rank: c.Rank(), ranks: c.Size(), requests: new(requests)}
 	err := c.Collective("OpenFile", func() error {
 		if err := f.open(c, flags, hints); err != nil {
 			return f.named(errors.Join(err, f.release()))
