@@ -45,10 +45,10 @@ func TestLongReceivesAdvanceWhileGoDoesNotPoll(t *testing.T) {
 		first, inFirst := receive(0)
 		second, inSecond := receive(0)
 		libmpi.Mutex.Lock()
-		for end := time.Now().Add(10 * time.Second); inFirst[n-1] == 0 && time.Now().Before(end); {
+		for end := time.Now().Add(10 * time.Second); peek(inFirst) == 0 && time.Now().Before(end); {
 			time.Sleep(time.Millisecond)
 		}
-		check.Equal(t, "the end of the first message, before any poll", inFirst[n-1], n-1)
+		check.Equal(t, "the end of the first message, before any poll", peek(inFirst), n-1)
 		libmpi.Mutex.Unlock()
 
 		last, inLast := receive(2)
@@ -58,3 +58,9 @@ func TestLongReceivesAdvanceWhileGoDoesNotPoll(t *testing.T) {
 			[][]int{check.Sequence[int](n-9, 9), check.Sequence[int](n-7, 9), check.Sequence[int](n-6, 9)})
 	}, mpitest.Env("WEFT_DIRECT=off")) // only Go reads the rings of direct mode
 }
+
+// peek reads the end of a buffer that a request still owns, where the race detector does not see it.
+//
+//go:norace
+//go:noinline
+func peek(buf []int) int { return buf[len(buf)-1] }

@@ -208,7 +208,8 @@ func (f *File) lengthen(a *Access, end int) error {
 	}
 	var mine reach
 	if a.View.Count > 0 {
-		mine = reach{f.view.locate(end-1) + 1, f.view.tile != nil || a.View.Gapped() != nil}
+		// A collective write has gaps between the ranks' pieces.
+		mine = reach{f.view.locate(end-1) + 1, a.form() == libmpi.AtAll || f.view.tile != nil || a.View.Gapped() != nil}
 	}
 	all, err := []reach{mine}, error(nil)
 	if a.form() == libmpi.AtAll && f.comm != nil {

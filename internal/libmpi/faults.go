@@ -129,7 +129,7 @@ var faults = [faultCount]struct {
 	SwapCrashes:             {named("Open MPI before 4.1.5", `^Open MPI v(4\.0\.|4\.1\.[0-4]\b)`), "An 8-byte compare-and-swap crashes on memory that the origin has mapped."},
 	AttachKeepsLock:         {openMPI, "After `MPI_Win_attach` has refused one region too many, the window hangs."},
 	HidesFailedWrites:       {all, "A write to a full disk counts as whole, or hangs."},
-	JunkInHoles:             {mpich, "A write through a view that lengthens the file fills the gaps with junk."},
+	JunkInHoles:             {mpich, "A collective write, or one through a view, that lengthens the file fills the gaps with junk."},
 	OverstatesReads:         {all, "A collective or strided read past the end of a file counts as whole."},
 	SievesReadsWrongly:      {openMPI4, "A collective read is wrong where one rank's range lies inside another's."},
 	OpenHangs:               {all, "`MPI_File_open` hangs if only some ranks can open the file."},
