@@ -124,7 +124,7 @@ func TestBenchPrintsEveryCaseInBothFormats(t *testing.T) {
 		"SendBurst", "90th percentile", "HaloProgress", "hidden, computing")
 	lines.succeeds(t, "BenchmarkChannelStream/bytes=4/goroutines=2 ")
 	valid := regexp.MustCompile(`(?m)^Benchmark\S+ \d+ [\d.]+ ns/op( [\d.]+ \S+)*$`)
-	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 9*2+4*2+2+4*2+2+3+6*2+2+2+2+2*2+1+1)
+	check.Equal(t, "results", len(valid.FindAllString(lines.output, -1)), 9*2+4*2+2+4*2+2+3+6*2+2+2+2+2*2+1+1+9*2)
 	bench("-providers tcp -run Fabric").succeeds(t, "FabricPingPong/tcp", "FabricStream/tcp", "FabricRequests/tcp", "bytes each")
 	bench("-run Nothing").fails(t, "no benchmark matches")
 }

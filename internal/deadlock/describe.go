@@ -114,11 +114,12 @@ func (r *round) object(rank, i int) (text string) {
 func (r *round) hope() string {
 	for rank, s := range r.states {
 		for _, w := range s.Waits {
-			if r.stuck[rank] && s.Other != "" {
-				return fmt.Sprintf("on rank %d, %s could still end a wait", rank, s.Other)
-			} else if r.stuck[rank] && w.Limited {
+			if r.stuck[rank] && w.Limited {
 				return fmt.Sprintf("a context, a timer or the network could still end the wait of rank %d %s", rank, w.Place)
 			}
+		}
+		if r.stuck[rank] && s.Other != "" {
+			return fmt.Sprintf("on rank %d, %s could still end a wait", rank, s.Other)
 		}
 	}
 	return "the other ranks go on, but cannot end these waits"

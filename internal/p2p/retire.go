@@ -49,7 +49,9 @@ func (c *Comm) retire() {
 		return
 	}
 	c.ref.Acquire()
-	retiring = append(retiring, c)
+	if retiring = append(retiring, c); len(retiring) == 1 {
+		putOffSweep(0)
+	}
 	if c.tally != nil {
 		visit(len(retiring) - 1)
 	} else if untallied++; untallied > maxRetiring {
@@ -75,8 +77,17 @@ func sweep() {
 func sweepIfDue() {
 	if len(retiring)+tallies.open > 0 && progress.Now() >= nextSweep {
 		sweep()
-		nextSweep = progress.Now() + time.Millisecond
+		putOffSweep(time.Millisecond)
 	}
+}
+
+// putOffSweep sets the time of the next sweep. A guest's are rare, since its host may call MPI_Finalize at any moment, and
+// MPICH 4.0 aborts if another thread is in the library then.
+func putOffSweep(by time.Duration) {
+	if job.Guest() {
+		by = lookEvery
+	}
+	nextSweep = progress.Now() + by
 }
 
 // visit gives a retiring communicator a turn, and reports whether it has been freed.

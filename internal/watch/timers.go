@@ -66,6 +66,11 @@ func pendingTimer() string {
 				if words = words[i:]; words[whenWord] == 0 || words[periodWord] != 0 {
 					continue
 				}
+				// A dead stack frame of the call that has made a timer has the same words, but not a time.Timer before them.
+				start := from + uintptr(8*(cap(buf)-cap(words)-when))
+				if !slices.Equal(read(make([]uintptr, 2), start), stopped[:2]) {
+					continue
+				}
 				for _, code := range read(make([]uintptr, 1), words[functionWord]) {
 					if text := describeTimer(runtime.FuncForPC(code), code); text != "" {
 						return text
