@@ -21,6 +21,8 @@ APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 GO_TEST := $(LOOPBACK) 900 go test -p 1 -count=1
 CHECKED := GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0
 CHECKED_TEST := -short -race ./internal/... ./mpi ./rma/... ./ofi ./portals ./pool
+# What takes longest with the race detector, and has little concurrency of its own.
+SLOW_WITH_RACE := ^Test(Model|Random|ChannelsBehave|LongLists|TwentyThousand|WaitBehind|CommunicatorsAreFreed|Software|PersistentCollectives$$)
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
@@ -32,7 +34,6 @@ NEUTRAL_JOBS := ^Test(Tutorial|Report|AJobOutlives|Watchdog|DeadlockOfSomeRanks|
 LIBRARY_JOBS := ^Test(Spawn|Sessions|PortServes|ExampleWorkers|PersistentCollectivesAnd|TableHas|GPU|Survivors|ABI|Launchers|LibraryOf|FailingRank|Abort|ThreadtestTalks|FinalizeReturns|LongMessages|Dockers|ExampleHeat|HostsShare|Profilers|Verdict|ChildOf|ExitWithout|WriteTo|WriteBeyond|JoiningA)
 # What the further libraries and hosts run of mpi and rma, to keep CI short. With ALL=1 they run everything, at every size.
 MAIN := $(if $(ALL),,-short -run '$(SECOND_MPI)|^Test(Persistent|Partitioned|ViewsIn|NonBlockingAccess|Ports|CheckF)')
-SHORT := $(if $(ALL),,-short)
 # mpitest's check mode closes the quick paths, so most runs turn it off.
 UNCHECKED := WEFT_CHECK=off
 # What applies across hosts, where C has no window under Open MPI 4.1.
@@ -53,8 +54,8 @@ OPENMPI5 := WEFT_MPIRUN=$(CACHE)/openmpi5/bin/mpirun OMPI_MCA_btl=^ofi
 VENDORS := $(addprefix $(CACHE)/,impi_rt/bin/mpiexec mvapich/bin/mpiexec)
 MODULES := $(foreach module,mpich5 impi_rt mvapich,pmi2:$(CACHE)/$(module)) pmix:$(CACHE)/openmpi5
 SLURM := $(CACHE)/slurm-wlm
-OLDER_GO := go1.24.9 go1.25.3
-ADAPTERS := efa verbs cxi psm3 opx ucx
+OLDER_GO := go1.24.9 $(if $(ALL),go1.25.3)
+ADAPTERS := efa verbs cxi $(if $(ALL),psm3 opx ucx)
 # The tests that name a software provider, which the stand-in hides.
 SOFTWARE_ONLY := ^Test(ProvidersAre|WhatAProvider|AddressesMarshal)
 # Debian's MPICH and its UCX, to stand in front of those that conda-forge's Python would load.
@@ -81,8 +82,8 @@ test-long: setup ## Run what make test leaves out: every size, provider and tran
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
 	go -C tests/grpc mod download
 	WEFT_MPIRUN=mpirun.mpich $(LOOPBACK) 900 go -C tests/grpc test -count=1 -tags $(GRPC_TAGS) .
-	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(SHORT) ./mpi ./mpi/empi ./rma/...
-	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./tests -skip '$(NEUTRAL_JOBS)'
+	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(MAIN) ./mpi ./rma/...
+	WEFT_MPIRUN=mpirun.openmpi $(NO_OFI) $(GO_TEST) ./tests $(if $(ALL),-skip '$(NEUTRAL_JOBS)',-run '$(LIBRARY_JOBS)')
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(UNCHECKED) $(NO_OFI) $(GO_TEST) $(ACROSS)
 	WEFT_MPIRUN='$(HOSTS) mpirun.mpich' $(GO_TEST) -short ./rma/meshnet
 	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(DIRECT) $(GO_TEST) -short ./mpi
@@ -90,14 +91,14 @@ test-long: setup ## Run what make test leaves out: every size, provider and tran
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(UNCHECKED) $(GO_TEST) $(MAIN) ./mpi
 	WEFT_MPIRUN='$(HOSTS) mpirun.openmpi' $(DIRECT) $(GO_TEST) ./tests -run '^Test(StopSignalTo|LoggerWrites)'
 
-test-c: setup ## Build the C library with CMake and run its tests, also under AddressSanitizer and UBSan
+test-c: setup ## Build the C library with CMake and run its tests under AddressSanitizer and UBSan
 	@tests/bin/install-packages cmake pkgconf
-	for sanitize in OFF ON; do dir=build/c-sanitize-$$sanitize; \
+	for sanitize in $(if $(ALL),OFF) ON; do dir=build/c-sanitize-$$sanitize; \
 		cmake -S . -B $$dir -DWEFT_SANITIZE=$$sanitize -DCMAKE_C_FLAGS=-Werror --log-level=WARNING && \
 		cmake --build $$dir -j 2 >/dev/null && (cd $$dir && ctest --output-on-failure) || exit; done
 
 test-checked: setup ## Run the tests of the libraries with the race detector and cgo's pointer checks
-	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST)
+	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(NO_OFI) $(CHECKED) $(GO_TEST) $(CHECKED_TEST) $(if $(ALL),,-skip '$(SLOW_WITH_RACE)')
 
 test-conda: setup $(CONDA) ## Run the tests under MPICH 5, its standard ABI, Open MPI 5 and libfabric 2 (needs micromamba)
 	WEFT_OFI_LIB=$(CACHE)/libfabric2/lib/libfabric.so.1 LIBFABRIC_MAJOR=2 $(GO_TEST) ./ofi
