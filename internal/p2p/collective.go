@@ -24,19 +24,18 @@ func (c *Comm) Run(op string, k *Call) error {
 			return c.leave(op, err)
 		}
 	}
-	if !onDevice {
-		if done, err := c.runCommon(k); done {
-			return c.leave(op, c.vouch(err))
+	var s *staging
+	if onDevice {
+		s = c.stage(k, false)
+		if err := cmp.Or(k.Err, s.fetch()); err != nil {
+			return c.leave(op, err)
 		}
 	}
-	var panicked any
-	var err error
-	if onDevice {
-		panicked, err = c.runOnDevice(k)
-	} else {
-		panicked, err = c.run(k)
+	if done, err := c.runCommon(k); done {
+		return c.leave(op, s.deliver(c.vouch(err)))
 	}
-	if err = c.leave(op, err); panicked != nil {
+	panicked, err := c.run(k)
+	if err = c.leave(op, s.deliver(err)); panicked != nil {
 		panic(panicked)
 	}
 	return err

@@ -57,18 +57,25 @@ func OnHost(b []byte) ([]byte, error) {
 	if on, err := libmpi.OnDevice(b); !on || err != nil {
 		return b, err
 	}
-	host := layout.Grow(nil, len(b))[:len(b)]
-	return host, Copy(layout.Part{Mem: host}, layout.Part{Mem: b}, 1)
+	return packOnHost(layout.Part{Mem: b}, 1)
+}
+
+// packOnHost is layout.Part.Packed for elements on a GPU.
+func packOnHost(part layout.Part, elemSize int) ([]byte, error) {
+	size := part.Size(elemSize)
+	host := layout.Grow(nil, size)[:size]
+	return host, Copy(layout.Part{Mem: host}, part, elemSize)
 }
 
 // stageMessage returns what takes the place of a message on a GPU that could use a ring. It spans mem. mu is held.
-func (r *operation) stageMessage(m *Message, mem []byte) (*Message, error) {
+func (r *operation) stageMessage(m *Message, mem []byte) (_ *Message, err error) {
 	part, size := layout.Part{Mem: mem, View: m.View.Gapped()}, m.Layout.Size
 	staged := *m
-	staged.View, staged.Buf = nil, make([]byte, part.Size(size))
-	if m.Mode != Receive {
-		return &staged, Copy(layout.Part{Mem: staged.Buf}, part, size)
+	if staged.View = nil; m.Mode != Receive {
+		staged.Buf, err = packOnHost(part, size)
+		return &staged, err
 	}
+	staged.Buf = make([]byte, part.Size(size))
 	r.unstage = func(count int) error { return Copy(part, layout.Part{Mem: staged.Buf[:count*size]}, size) }
 	return &staged, nil
 }
@@ -174,20 +181,4 @@ func (s *staging) deliver(err error) error {
 		}
 	}
 	return err
-}
-
-// runOnDevice is the rest of Run, for buffers on a GPU.
-func (c *Comm) runOnDevice(k *Call) (panicked any, err error) {
-	if k.Err != nil {
-		return nil, k.Err
-	}
-	s := c.stage(k, false)
-	if err := s.fetch(); err != nil {
-		return nil, err
-	}
-	if done, err := c.runCommon(k); done {
-		return nil, s.deliver(c.vouch(err))
-	}
-	panicked, err = c.run(k)
-	return panicked, s.deliver(err)
 }

@@ -99,10 +99,10 @@ func (c *Comm) undeferred(r *operation) {
 
 // receive starts to move m's data into b.
 func (m message) receive(b libmpi.Buffer, pin *runtime.Pinner, tries int) (_ libmpi.Handle, o libmpi.Outcome) {
-	if m.size > b.Size && b.NeedsGuard() && b.OnDevice() { // what the buffer holds after a truncation is undefined
-		b = receiveBuffer(make([]byte, m.size))
-	} else if m.size > b.Size && b.NeedsGuard() {
-		if b, o.Err = b.Guarded(); o.Err != nil {
+	if m.size > b.Size && b.NeedsGuard() {
+		if b.OnDevice() { // what the buffer holds after a truncation is undefined
+			b = receiveBuffer(make([]byte, m.size))
+		} else if b, o.Err = b.Guarded(); o.Err != nil {
 			return 0, o
 		}
 	}

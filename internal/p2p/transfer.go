@@ -227,8 +227,8 @@ func (c *Comm) SendrecvReplace(ctx context.Context, op string, out, in *Message)
 			if part := (layout.Part{Mem: mem, View: out.View.Gapped()}); !device.Holds(mem) {
 				out.Buf, out.View = part.Packed(out.Layout.Size), nil
 			} else if c.Check(op, out) == nil {
-				out.Buf, out.View = make([]byte, part.Size(out.Layout.Size)), nil
-				out.Err = Copy(layout.Part{Mem: out.Buf}, part, out.Layout.Size)
+				out.View = nil
+				out.Buf, out.Err = packOnHost(part, out.Layout.Size)
 			}
 		}
 	}
