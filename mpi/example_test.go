@@ -26,4 +26,7 @@ func Example() {
 		_, err = sent.Wait(ctx)
 		return err
 	})
+	// On two ranks, it prints:
+	// rank 0 got 1 from rank 1
+	// rank 1 got 0 from rank 0
 }

@@ -293,3 +293,5 @@ func TestTempDirIsShared(t *testing.T) {
 		check.Equal(t, dir+" is removed", os.IsNotExist(check.Err(os.Stat(strings.TrimSpace(dir)))), true)
 	}
 }
+
+func TestTheExamplePasses(t *testing.T) { testRanksShareADirectory(t) }
