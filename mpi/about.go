@@ -8,28 +8,29 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// Level says which threads may call MPI.
+// Level is a level of thread support, as in MPI_Init_thread. It says which threads may call MPI.
 type Level int
 
 // The thread levels, in rising order.
 const (
-	ThreadSingle Level = iota
-	ThreadFunneled
-	ThreadSerialized
-	ThreadMultiple
+	ThreadSingle     Level = iota // the process has only one thread
+	ThreadFunneled                // only the thread that initialised MPI may call it
+	ThreadSerialized              // any thread may call MPI, but only one at a time
+	ThreadMultiple                // any threads may call MPI at the same time
 )
 
 // Environment describes the MPI library, and where this rank runs.
 type Environment struct {
-	Library             string // its name and version, such as "Open MPI v4.1.4"
-	Path                string // its file
-	Version, Subversion int    // of the MPI standard
-	ThreadLevel         Level
+	Library             string // the library's name and version, such as "Open MPI v4.1.4"
+	Path                string // the file from which the library was loaded
+	Version, Subversion int    // the version of the MPI standard that it implements
+	ThreadLevel         Level  // the thread support that it provides
 	ProcessorName       string // the library's name for this host
-	MaxTag              int
+	MaxTag              int    // the greatest tag that a message may have, MPI_TAG_UB
 }
 
-// About describes the MPI that Weft is running on.
+// About describes the MPI library that Weft is using. It is not collective. The error is [ErrClosed] before [Init] and
+// after [Finalize].
 func About() (Environment, error) {
 	world, _ := p2p.Predefined()
 	if world == nil {
@@ -45,8 +46,9 @@ func About() (Environment, error) {
 	})
 }
 
-// Features returns the parts of MPI that some libraries lack, by name, such as "fault tolerance". Each has nil if this
-// job can use it, and otherwise an [errors.ErrUnsupported] that says what is needed. The map is empty unless Weft is running.
+// Features reports which of the optional parts of MPI this job can use. The keys of the map are names such as "fault
+// tolerance". A value is nil if the feature is available. Otherwise it is an error that matches [errors.ErrUnsupported]
+// and says what the feature needs. The map is empty before [Init] and after [Finalize].
 func (Environment) Features() map[string]error {
 	world, _ := p2p.Predefined()
 	features := map[string]error{}
@@ -59,24 +61,24 @@ func (Environment) Features() map[string]error {
 	return features
 }
 
-// Host returns this process's rank among the job's ranks on its host, and their number, as the launcher gives
-// them. It asks no other rank, and works before [Init]. If the launcher does not say, the error is
-// [errors.ErrUnsupported], and [Comm.SplitShared] gives the answer.
+// Host returns this process's rank among the job's ranks on its host, and the number of those ranks. It gets them from
+// the launcher, so it is not collective, and works before [Init]. If the launcher does not provide them, the error is
+// [errors.ErrUnsupported]; use [Comm.SplitShared] instead.
 func Host() (rank, size int, err error) {
 	world, _ := p2p.Predefined()
 	rank, size, err = launch.Host(world.Size())
 	return rank, size, fault.Wrap("Host", fault.None, err)
 }
 
-// Stats counts one direction of traffic.
+// Stats counts the messages that a process has sent, or those that it has received. See [Traffic].
 type Stats struct {
 	Messages uint64 // the number of messages
-	Bytes    uint64 // their total length
-	Stalls   uint64 // the number of waits, for room or for a message, that have outlasted a brief spin
+	Bytes    uint64 // their total length in bytes
+	Stalls   uint64 // how often a send or a receive has had to wait for longer than a brief spin
 }
 
-// Traffic returns the counts of this process's point-to-point messages, on all communicators. A message counts as sent once it has
-// been started. A strided one counts with its gaps.
+// Traffic returns the counts of this process's point-to-point messages, summed over all communicators. A message counts
+// as sent as soon as the send has started. For a message with a [View], only the selected elements count.
 func Traffic() (sent, received Stats) {
 	out, in := p2p.Traffic()
 	return Stats(out), Stats(in)

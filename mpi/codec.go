@@ -9,19 +9,24 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// A Codec turns Go values into bytes and back, for [SendValue] and its like. It must be safe for goroutines
-// to share. Unmarshal gets a pointer to a zero value, and may keep data.
+// Codec converts Go values to bytes and back, for [SendValue] and the other calls whose names end in Value. Choose one
+// with [Comm.SetCodec].
+//
+// A Codec must be safe for concurrent use. Marshal gets a pointer to the value. Unmarshal gets a pointer to a zero
+// value, and may keep data after it has returned.
 type Codec interface {
 	Marshal(v any) ([]byte, error)
 	Unmarshal(data []byte, v any) error
 }
 
-// Gob is the default [Codec]: package encoding/gob, with a stream for each message. It has gob's rules, by which a
-// value may arrive changed:
-//   - Only exported fields travel, and the types inside an interface must be registered. So most errors cannot be sent.
-//   - A nil pointer cannot be sent, except in a field. There, a pointer to a zero value arrives as nil, as does an empty slice.
-//   - The receiver's type need only be compatible. Fields are matched by name, and those that one side lacks are ignored. So
-//     a struct that shares one field with the sender's is no [ErrType].
+// Gob is the default [Codec]. It uses package encoding/gob, and each message is a gob stream of its own. By gob's
+// rules, the value that arrives may differ from the one that was sent:
+//   - Only exported fields are sent, and the types inside an interface must be registered. So most errors cannot be
+//     sent.
+//   - A nil pointer can be sent only as a field of a struct. A field that points to a zero value arrives as nil, and so
+//     does an empty slice.
+//   - The receiver's type need only be compatible with the sender's. Fields are matched by name, and those that one
+//     side lacks are ignored. So two structs with a single field in common do not cause [ErrType].
 //
 // [Binary] has none of these surprises, and is faster.
 type Gob struct{}
@@ -32,24 +37,32 @@ func (Gob) Marshal(v any) ([]byte, error) { return codec.GobMarshal(v) }
 // Unmarshal decodes data into v.
 func (Gob) Unmarshal(data []byte, v any) error { return codec.GobUnmarshal(data, v) }
 
-// Binary is a fast [Codec] that changes nothing silently. It is built on CBOR (RFC 8949). A value arrives equal to what was
-// sent, with its nil pointers, its pointers to zero, and its nil and empty slices and maps, except for these differences:
-//   - Unexported fields stay behind.
-//   - Parts that shared memory arrive as separate copies.
-//   - An error arrives as one with the same text, in which [errors.Is] finds the same sentinels: the standard library's, Weft's,
-//     and any other by its type and text. [errors.As] finds only a [syscall.Errno]. A field of the error's own type keeps more.
-//   - A type that has MarshalBinary, GobEncode or, if it is a struct, MarshalText arrives as that method and its inverse
-//     have it. So a [time.Time] keeps its instant and its offset, but not the name of its zone or its monotonic clock.
-//     But a struct that embeds such a type through a pointer, or beside other exported fields, travels field by field,
-//     even if it has those methods itself.
+// Binary is a fast [Codec] that is built on CBOR (RFC 8949). A value arrives equal to the one that was sent. Nil
+// pointers stay distinct from pointers to zero, and nil slices and maps from empty ones. These are the only
+// differences:
+//   - Unexported fields are not sent.
+//   - Parts of the value that shared memory arrive as separate copies.
+//   - An error arrives as another error with the same text, in which [errors.Is] finds the same sentinel errors. It
+//     recognises those of the standard library and of Weft, and any other by its type and text. [errors.As] finds only
+//     a [syscall.Errno]. To keep more of an error, send it in a field of its own concrete type.
+//   - A type that has MarshalBinary or GobEncode, or a struct that has MarshalText, is encoded by that method and
+//     decoded by its inverse. So a [time.Time] keeps its instant and its offset, but not the name of its zone or its
+//     monotonic clock. But a struct that embeds such a type through a pointer, or beside other exported fields, is sent
+//     field by field, even if it has those methods itself.
 //
-// These are refused, with an error that names the cause: channels and functions; a struct with no exported fields; an interface
-// other than error and any; an embedded error, or an embedded pointer to an unexported struct that has exported fields; a cycle,
-// or a nesting deeper than 100,000. The receiver refuses a map of which two keys have become equal. An any may hold an error,
-// a boolean, a number, a string, a time.Time or a time.Duration, or a slice or a map from strings of one of those or of any.
+// Binary refuses to encode the following, with an error that names the cause:
+//   - channels and functions;
+//   - a struct with no exported fields;
+//   - an interface type other than error and any;
+//   - an embedded error, or an embedded pointer to an unexported struct that has exported fields;
+//   - a cycle, or a value that is nested more than 100,000 levels deep.
 //
-// The receiver's type must have the same structure as the sender's, which means the same kinds, and the same exported fields in the same
-// order. Any other is refused. A *T may be received as a T, unless it is nil, and a T as a *T.
+// An any may hold an error, a boolean, a number, a string, a time.Time or a time.Duration. It may also hold a slice, or
+// a map with string keys, whose elements are one of those or any.
+//
+// The receiver's type must have the same structure as the sender's: the same kinds, and the same exported fields in the
+// same order. As an exception, a T may be received as a *T, and a *T that is not nil as a T. The receiver refuses any
+// other type, and also a map in which two keys have become equal.
 type Binary struct{}
 
 // Marshal encodes v.
@@ -58,7 +71,7 @@ func (Binary) Marshal(v any) ([]byte, error) { return codec.Marshal(v) }
 // Unmarshal decodes data into v.
 func (Binary) Unmarshal(data []byte, v any) error { return codec.Unmarshal(data, v) }
 
-// JSON is the [Codec] of package encoding/json, which ranks in other languages can read.
+// JSON is a [Codec] that uses package encoding/json, so ranks written in other languages can read its messages.
 type JSON struct{}
 
 // Marshal encodes v.
@@ -67,8 +80,8 @@ func (JSON) Marshal(v any) ([]byte, error) { return json.Marshal(v) }
 // Unmarshal decodes data into v.
 func (JSON) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
 
-// SetCodec chooses how this rank encodes values on c, and on the communicators that are then made from it.
-// Nil means [Gob].
+// SetCodec chooses how this rank encodes and decodes values on c, and on the communicators that it creates from c
+// afterwards. Nil means [Gob]. The call is not collective, but ranks that exchange values must choose the same codec.
 func (c *Comm) SetCodec(codec Codec) error { return c.core().SetCodec(codec) }
 
 func (c *Comm) codec() Codec {

@@ -2,44 +2,48 @@ package mpi
 
 import "github.com/weft-hpc/weft/internal/fault"
 
-// Error is the type of every error that Weft returns, other than io.EOF. Its fields are:
+// Error describes an operation that has failed. The calls on communicators, requests and files report every failure as
+// an *Error, except for io.EOF. Use [errors.As] to get it, because a call such as [WaitAll] may join several. Its
+// fields are:
 //
 //	Op   string // the operation, such as "Recv" or "Window.Put"
 //	Rank int    // this process's rank in the world, or -1 before MPI has started
 //	Peer int    // the other rank, in the operation's communicator, or -1
 //	Err  error  // the cause
 //
-// Test for a cause with [errors.Is]. When a context has ended, the error matches both the context's Err and its
-// [context.Cause]. The methods are:
+// Test for a cause, such as [ErrTruncated], with [errors.Is]. If a call has failed because its context ended, the error
+// matches both the context's Err and its [context.Cause]. The methods are:
 //
 //	Error() string  // the message, which names the rank, the operation, the peer and the cause
 //	Unwrap() error  // the cause
-//	Timeout() bool  // a deadline has passed; [os.IsTimeout] asks this
-//	Class() string  // the error class that the library reported, such as "MPI_ERR_IO"; "" if Weft found the error itself
+//	Timeout() bool  // whether a deadline has passed; os.IsTimeout calls it
+//	Class() string  // the library's error class, such as "MPI_ERR_IO", or "" if Weft found the error itself
 type Error = sharedError
 
 // sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
 type sharedError = fault.Error
 
+// These are the causes of errors. Test for them with [errors.Is].
 var (
-	// ErrInvalid means a bad argument. The operation has had no effect.
+	// ErrInvalid means that an argument was invalid. The operation has had no effect.
 	ErrInvalid = errInvalid()
-	// ErrClosed means that the handle was closed, by its Close or by [Finalize].
+	// ErrClosed means that a handle has been closed, by its Close method or by [Finalize], or that MPI is not running.
 	ErrClosed = errClosed()
-	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same, and
-	// what the buffer holds is undefined.
+	// ErrTruncated means that a message was longer than the receive buffer. The message has been consumed, and the
+	// contents of the buffer are undefined.
 	ErrTruncated = errTruncated()
-	// ErrType means that the two sides disagree on the element type.
+	// ErrType means that the sender and the receiver have used different types. Outside check mode (see [Check]), it is
+	// found only if a message's length is not a whole number of elements, or if a value cannot be decoded.
 	ErrType = errType()
-	// ErrConcurrent means that two collectives were called at once on one communicator or window.
+	// ErrConcurrent means that two goroutines have called collectives on one communicator or window at the same time.
 	ErrConcurrent = errConcurrent()
 	// ErrMismatch means that the ranks disagree on something that must be the same on all of them.
 	ErrMismatch = errMismatch()
-	// ErrThread means that other code has initialised MPI at a thread level that forbids this goroutine to call it.
-	// The operation has had no effect, and a request lives on.
+	// ErrThread means that this goroutine may not call MPI, because other code has initialised it with too low a thread
+	// level. The operation has had no effect, and a request that was being waited for is still in progress.
 	ErrThread = errThread()
-	// ErrPeerLost means that a rank has died, in a job that outlives it. The error's Peer is that rank, or the lowest of
-	// several. It is the same value as in package rma. See [Comm.Failed].
+	// ErrPeerLost means that a rank has died in a fault-tolerant job; see [Comm.Failed]. The error's Peer is that rank,
+	// or the lowest one if several have died. Package rma's ErrPeerLost is the same value.
 	ErrPeerLost = errPeerLost()
 	// ErrRevoked means that some rank has called [Comm.Revoke].
 	ErrRevoked = errRevoked()

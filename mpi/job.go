@@ -15,7 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
-// An Option adjusts [Init] or [Run].
+// Option is an optional argument of [Init] or [Run].
 type Option func(*settings)
 
 type settings struct {
@@ -23,33 +23,41 @@ type settings struct {
 	stopOn                                    []os.Signal
 }
 
-// Direct promises that every rank of the job runs Weft and passes this option, or has WEFT_DIRECT=on, which means the same.
-// The ranks of a host then exchange messages and run collectives through Weft's own shared memory, which is faster than
-// MPI's, and go through MPI only to other hosts. All of MPI's rules still hold. If the ranks are found to differ, Init fails
-// with [ErrMismatch].
+// Direct turns on direct mode, as WEFT_DIRECT=on does. The ranks of a host then exchange messages and run collectives
+// through Weft's own shared memory, which is faster than MPI's. They use MPI only to reach other hosts. All of MPI's
+// rules still hold.
 //
-// It applies to the world, and to every communicator that is made from that. It does not apply to one that comes from C,
-// and so does nothing where other code has initialised MPI. [ToC] says what C may do with a direct communicator.
+// Every rank of the job must run Weft and ask for direct mode. If Init finds that some do not, it fails with
+// [ErrMismatch].
+//
+// The mode applies to the world, and to every communicator that is created from it. It does not apply to a communicator
+// from [FromC], and the option does nothing if other code has initialised MPI. [ToC] says what C code may do with a
+// communicator in direct mode.
 func Direct() Option { return func(s *settings) { s.direct = true } }
 
-// Check turns on check mode, as WEFT_CHECK=on does, which finds the mistakes that MPI lets pass. Every rank must run Weft
-// and ask for it. If only some ask, Init fails with [ErrMismatch]; in a mixed job (see [Init]), it warns that the mode is off.
+// Check turns on check mode, as WEFT_CHECK=on does. That mode finds mistakes that MPI does not report. Every rank must
+// run Weft and ask for it. If only some ask, Init fails with [ErrMismatch]. In a mixed job (see [Init]), Init warns
+// that the mode is off.
 //
-// These become errors, which show each side's call with its file and line:
+// These mistakes become errors, which show the call on each side with its file and line:
 //   - ranks that disagree on a collective, or on its root, operation, element type or length ([ErrMismatch]);
-//   - a message that is received as another type than it was sent as, unless one of the two is bytes ([ErrType]);
-//   - a send buffer that is changed before its request has been waited for, and a buffer that overlaps that of a receive
-//     in progress ([ErrInvalid]).
+//   - a message that is sent as one type and received as another, unless one of the two is bytes ([ErrType]);
+//   - a send buffer that is changed before its request has been waited for, and a buffer that overlaps that of a
+//     receive in progress ([ErrInvalid]).
 //
-// A deadlock is reported once for the job, and ends it if nothing could release a wait. [Finalize] reports the messages that
-// were never received and the requests that never completed. Every collective waits for all its ranks, as MPI allows, and a
-// short message takes about three times as long. docs/checking.md has the details.
+// A deadlock is reported once for the whole job, and ends the job if nothing could release any of the waits. [Finalize]
+// reports the messages that were never received and the requests that never completed.
+//
+// In check mode every collective waits for all its ranks, as MPI allows, and a short message takes about three times as
+// long. docs/checking.md has the details.
 func Check() Option { return func(s *settings) { s.check = true } }
 
-// Run calls main between [Init] and [Finalize]. The context ends when main returns.
+// Run calls [Init], then main with the communicator of all ranks, and then [Finalize]. The context that main gets is
+// cancelled when main returns.
 //
-// If main returns an error or panics, Run prints that with the rank and aborts the whole job, with exit
-// status 1 or 2. It does the same when MPI cannot start or end. Otherwise it returns.
+// If main returns an error, Run prints it with the rank, and aborts the whole job with exit status 1. It does the same
+// if Init or Finalize fails. If main panics, Run prints the stack too, and the status is 2. So Run returns only if this
+// rank has succeeded.
 func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	world, err := Init(opts...)
 	if err != nil {
@@ -90,18 +98,21 @@ func Run(main func(ctx context.Context, world *Comm) error, opts ...Option) {
 	job.Abort(1)
 }
 
-// Init starts MPI with MPI_THREAD_MULTIPLE and returns the communicator of all ranks. Most programs call
-// [Run] instead.
+// Init starts MPI with MPI_THREAD_MULTIPLE, and returns the communicator of all ranks, which is MPI_COMM_WORLD and is
+// called the world here. Every rank calls it once, and calls [Finalize] at the end. Most programs call [Run] instead.
 //
-// If other code in the process has initialised MPI, Init joins it. Weft then leaves the world's error
-// handler as it is, and stops when that code calls MPI_Finalize. If requests or windows may be open then,
-// call [Finalize] first: Weft polls for them, and MPICH can abort if a thread is polling as it finalizes.
-// Below MPI_THREAD_MULTIPLE, requests advance only during calls to MPI. Below MPI_THREAD_SERIALIZED, Init locks its
-// goroutine to the thread until [Finalize], and a call from any other goroutine fails with [ErrThread].
+// If other code in the process has already initialised MPI, Init uses that MPI. Weft then leaves the world's error
+// handler as it is, and stops when that code calls MPI_Finalize. If requests or windows may still be open at that
+// point, call Finalize first: Weft polls for them, and MPICH can abort if a thread polls during MPI_Finalize.
 //
-// Init also settles whether every rank runs Weft. A job counts as mixed if some rank does not, if other code has
-// initialised MPI, or if the launcher gives no way to tell, as srun --mpi=pmi2 across hosts. In a mixed job Weft makes
-// only the calls that a C rank would, and so hides fewer of the libraries' faults. docs/faults.md lists them.
+// The other code may have chosen a lower thread level. Below MPI_THREAD_MULTIPLE, requests make progress only during
+// calls to MPI. Below MPI_THREAD_SERIALIZED, Init locks the calling goroutine to its thread until Finalize, and a call
+// from any other goroutine fails with [ErrThread].
+//
+// Init also finds out whether every rank runs Weft. A job counts as mixed if some rank does not, if other code has
+// initialised MPI, or if the launcher gives no way to tell, as with srun --mpi=pmi2 across hosts. In a mixed job, Weft
+// makes only the calls that a rank written in C would make, and so works around fewer of the libraries' bugs.
+// docs/faults.md lists them.
 func Init(opts ...Option) (*Comm, error) {
 	var s settings
 	for _, opt := range opts {
@@ -128,19 +139,21 @@ func (s settings) modes() p2p.Modes {
 	return modes
 }
 
-// Self returns the communicator of this process alone, or nil if Weft is not running.
+// Self returns MPI_COMM_SELF, the communicator of this process alone. It returns nil if MPI is not running, as before
+// [Init] and after [Finalize].
 func Self() *Comm {
 	_, self := p2p.Predefined()
 	return opaque.Cast[Comm](self)
 }
 
-// Environ returns the process's environment without the variables that make it a rank of this job. Give it to a
-// command, as [os/exec.Cmd.Env], that starts a job of its own with mpirun, or that is an MPI program in another language.
-// A Weft program needs no such care: started by a rank that has called [Init], it runs as a job of one rank.
+// Environ returns the process's environment without the variables that make it a rank of this job. Use it as
+// [os/exec.Cmd.Env] for a command that starts its own job with mpirun, or that is an MPI program in another language. A
+// Weft program does not need that: if a rank starts one after [Init], it runs as a job of one rank.
 func Environ() []string { return launch.Environ() }
 
-// Abort ends every rank of the job at once, and does not return. The launcher exits with the given status,
-// or with 1 if that is outside 1 to 255. Under [Run], returning an error does the same and says why.
+// Abort ends every rank of the job at once, as MPI_Abort does, and does not return. The launcher exits with status
+// code, or with 1 if code is outside 1 to 255. Under [Run], return an error instead, which also aborts the job and
+// prints the reason.
 func Abort(code int) {
 	if code < 1 || code > 255 {
 		code = 1
@@ -148,10 +161,12 @@ func Abort(code int) {
 	job.Abort(code)
 }
 
-// Finalize closes every communicator, file, window and mesh, and ends MPI if [Init] started it. Any goroutine may
-// call it. Receives that have not matched end with [ErrClosed]. It waits for the other ranks to end too.
-// While a [Session] is open, it returns at once, and all this happens when the last one is closed.
+// Finalize closes every communicator and file, and the windows and meshes of package rma. It then calls MPI_Finalize,
+// unless other code initialised MPI. It waits for the other ranks to finalize too. Any goroutine may call it. Receives
+// that have not matched a message end with [ErrClosed].
 //
-// A rank that has failed should exit with a non-zero status instead, which makes the launcher end the job.
-// So should one that gets an error from Finalize.
+// If a [Session] is open, Finalize returns at once, and all this happens when the last session is closed.
+//
+// A rank that has failed should not call Finalize. It should exit with a non-zero status, which makes the launcher end
+// the job. So should a rank that gets an error from Finalize.
 func Finalize() error { return p2p.Finalize() }

@@ -12,14 +12,14 @@ import (
 	"github.com/weft-hpc/weft/internal/launch"
 )
 
-// Logger returns a logger that writes slog's text format to standard error, with this process's rank in c as the
-// attribute "rank". It is not collective, and works after c has been closed. It has the level of the logger that is
-// [slog.Default] at this call, so [slog.SetLogLoggerLevel] turns on debugging messages.
+// Logger returns a logger that writes slog's text format to standard error, and adds this process's rank in c as the
+// attribute "rank". It is not collective, and the logger still works after c has been closed. Its level follows the
+// logger that is [slog.Default] when Logger is called, so [slog.SetLogLoggerLevel] turns on debug messages.
 //
-// Its lines are never mixed with those of other ranks' loggers. For that, a rank that logs faster than the launcher
-// reads waits for it. A launcher keeps only so much together: 64 KiB for MPICH's, 4 KiB for Open MPI's and 1 KiB for
-// srun. A longer record is written as several whole lines. Each but the last ends in a backslash, and each but the
-// first starts as in "rank=3 continued: ".
+// Lines from the loggers of different ranks are never mixed up with each other. To ensure that, a rank waits if it logs
+// faster than the launcher reads. A launcher keeps a line whole only up to some length: 64 KiB for MPICH's, 4 KiB for
+// Open MPI's and 1 KiB for srun. A longer record is split into several lines. Each but the last ends in a backslash,
+// and each but the first has a prefix such as "rank=3 continued: ".
 func Logger(c *Comm) *slog.Logger {
 	w := &recordWriter{launch.NewOutput(os.Stderr), fmt.Sprintf("rank=%d continued: ", c.Rank())}
 	options := &slog.HandlerOptions{Level: levelOf{slog.Default().Handler()}}

@@ -8,9 +8,12 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// Persistent is an operation whose arguments are checked once, and which is started many times: a send, a receive, a
-// collective ([Comm.CollectiveInit]), or one side of a partitioned message ([PsendInit]). Goroutines may share it.
-// Closing it is optional; see [Persistent.Close].
+// Persistent is a persistent operation: its arguments are given and checked once, and it can then be started many
+// times. It corresponds to a persistent MPI_Request, but each [Persistent.Start] returns a new [Request] to wait for.
+//
+// It may be a send ([SendInit]), a receive ([RecvInit]), a collective ([Comm.CollectiveInit]), or one side of a
+// partitioned message ([PsendInit], [PrecvInit]). Goroutines may share it. Closing it is optional; see
+// [Persistent.Close].
 type Persistent struct {
 	op    string
 	peer  int
@@ -44,34 +47,38 @@ func (c *Comm) persistent(op string, m *p2p.Message) (*Persistent, error) {
 	return &Persistent{op: op, peer: m.Peer, inner: &plainMessage{c.core(), op, m}}, nil
 }
 
-// SendInit prepares an [IsendView]. The zero [View] sends all of buf.
+// SendInit creates a persistent send, as MPI_Send_init does. Each [Persistent.Start] then works like an [IsendView]
+// with these arguments. Pass the zero [View] to send all of buf.
 func SendInit[T any](c *Comm, buf []T, v View, dest, tag int) (*Persistent, error) {
 	return c.persistent("SendInit", message(p2p.Standard, buf, v, dest, tag))
 }
 
-// SsendInit is [SendInit] for a synchronous send.
+// SsendInit is like [SendInit], but the send is synchronous, as with MPI_Ssend_init.
 func SsendInit[T any](c *Comm, buf []T, v View, dest, tag int) (*Persistent, error) {
 	return c.persistent("SsendInit", message(p2p.Synchronous, buf, v, dest, tag))
 }
 
-// RecvInit prepares an [IrecvView]. The zero [View] receives into all of buf.
+// RecvInit creates a persistent receive, as MPI_Recv_init does. Each [Persistent.Start] then works like an [IrecvView]
+// with these arguments. Pass the zero [View] to receive into all of buf.
 func RecvInit[T any](c *Comm, buf []T, v View, source, tag int) (*Persistent, error) {
 	return c.persistent("RecvInit", message(p2p.Receive, buf, v, source, tag))
 }
 
-// CollectiveInit prepares a persistent collective. call says which: it calls one non-blocking collective on c, and returns
-// the results.
+// CollectiveInit creates a persistent collective. It takes the place of MPI_Allreduce_init, MPI_Bcast_init and the
+// rest. The function call says which collective is meant: it must call one non-blocking collective on c, and return its
+// results.
 //
 //	sum, err := c.CollectiveInit(func() (*mpi.Request, error) {
 //		return mpi.Iallreduce(c, dst, src, mpi.Sum)
 //	})
 //
-// call runs once, before CollectiveInit returns. The collective does not start then, and the buffers stay the program's.
-// Each [Persistent.Start] uses the same buffers, with what they hold at that time.
+// CollectiveInit runs call once, and records the collective without starting it. So the program may still use the
+// buffers. Each [Persistent.Start] runs the collective on those buffers, with the contents that they have at that time.
 //
-// CollectiveInit is itself a collective, which all ranks call in the same order as their others. The starts are not:
-// ranks may start different persistent collectives in any order and from any goroutine, beside other collectives on c.
-// On a rank in another language, it matches only the persistent form, such as MPI_Allreduce_init.
+// CollectiveInit is itself a collective, so all ranks must call it at the same point in their sequence of collectives.
+// The starts need no such order: ranks may start different persistent collectives in any order and from any goroutine,
+// even while other collectives run on c. A rank written in another language must use the persistent form too, such as
+// MPI_Allreduce_init.
 func (c *Comm) CollectiveInit(call func() (*Request, error)) (*Persistent, error) {
 	var start func() (*p2p.Request, error)
 	if call != nil {
@@ -112,7 +119,8 @@ func (p *Persistent) idle(op string) error {
 	return p.usable(op)
 }
 
-// Start starts the operation with what the buffer holds now. It fails if the last request has not completed.
+// Start starts the operation with the current contents of its buffers, as MPI_Start does. The request owns the buffers
+// until it has completed. Start fails if the request of the previous Start has not completed.
 func (p *Persistent) Start() (*Request, error) {
 	const op = "Persistent.Start"
 	if p == nil {
@@ -128,8 +136,9 @@ func (p *Persistent) Start() (*Request, error) {
 	return request(p.last, err)
 }
 
-// Close frees what a collective or a partitioned message holds between its requests, which otherwise lasts as long as the
-// communicator does. It is local, and fails if the last request has not completed. Closing twice is harmless.
+// Close frees the resources of a persistent collective or a partitioned message, as MPI_Request_free does. Without it,
+// they last as long as the communicator. It is not collective. It fails if the request of the last Start has not
+// completed. Closing twice is harmless.
 func (p *Persistent) Close() error {
 	const op = "Persistent.Close"
 	if p == nil {
@@ -148,7 +157,8 @@ func (p *Persistent) Close() error {
 	return fault.Wrap(op, p.peer, err)
 }
 
-// StartAll starts the operations in order. With an error, it returns the requests that it had started.
+// StartAll starts the operations in order, as MPI_Startall does, and returns their requests. If one cannot be started,
+// it returns that error together with the requests of those before it.
 func StartAll(operations ...*Persistent) ([]*Request, error) {
 	requests := make([]*Request, 0, len(operations))
 	for _, p := range operations {

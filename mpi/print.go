@@ -10,12 +10,12 @@ import (
 	"github.com/weft-hpc/weft/internal/libmpi"
 )
 
-// PrintfInOrder prints every rank's text to standard output, in the order of the ranks. It formats as [fmt.Printf]
-// does, and adds a newline to a text that lacks one at its end. A rank with nothing to say passes "". It is collective,
-// and does not work on an inter-communicator.
+// PrintfInOrder prints every rank's text to standard output, in rank order. It formats the text as [fmt.Printf] does,
+// and adds a newline if the text does not end in one. A rank that has nothing to print passes "". The call is
+// collective, and does not work on an inter-communicator.
 //
-// A launcher keeps no order between the output of different ranks, even across a barrier. So rank 0 of c gathers the
-// texts and writes them all. The call returns once it has, and fails on every rank if it could not.
+// A launcher does not keep the output of different ranks in order, even across a barrier. So rank 0 of c gathers the
+// texts and writes them all. The call returns after that write, and fails on every rank if the write has failed.
 func PrintfInOrder(c *Comm, format string, args ...any) error {
 	const op = "PrintfInOrder"
 	text := fmt.Appendf(nil, format, args...)

@@ -8,15 +8,18 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// RecvAppend is [Recv] for a message of any length. It appends the message to buf and returns the result, or
-// buf and an error. Goroutines may call it with the same tag, and each gets a whole message.
+// RecvAppend is like [Recv], for a message whose length is not known. It appends the message to buf, which grows if
+// necessary, and returns the extended slice. After an error it returns buf as it was.
+//
+// It takes the place of MPI_Mprobe and MPI_Mrecv. So several goroutines may call it with the same source and tag, and
+// each gets a whole message.
 func RecvAppend[T any](ctx context.Context, c *Comm, buf []T, source, tag int) ([]T, Status, error) {
 	s, err := c.core().Transfer(ctx, "RecvAppend", appending(&buf, source, tag))
 	return buf, Status(s), err
 }
 
-// IrecvAppend starts a [RecvAppend], which sets *buf if it succeeds. *buf must not be used until the request
-// has completed.
+// IrecvAppend starts a [RecvAppend] without waiting for it. If the receive succeeds, it stores the extended slice in
+// *buf. Do not use *buf until the request has completed.
 func IrecvAppend[T any](c *Comm, buf *[]T, source, tag int) (*Request, error) {
 	if buf == nil {
 		return nil, fault.Wrap("IrecvAppend", source, errNilPointer)
@@ -35,10 +38,11 @@ func appending[T any](buf *[]T, source, tag int) *p2p.Message {
 	return m
 }
 
-// Probe waits for the message that a [Recv] would get, and describes it without receiving it. Count is in
-// elements of T.
+// Probe waits for a message that [Recv] would match, and returns its status without receiving it, as MPI_Probe does.
+// The status counts elements of T.
 //
-// Another goroutine may then receive it first. To receive a message of unknown length, use [RecvAppend].
+// Another goroutine may receive the message before the caller does. [RecvAppend] receives a message of unknown length
+// without that risk.
 func Probe[T any](ctx context.Context, c *Comm, source, tag int) (Status, error) {
 	l, err := layout.Of[T]()
 	if err != nil {
@@ -47,7 +51,8 @@ func Probe[T any](ctx context.Context, c *Comm, source, tag int) (Status, error)
 	return status(c.core().Probe(ctx, l, source, tag))
 }
 
-// Iprobe is [Probe] that does not wait. A message that is on its way may take several calls to show.
+// Iprobe is like [Probe], but does not wait. It corresponds to MPI_Iprobe. found reports whether there is a matching
+// message. It may take several calls to find a message that has already been sent.
 func Iprobe[T any](c *Comm, source, tag int) (s Status, found bool, err error) {
 	l, err := layout.Of[T]()
 	if err != nil {

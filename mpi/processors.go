@@ -9,20 +9,25 @@ import (
 	"github.com/weft-hpc/weft/internal/launch"
 )
 
-// ShareCores lowers GOMAXPROCS to this rank's share of the cores that the job has on its host, and at least
-// one. Without it, each rank that the launcher has not bound runs goroutines on all of them. It does nothing if
-// the GOMAXPROCS variable is set, and makes Init fail where [Host] does.
+// ShareCores divides the job's cores on each host among the ranks there. It lowers GOMAXPROCS to this rank's share,
+// which is at least one. Without it, every rank that the launcher has not bound to cores runs goroutines on all the
+// cores of its host.
+//
+// The option does nothing if the environment variable GOMAXPROCS is set. Otherwise it needs [Host], and Init fails if
+// that does.
 func ShareCores() Option { return func(s *settings) { s.shareCores = true } }
 
-// SpareProcessor keeps one of Go's processors free for communication, in a program that computes on [Workers]
-// goroutines. Without it, a goroutine whose message has come may wait 10 to 20 ms for Go to preempt one that computes.
+// SpareProcessor reserves one of the Go scheduler's processors for communication. It is for a program that computes on
+// [Workers] goroutines. Without it, a goroutine whose message has arrived may have to wait 10 to 20 ms, until Go
+// preempts one that is computing.
 //
-// It raises GOMAXPROCS by one for the rest of the process, after [ShareCores] and even if the GOMAXPROCS variable is
-// set. So the program still computes on all its cores, and the spare processor takes one only while it has work.
+// The option raises GOMAXPROCS by one for the rest of the process. It does so after [ShareCores] has been applied, and
+// even if the environment variable GOMAXPROCS is set. So the program still computes on all its cores, and the spare
+// processor uses a core only while it has work.
 func SpareProcessor() Option { return func(s *settings) { s.spareProcessor = true } }
 
-// Workers returns how many goroutines to compute on. That is GOMAXPROCS, less the processor that [SpareProcessor] has
-// added, and at least one. Call it after [Init].
+// Workers returns the number of goroutines on which this rank should compute. That is GOMAXPROCS, minus one if
+// [SpareProcessor] has added one, and at least one. Call it after [Init].
 func Workers() int { return max(runtime.GOMAXPROCS(0)-int(spare.Load()), 1) }
 
 var (

@@ -4,20 +4,22 @@ import "github.com/weft-hpc/weft/internal/p2p"
 
 // Command is a program for [Comm.Spawn] to start.
 type Command struct {
-	// Path is the program. The root looks for a name without a slash in the hint "path", in PATH, and in its working directory.
+	// Path is the program's file. If it has no slash, the root searches the directories of the hint "path", those of
+	// PATH, and its own working directory.
 	Path string
-	Args []string          // its arguments, without its own name
+	Args []string          // the arguments, not including the program's name
 	N    int               // how many ranks run it; at least 1
 	Info map[string]string // hints for the launcher, such as "wdir" and "host"
 }
 
-// Spawn starts the commands as one new job, whose ranks are in the order of the commands, and returns the
-// inter-communicator to it. The children get theirs from [Parent]. It is collective, and only the root's commands count.
-// A program that has no launcher can spawn too.
+// Spawn starts the commands as one new job, and returns an inter-communicator to it, as MPI_Comm_spawn_multiple does.
+// The new job's ranks are numbered in the order of the commands, and get their side of the inter-communicator from
+// [Parent]. The call is collective, and only the commands of rank root are used. A program that was started without a
+// launcher can spawn too.
 //
-// A missing program or a bad command is an error on every rank; in a mixed job (see [Init]), only on the root. If a child
-// ends before it has started MPI, no library can return from the call, and so Weft says why and aborts the job.
-// docs/processes.md has the details.
+// If a program is missing or a command is invalid, every rank gets an error; in a mixed job (see [Init]), only the root
+// does. If a child exits before it has started MPI, the library's call would never return, so Weft prints the reason
+// and aborts the job. docs/processes.md has the details.
 func (c *Comm) Spawn(root int, commands ...Command) (*Comm, error) {
 	inner := make([]p2p.Command, len(commands))
 	for i, command := range commands {
@@ -26,11 +28,12 @@ func (c *Comm) Spawn(root int, commands ...Command) (*Comm, error) {
 	return comm(c.core().Spawn(root, inner))
 }
 
-// Parent returns the inter-communicator to the ranks that have spawned this job, which is the same one each time. It
-// returns nil if this job was not spawned, and once that communicator has been closed.
+// Parent returns the inter-communicator to the ranks that have spawned this job, as MPI_Comm_get_parent does. Every
+// call returns the same one. Parent returns nil if this job was not spawned, or if that communicator has been closed.
 func Parent() (*Comm, error) { return comm(p2p.Parent()) }
 
-// Disconnect is [Comm.Close] that waits for c's sends and collectives to complete, and then parts from the processes of
-// other jobs in it. It is collective: call it where the other side calls Disconnect or MPI_Comm_disconnect. If the other
-// side frees the communicator or simply ends, call Close or nothing at all.
+// Disconnect is like [Comm.Close], but first waits for the sends and collectives on c to complete, and then disconnects
+// from the processes of other jobs in c. It corresponds to MPI_Comm_disconnect, and is collective. Call it only if the
+// other side calls Disconnect or MPI_Comm_disconnect too. If the other side frees the communicator or simply exits,
+// call Close, or nothing at all.
 func (c *Comm) Disconnect() error { return c.core().Disconnect() }

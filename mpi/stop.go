@@ -9,17 +9,18 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// StopOn makes each of the signals a request that the job stop, which the program finds with [ShouldStop] or
-// [Stopping]. Such a signal no longer ends the process. It ends no context either, so no operation in progress fails.
-// This holds from [Init] until the process exits, however often the signal comes.
+// StopOn lets a job stop cleanly when it gets a signal. The given signals no longer end the process. Weft records them
+// instead, and the program asks with [ShouldStop] or [Stopping]. No context is cancelled, so no operation in progress
+// fails. This holds from [Init] until the process exits, however often a signal arrives.
 //
-// With no arguments, the signals are SIGTERM and SIGUSR2, which suit most jobs. Ask the scheduler for SIGUSR2 as its
-// warning, as with sbatch --signal=USR2@120. Open MPI's launcher kills its ranks within a second of passing SIGTERM on,
-// and SIGUSR1 is also the watchdog's signal. MPICH's launcher does not survive SIGUSR2, so send it SIGTERM.
-// docs/cluster.md lists what each launcher does.
+// With no arguments, the signals are SIGTERM and SIGUSR2, which suit most jobs. Ask the batch scheduler to send SIGUSR2
+// as its warning, as with sbatch --signal=USR2@120. SIGTERM leaves little time under Open MPI, whose launcher kills the
+// ranks within a second of forwarding it. SIGUSR1 is a poor choice, because Weft's watchdog for hung jobs uses it too.
+// MPICH's launcher does not survive SIGUSR2, so send that launcher SIGTERM. docs/cluster.md lists what each launcher
+// does.
 //
-// Init fails with [ErrInvalid] for a signal that cannot be caught, that reports a fault, or that a process gets in the
-// ordinary course of running, such as SIGKILL, SIGSEGV or SIGURG.
+// Init fails with [ErrInvalid] for a signal that cannot be caught, such as SIGKILL; that reports a fault, such as
+// SIGSEGV; or that a process gets during normal operation, such as SIGURG.
 func StopOn(signals ...os.Signal) Option {
 	if len(signals) == 0 {
 		signals = []os.Signal{syscall.SIGTERM, syscall.SIGUSR2}
@@ -27,15 +28,15 @@ func StopOn(signals ...os.Signal) Option {
 	return func(s *settings) { s.stopOn = append(s.stopOn, signals...) }
 }
 
-// Stopping returns a channel that is closed once this rank has had one of the signals of [StopOn]. Other ranks may have
-// it later or never, so use [ShouldStop] to leave a loop in which the ranks communicate.
+// Stopping returns a channel that is closed when this rank gets one of the signals of [StopOn]. Other ranks may get the
+// signal later or never, so use [ShouldStop] to leave a loop in which the ranks communicate.
 func Stopping() <-chan struct{} { return job.Stopping() }
 
-// ShouldStop reports whether any rank of c has had one of the signals of [StopOn]. It is collective, and gives every
-// rank the same answer, so all of them leave a loop at the same step. Once true, it stays true. It is always false if
-// no rank has passed that option.
+// ShouldStop reports whether any rank of c has got one of the signals of [StopOn]. It is collective, and gives every
+// rank the same answer, so all of them can leave a loop at the same step. Once it has returned true, it always does. It
+// always returns false if no rank has passed that option.
 //
-// It costs an [Allreduce] of one byte. On an inter-communicator it costs two, and covers both groups.
+// It costs one [Allreduce] of one byte. On an inter-communicator it costs two, and covers both groups.
 func ShouldStop(c *Comm) (bool, error) {
 	stop := false
 	select {

@@ -28,7 +28,8 @@ var valueBuffers = sync.Pool{New: func() any {
 	return b
 }}
 
-// SendValue sends a Go value of any type, as one message of bytes from c's [Codec].
+// SendValue sends a Go value, which may hold strings, slices, maps and pointers. It encodes v with c's [Codec], and
+// sends the result with [Send], as one message of bytes. The receiver calls [RecvValue].
 func SendValue[T any](c *Comm, v T, dest, tag int) (err error) {
 	var data []byte
 	if with := c.codec(); with == (Binary{}) {
@@ -45,7 +46,8 @@ func SendValue[T any](c *Comm, v T, dest, tag int) (err error) {
 	return c.send("SendValue", m)
 }
 
-// IsendValue starts a [SendValue]. v has been encoded when it returns.
+// IsendValue starts a [SendValue] without waiting for it. It has encoded v when it returns, so the program may change v
+// at once.
 func IsendValue[T any](c *Comm, v T, dest, tag int) (*Request, error) {
 	data, err := encode(c.codec(), v)
 	m := message(p2p.Standard, data, View{}, dest, tag)
@@ -53,9 +55,11 @@ func IsendValue[T any](c *Comm, v T, dest, tag int) (*Request, error) {
 	return request(c.core().Start("IsendValue", m))
 }
 
-// RecvValue receives what [SendValue] sent, and treats ctx as [Recv] does. The status counts bytes. A message
-// that the codec cannot make a T of is consumed, and gives [ErrType]. [Gob] accepts many types other than the sender's,
-// and [Binary] none.
+// RecvValue receives a value that was sent with [SendValue], and decodes it with c's [Codec]. It treats ctx as [Recv]
+// does. The status counts the bytes of the encoded value.
+//
+// If the codec cannot decode the message as a T, the message is consumed, and the error is [ErrType]. [Gob] accepts
+// many types that differ from the sender's, whereas [Binary] requires the same structure.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Status, _ error) {
 	b, with := valueBuffers.Get().(*valueBuffer), c.codec()
 	m := message(p2p.Append, b.in[:0], View{}, source, tag)
@@ -71,8 +75,9 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, _ Sta
 	return v, Status(s), fault.Wrap("RecvValue", s.Source, err)
 }
 
-// IrecvValue starts a [RecvValue], which sets *v if it succeeds. *v must not be used until the request has completed.
-// The codec runs on whichever goroutine finds the message, and must not call this package.
+// IrecvValue starts a [RecvValue] without waiting for it. If the receive succeeds, it stores the value in *v. Do not
+// use *v until the request has completed. The codec runs on whichever goroutine notices that the message has arrived,
+// and must not call this package.
 func IrecvValue[T any](c *Comm, v *T, source, tag int) (*Request, error) {
 	if v == nil {
 		return nil, fault.Wrap("IrecvValue", source, errNilPointer)
@@ -131,36 +136,46 @@ func atRoot[T any](c *Comm, src []T, root int) []T {
 	return src
 }
 
-// BcastValue returns root's v, a Go value of any type, on every rank. If a rank cannot encode its value, this
-// and the collectives like it fail there, and on every rank that was to get the value.
+// BcastValue is like [Bcast], for a Go value that is encoded with c's [Codec]. It returns the root's v on every rank.
+// On the other ranks v is ignored. It is collective.
+//
+// In all the collectives whose names end in Value, every rank of c must run Weft, and c must not be an
+// inter-communicator. If a rank cannot encode its value, the call fails on that rank, and on every rank that should
+// have got the value.
 func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 	return only(values(c, "BcastValue", libmpi.Bcast, atRoot(c, []T{v}, root), root))
 }
 
-// GatherValue returns every rank's v on root, and nil elsewhere.
+// GatherValue returns the v of every rank on rank root, indexed by rank, and returns nil on the other ranks. It is
+// collective, and encodes values as [BcastValue] does.
 func GatherValue[T any](c *Comm, v T, root int) ([]T, error) {
 	return values(c, "GatherValue", libmpi.Gather, []T{v}, root)
 }
 
-// AllgatherValue returns every rank's v.
+// AllgatherValue returns the v of every rank, indexed by rank, on all ranks. It is collective, and encodes values as
+// [BcastValue] does.
 func AllgatherValue[T any](c *Comm, v T) ([]T, error) {
 	return values(c, "AllgatherValue", libmpi.Allgather, []T{v}, 0)
 }
 
-// ScatterValue returns, on rank i, element i of root's src.
+// ScatterValue returns, on rank i, the root's src[i]. On the other ranks src is ignored. It is collective, and encodes
+// values as [BcastValue] does.
 func ScatterValue[T any](c *Comm, src []T, root int) (T, error) {
 	return only(values(c, "ScatterValue", libmpi.Scatter, atRoot(c, src, root), root))
 }
 
-// AlltoallValue sends src[i] to rank i, and returns what each rank sent this one.
+// AlltoallValue sends src[i] to rank i, and returns the values that the ranks have sent to this one, indexed by rank.
+// It is collective, and encodes values as [BcastValue] does.
 func AlltoallValue[T any](c *Comm, src []T) ([]T, error) {
 	return values(c, "AlltoallValue", libmpi.Alltoall, src, 0)
 }
 
-// AllreduceValue returns, on every rank, the result of combining all ranks' v from left to right: for three ranks,
-// combine(combine(v0, v1), v2). So combine need not commute. It runs on rank 0 alone, which holds all the values at
-// once. It gets copies, which it may change and return. If a rank cannot encode its value, the call fails on all,
-// and rank 0's error names that rank.
+// AllreduceValue combines the v of all ranks, and returns the result on every rank. It is collective, and encodes
+// values as [BcastValue] does. The values are combined in rank order, so combine need not be commutative: for three
+// ranks, the result is combine(combine(v0, v1), v2).
+//
+// combine runs only on rank 0, which holds all the values at once. Its arguments are copies, which it may change and
+// return. If a rank cannot encode its value, the call fails on all ranks, and the error on rank 0 names that rank.
 func AllreduceValue[T any](c *Comm, v T, combine func(a, b T) T) (T, error) {
 	const op = "AllreduceValue"
 	var cause error

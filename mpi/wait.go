@@ -8,8 +8,9 @@ import (
 	"github.com/weft-hpc/weft/internal/p2p"
 )
 
-// WaitAll waits for every request that is not nil, and joins their errors. Each keeps its status, for
-// [Request.Test]. If ctx ends first, those that have not completed live on.
+// WaitAll waits for all the requests to complete, as MPI_Waitall does, and returns their errors joined into one. It
+// ignores nil requests. To get the status of a request afterwards, call [Request.Test]. If ctx ends first, the error
+// includes the context's, and the requests that have not completed continue.
 func WaitAll(ctx context.Context, requests ...*Request) (err error) {
 	for len(requests) > 0 {
 		i, failure := p2p.WaitAll(ctx, cores(requests))
@@ -32,7 +33,8 @@ func join(a, b error) error {
 	return errors.Join(a, b)
 }
 
-// TestAll is [WaitAll] that does not wait. It reports the requests' errors once all have completed.
+// TestAll reports whether all the requests have completed, as MPI_Testall does. It does not wait, and ignores nil
+// requests. Once all have completed, it returns their errors as [WaitAll] does.
 func TestAll(requests ...*Request) (done bool, err error) {
 	for _, r := range requests {
 		if r == nil {
@@ -47,34 +49,38 @@ func TestAll(requests ...*Request) (done bool, err error) {
 	return true, err
 }
 
-// Completion is the result of one request in a list.
+// Completion is the result of one request, as [WaitSome] and [TestSome] return it.
 type Completion struct {
-	Index  int
-	Status Status
-	Err    error
+	Index  int    // the request's position in the list
+	Status Status // its status
+	Err    error  // its error, or nil
 }
 
-// WaitAny waits for one of the requests to complete, sets it to nil in the list, and returns its index and its
-// result. The index is [Undefined] if all are nil, or if ctx ends first.
+// WaitAny waits until one of the requests has completed, and returns its index and its result, as MPI_Waitany does. It
+// sets that element of requests to nil, and ignores nil elements, so it can be called in a loop. The index is
+// [Undefined] if all elements are nil, or if ctx ends first.
 func WaitAny(ctx context.Context, requests []*Request) (int, Status, error) {
 	indices, err := p2p.WaitSome(ctx, "WaitAny", cores(requests), 1)
 	return first(collect(requests, indices), err)
 }
 
-// TestAny is [WaitAny] that does not wait. The index is [Undefined] if none has completed.
+// TestAny is like [WaitAny], but does not wait. It corresponds to MPI_Testany. The index is [Undefined] if no request
+// has completed.
 func TestAny(requests []*Request) (int, Status, error) {
 	indices, err := p2p.TestSome("TestAny", cores(requests), 1)
 	return first(collect(requests, indices), err)
 }
 
-// WaitSome is [WaitAny] that takes every request that has completed. It returns none if all are nil. Its own
-// error is that of the wait, such as the end of ctx.
+// WaitSome waits until at least one of the requests has completed, and returns the results of all that have, as
+// MPI_Waitsome does. It sets those elements of requests to nil. If all elements are nil, it returns no results. Each
+// request's error is in its [Completion]. The error of WaitSome itself says only that the wait has failed, as when ctx
+// ends.
 func WaitSome(ctx context.Context, requests []*Request) ([]Completion, error) {
 	indices, err := p2p.WaitSome(ctx, "WaitSome", cores(requests), len(requests))
 	return collect(requests, indices), err
 }
 
-// TestSome is [WaitSome] that does not wait.
+// TestSome is like [WaitSome], but does not wait, and so may return no results. It corresponds to MPI_Testsome.
 func TestSome(requests []*Request) ([]Completion, error) {
 	indices, err := p2p.TestSome("TestSome", cores(requests), len(requests))
 	return collect(requests, indices), err

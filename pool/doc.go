@@ -1,4 +1,5 @@
-// Package pool runs a function over some inputs, on all the cores of an MPI job.
+// Package pool runs a function on many inputs in parallel, on all the cores of an MPI job. Rank 0 hands out the inputs
+// and collects the results, and all ranks compute.
 //
 //	package main
 //
@@ -28,6 +29,7 @@
 //
 // The same program runs without a launcher, as a job of one rank.
 //
-// Each rank holds about as many tasks as it has finished in the last 30 ms, so there is no chunk size to choose. When the
-// inputs run out, the tasks that wait behind long ones move to the ranks that are idle.
+// One call of the function is a task. There is no chunk size to choose: each rank is given about as many tasks at a
+// time as it has finished in the last 30 ms. When the inputs run out, tasks that are queued behind long ones are moved
+// to the ranks that are idle.
 package pool

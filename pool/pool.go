@@ -10,21 +10,22 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// Result is what has become of one input.
+// Result is the outcome of the task for one input.
 type Result[I, O any] struct {
-	Index int // the input's place in the sequence, from 0
-	In    I
-	Out   O     // what the function has returned, even beside an error
+	Index int   // the input's position in the sequence, from 0
+	In    I     // the input
+	Out   O     // what the function has returned, even if it has also returned an error
 	Err   error // nil, or a *TaskError
 }
 
-// TaskError is the failure of one task.
+// TaskError is the error of a task that has failed.
 type TaskError struct {
-	Rank  int    // where the task ran
-	Err   error  // what the function returned, as [mpi.Binary] carries it, or what it panicked with
-	Stack string // that of the panic, or ""
+	Rank  int    // the rank on which the task has failed
+	Err   error  // the cause, such as the function's error after encoding by [mpi.Binary], or its panic
+	Stack string // the stack trace if the function has panicked, and otherwise ""
 }
 
+// Error returns the rank and the cause, followed by the stack trace if there is one.
 func (e *TaskError) Error() string {
 	if e.Stack == "" {
 		return fmt.Sprintf("on rank %d: %v", e.Rank, e.Err)
@@ -35,7 +36,7 @@ func (e *TaskError) Error() string {
 // Unwrap returns Err.
 func (e *TaskError) Unwrap() error { return e.Err }
 
-// An Option adjusts [Map]. Only those of rank 0 count.
+// Option is an optional argument of [Map]. Only the options that rank 0 passes have an effect.
 type Option func(*settings)
 
 type settings struct {
@@ -43,38 +44,45 @@ type settings struct {
 	total, retries                int
 }
 
-// Unordered yields each result as soon as it has come, and not in the order of the inputs.
+// Unordered makes [Map] yield each result as soon as it arrives, instead of in the order of the inputs.
 func Unordered() Option { return func(s *settings) { s.unordered = true } }
 
-// Retry keeps the map going when a rank other than 0 is lost. The tasks that it held, begun or not, go to the other ranks,
-// so f must be safe to run twice for one input. A task that has been lost more than n times is not run again, since it
-// may be what kills the ranks; its [Result] has [mpi.ErrPeerLost]. With n below 1, no task is run again.
+// Retry lets [Map] continue when a rank other than 0 dies. All tasks that were assigned to that rank go to the other
+// ranks, even those that it had started. So the function must be safe to run twice for one input.
 //
-// A job outlives a rank only under Open MPI 5 with --with-ft ulfm. All ranks of c must be alive until the map has
-// begun to read its inputs; after a loss, give later maps a [mpi.Comm.Shrink] of c.
+// A task that has been lost more than n times is not run again, because it may be what kills the ranks. The error in
+// its [Result] then matches [mpi.ErrPeerLost]. If n is less than 1, no task is run again.
+//
+// Only a fault-tolerant job survives the death of a rank. That needs Open MPI 5, started with mpirun --with-ft ulfm.
+// All ranks of the communicator must be alive until Map has begun to read its inputs. So after a death, call
+// [mpi.Comm.Shrink], and give the result to later calls of Map.
 func Retry(n int) Option { return func(s *settings) { s.survives, s.retries = true, n } }
 
-// Progress reports on standard error how many tasks have finished, their rate, and the time that is left. total is the
-// number of inputs, or 0 if that is not known. On a terminal the report is a bar. In a log it is a plain line, at first
-// after 10 seconds, and later every few minutes.
+// Progress makes [Map] report on standard error how many tasks have finished, their rate, and the estimated time that
+// is left. total is the number of inputs, or 0 if that is not known. On a terminal, the report is a progress bar.
+// Otherwise it is a plain line, which is written after 10 seconds, then at growing intervals of up to five minutes, and
+// at the end.
 func Progress(total int) Option { return func(s *settings) { s.progress, s.total = true, total } }
 
-// Map calls f once for each input, on [mpi.Workers] goroutines of every rank of c. Ranging over the result is collective. Rank
-// 0 supplies the inputs and gets the results, in their order. The other ranks ignore inputs, which may be nil, and
-// their loops run only to report an error that has ended the map.
+// Map calls f once for each input, on [mpi.Workers] goroutines of every rank of c. Ranging over the result is
+// collective, so every rank must run the loop. Rank 0 supplies the inputs, and its loop gets the results in the order
+// of the inputs. The other ranks ignore inputs, which may be nil there. The body of their loop runs only to report an
+// error that has ended the whole map.
 //
-// Inputs and outputs travel through [mpi.Binary], even on rank 0, so f gets a copy. They are encoded in batches, some time
-// later, so inputs must not change a value that it has yielded, nor f one that it has returned. If f returns an error or
-// panics, or if the codec refuses a value, the task's [Result] says so, and the others go on.
+// Inputs and outputs are encoded with [mpi.Binary], even for tasks that run on rank 0, so f gets a copy. They are
+// encoded later, in batches. So inputs must not change a value after yielding it, and f must not change one after
+// returning it. If f returns an error or panics, or if a value cannot be encoded, that is reported in the task's
+// [Result], and the other tasks continue.
 //
-// inputs may be endless. It runs on a goroutine of its own, ahead of the loop by about 40 values for each worker, or with short
-// tasks by up to 8,192 more for each rank. Their size does not count. Results wait for earlier ones within the same bound, so a
-// task that takes far longer than the rest leaves the workers idle in the end; [Unordered] avoids that. If inputs is blocked when
-// the loop ends, it is left to run until it next yields.
+// inputs may be endless. Map reads it on a goroutine of its own, ahead of the loop. It reads ahead by about 40 values
+// for each worker, and if the tasks are short, by up to 8,192 more for each rank, however large the values are. Results
+// that wait for an earlier one count towards the same limit. So one task that takes far longer than the rest eventually
+// leaves the workers idle; [Unordered] avoids that. If inputs is blocked when the loop ends, its goroutine stays until
+// it next yields.
 //
-// Leaving the loop ends the contexts of the running tasks on all ranks, and the other ranks' loops then end without an
-// error. If ctx ends on any rank, or a rank is lost (but see [Retry]), every rank's loop gets that error as its last. Either way a rank waits
-// for its own running tasks to return.
+// If rank 0 leaves its loop early, the contexts of the running tasks are cancelled on all ranks, and the other ranks'
+// loops end without an error. If ctx ends on any rank, or a rank dies (but see [Retry]), every rank's loop gets that
+// error in its last iteration. In both cases, each rank waits for its own running tasks to return.
 func Map[I, O any](ctx context.Context, c *mpi.Comm, inputs iter.Seq[I], f func(context.Context, I) (O, error), opts ...Option) iter.Seq2[Result[I, O], error] {
 	var s settings
 	for _, opt := range opts {

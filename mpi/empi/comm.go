@@ -8,19 +8,24 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Comm is a communicator. Goroutines may share it as they may an [mpi.Comm]. It has eight methods for each
-// element type, such as SendF32, which behave alike:
+// Comm is a communicator. Goroutines may share it under the same rules as an [mpi.Comm]. It has eight methods for each
+// element type, such as [Comm.SendF32], and they behave alike for all types:
 //
-//   - Send and Recv move one message, of at most len(vals) elements. Bcast copies the vals of rank fmProc.
-//   - Reduce and AllReduce combine the ranks' orig into dest. With a nil orig, AllReduce works in place.
-//   - Gather and AllGather lay the ranks' orig end to end in dest, and Scatter deals orig out in pieces of len(dest).
+//   - Send sends vals to rank toProc. Recv receives a message of at most len(vals) elements from rank fmProc.
+//   - Bcast copies vals from rank fmProc to all ranks.
+//   - Reduce combines the orig of all ranks into dest on rank toProc. AllReduce does so on every rank, and works in
+//     place if orig is nil.
+//   - Gather concatenates the orig of all ranks into dest on rank toProc. AllGather does so on every rank.
+//   - Scatter divides the orig of rank fmProc into blocks of len(dest) elements, and copies block i to dest on rank i.
 //
-// A slice that only toProc or fmProc uses may be nil elsewhere, and one whose length follows from the other's may
-// be longer than it needs to be.
+// All of them block, and all but Send and Recv are collective. A slice that only toProc or fmProc uses may be nil on
+// the other ranks. The orig of a reduction or of Scatter, and the dest of Gather or AllGather, may be longer than
+// needed.
 type Comm struct{ c *mpi.Comm }
 
-// NewComm returns the communicator of the given world ranks, or the world if there are none. With ranks it is
-// collective over the world, and a rank that is left out gets a Comm whose calls fail.
+// NewComm returns a communicator of the given ranks of MPI_COMM_WORLD. If ranks is empty, it returns MPI_COMM_WORLD
+// itself. Otherwise it is collective over all ranks of the job, and a rank that is not in the list gets a Comm whose
+// calls fail.
 func NewComm(ranks []int) (*Comm, error) {
 	all := world()
 	if mpi.Self() == nil {
@@ -40,7 +45,7 @@ func NewComm(ranks []int) (*Comm, error) {
 	return cm, logged(err)
 }
 
-// Weft returns the communicator for use with Weft's own packages.
+// Weft returns the same communicator as an [mpi.Comm], for use with Weft's other packages.
 func (cm *Comm) Weft() *mpi.Comm {
 	if cm == nil {
 		return nil
@@ -48,16 +53,16 @@ func (cm *Comm) Weft() *mpi.Comm {
 	return cm.c
 }
 
-// Rank returns this process's rank.
+// Rank returns this process's rank in the communicator.
 func (cm *Comm) Rank() int { return cm.Weft().Rank() }
 
-// Size returns the number of ranks.
+// Size returns the number of ranks in the communicator.
 func (cm *Comm) Size() int { return cm.Weft().Size() }
 
-// Barrier waits for every rank.
+// Barrier returns when every rank has called it, as MPI_Barrier does.
 func (cm *Comm) Barrier() error { return logged(cm.Weft().Barrier()) }
 
-// Abort ends the job with status 1, and does not return.
+// Abort ends every rank of the job with exit status 1, as MPI_Abort does. It does not return.
 func (cm *Comm) Abort() error {
 	mpi.Abort(1)
 	return nil

@@ -1,5 +1,7 @@
-// Package empi has the API of github.com/emer/empi/v2/mpi, on Weft. A program changes one line, and then needs
-// no build tag, no MPI headers and no particular MPI:
+// Package empi implements the API of github.com/emer/empi/v2/mpi on top of Weft. A program that uses that package only
+// has to change its import. It then needs no build tag and no MPI headers, and runs under any MPI that Weft supports.
+//
+//	package main
 //
 //	import mpi "github.com/weft-hpc/weft/mpi/empi"
 //
@@ -13,8 +15,8 @@
 //		}
 //	}
 //
-// The meanings are empi's. Where empi would crash or read past a slice, this package returns an error, and
-// empty slices work. [Comm.Weft] leads on to the rest of Weft.
+// Every call means the same as in the original package. Where the original would crash or read past the end of a slice,
+// this one returns an error, and it accepts empty slices. [Comm.Weft] gives access to the rest of Weft.
 package empi
 
 import (
@@ -30,10 +32,11 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Root is rank 0.
+// Root is rank 0, which is the rank that [Printf] prints on. It is not MPI_ROOT.
 const Root int = 0
 
-// LogErrors says whether errors are written to package log's logger, as well as returned.
+// LogErrors says whether the calls of this package write their errors to the standard logger of package log, as well as
+// returning them.
 var LogErrors = true
 
 func logged(err error) error {
@@ -43,7 +46,8 @@ func logged(err error) error {
 	return err
 }
 
-// Error returns the error for one of the library's codes, with what was being done, or nil for success.
+// Error converts an error code of the MPI library to an error, or to nil if the code is 0. doing says what the program
+// was doing, and becomes part of the message.
 func Error(code int32, doing string) error {
 	if code == 0 {
 		return nil
@@ -74,14 +78,16 @@ func start() (err error) {
 	return err
 }
 
-// Init starts MPI, and panics if it cannot. Any goroutine may then make any call, as after [InitThreadSafe].
+// Init starts MPI unless it is running, and panics if it cannot. Any goroutine may then make any call, as after
+// [InitThreadSafe].
 func Init() {
 	if err := start(); err != nil {
 		panic(err)
 	}
 }
 
-// InitThreadSafe starts MPI with MPI_THREAD_MULTIPLE.
+// InitThreadSafe starts MPI with MPI_THREAD_MULTIPLE, unless it is running. It returns an error if MPI cannot start, or
+// if its thread level is lower.
 func InitThreadSafe() error {
 	err := start()
 	if err == nil && !job.Threaded() {
@@ -90,7 +96,7 @@ func InitThreadSafe() error {
 	return err
 }
 
-// Finalize ends MPI. It does nothing unless MPI is running.
+// Finalize ends MPI, as MPI_Finalize does. It does nothing unless MPI is running.
 func Finalize() {
 	if world(); mpi.Self() != nil {
 		_ = logged(mpi.Finalize()) // the API has no other way to report it
@@ -100,8 +106,8 @@ func Finalize() {
 // IsOn reports whether MPI has been started. It stays true after [Finalize].
 func IsOn() bool { return world() != nil }
 
-// WorldRank returns this process's rank, or 0 before [Init].
+// WorldRank returns this process's rank in MPI_COMM_WORLD, or 0 before [Init].
 func WorldRank() int { return max(world().Rank(), 0) }
 
-// WorldSize returns the number of ranks, or 1 before [Init].
+// WorldSize returns the number of ranks in MPI_COMM_WORLD, or 1 before [Init].
 func WorldSize() int { return max(world().Size(), 1) }

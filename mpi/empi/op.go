@@ -7,19 +7,19 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Op is a reduction. Any value but these stands for [OpSum].
+// Op is a reduction operation. Any value other than the constants below is treated as [OpSum].
 type Op int
 
-// The reductions. OpMax and OpMin need real numbers, and the last four need integers.
+// The reduction operations. OpMax and OpMin do not apply to complex numbers, and the last four apply only to integers.
 const (
-	OpSum Op = iota
-	OpMax
-	OpMin
-	OpProd
-	OpLAND // 1 if no value is 0, and otherwise 0
-	OpLOR  // 1 if any value is not 0
-	OpBAND
-	OpBOR
+	OpSum  Op = iota // the sum
+	OpMax            // the greatest value
+	OpMin            // the least value
+	OpProd           // the product
+	OpLAND           // logical and: 1 if no value is 0, and otherwise 0
+	OpLOR            // logical or: 1 if any value is not 0, and otherwise 0
+	OpBAND           // bitwise and
+	OpBOR            // bitwise or
 )
 
 var builtin = [...]libmpi.Op{
@@ -34,7 +34,7 @@ func (op Op) builtin() libmpi.Op {
 	return builtin[op]
 }
 
-// ToC returns the bits of the library's MPI_Op, or 0 before [Init].
+// ToC returns the library's MPI_Op handle for op as an integer, or 0 before [Init].
 func (op Op) ToC() uintptr { return uintptr(op.builtin().Handle()) }
 
 // These return nil for a reduction that does not apply to T.

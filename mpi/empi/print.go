@@ -15,14 +15,14 @@ func show(text string) {
 
 func showAll(text string) { fmt.Printf("P%d: %s", WorldRank(), text) }
 
-// Printf is fmt.Printf on rank 0 only.
+// Printf calls fmt.Printf on rank 0. On the other ranks it prints nothing, unless [PrintAllProcs] is set.
 func Printf(format string, args ...any) { show(fmt.Sprintf(format, args...)) }
 
-// Println is fmt.Println on rank 0 only.
+// Println calls fmt.Println on rank 0. On the other ranks it prints nothing, unless [PrintAllProcs] is set.
 func Println(args ...any) { show(fmt.Sprintln(args...)) }
 
-// AllPrintf is fmt.Printf on every rank, after a prefix such as "P3: ".
+// AllPrintf is like fmt.Printf, but first prints the rank, as in "P3: ". It prints on every rank that calls it.
 func AllPrintf(format string, args ...any) { showAll(fmt.Sprintf(format, args...)) }
 
-// AllPrintln is fmt.Println on every rank, after the same prefix.
+// AllPrintln is like fmt.Println, but first prints the rank, as in "P3: ". It prints on every rank that calls it.
 func AllPrintln(args ...any) { showAll(fmt.Sprintln(args...)) }

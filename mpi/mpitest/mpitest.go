@@ -1,5 +1,14 @@
 // Package mpitest runs an ordinary Go test on several MPI ranks, from a plain "go test".
 //
+//	package sum_test
+//
+//	import (
+//		"testing"
+//
+//		"github.com/weft-hpc/weft/mpi"
+//		"github.com/weft-hpc/weft/mpi/mpitest"
+//	)
+//
 //	func TestSum(t *testing.T) {
 //		mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
 //			n := []int{1}
@@ -9,9 +18,9 @@
 //		})
 //	}
 //
-// The launcher is the command in WEFT_MPIRUN, which may carry arguments, or else mpirun or mpiexec. It is
-// allowed to run as root, and to start more ranks than there are cores. The ranks must share the test's
-// temporary directory; see [TempDir].
+// [Run] starts the ranks with the command in WEFT_MPIRUN, which may include arguments. If that is not set, it uses
+// mpirun or mpiexec. It allows the launcher to run as root, and to start more ranks than there are cores. All ranks
+// must be able to reach the test's temporary directory; see [TempDir].
 package mpitest
 
 import (
@@ -24,7 +33,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// An Option adjusts [Run].
+// Option is an optional argument of [Run].
 type Option func(*settings)
 
 type settings struct {
@@ -33,8 +42,8 @@ type settings struct {
 	check   bool
 }
 
-// Timeout sets how long the body may run before it counts as hung. The default is one minute. The limit
-// of "go test -timeout" shortens it.
+// Timeout sets how long the body may run before the test fails as hung. The default is one minute. If the limit of "go
+// test -timeout" comes sooner, that applies instead.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
 // Env adds variables, each as NAME=value, to the environment of the launcher and the ranks.
@@ -42,9 +51,9 @@ func Env(variables ...string) Option {
 	return func(s *settings) { s.env = append(s.env, variables...) }
 }
 
-// Check runs the job in check mode, as WEFT_CHECK=on does. A call that makes a mistake then returns an error, a deadlock
-// ends the job, and every other finding fails the test, even a warning. Without this option findings are only logged.
-// WEFT_CHECK=off turns check mode off in either case.
+// Check runs the job in check mode, as WEFT_CHECK=on does; see [mpi.Check]. A call that makes a mistake then returns an
+// error, and a deadlock ends the job. Anything else that check mode reports fails the test, even a warning. Without
+// this option, such reports are only logged. WEFT_CHECK=off turns off check mode, with or without this option.
 func Check() Option { return func(s *settings) { s.check = true } }
 
 // What the test tells its ranks, through the environment.
@@ -82,17 +91,17 @@ func (c *counter) next(t testing.TB) string {
 	return t.Name() + "#" + strconv.Itoa(c.made[t])
 }
 
-// Run runs body on each rank of a new job, and returns when the job has ended.
+// Run starts an MPI job with the given number of ranks, runs body on each rank, and returns when the job has ended.
 //
-// A failure on any rank, in any subtest, fails t and ends the job. The rank may first report more, until it has been silent
-// for a second, and for five seconds at most. The output of each rank comes under its number, with the failure first. If the
-// job hangs without a failure, the output holds every rank's goroutine stacks. If all ranks skip, so does t. What check
-// mode finds is logged; see [Check].
+// Each rank is a new process of the test binary, which runs only this test. So the code before Run runs again on every
+// rank, and changes that body makes to variables are not seen by the other ranks or by the caller.
 //
-// The flags -run and -skip select among the subtests of body as if they were those of t.
+// A failure on any rank, in any subtest, fails t and ends the job. The failing rank first gets time to report more:
+// until it has been silent for a second, and five seconds at most. The output of each rank is shown under its number,
+// starting with the rank that has failed. If the job hangs without a failure, the output includes the goroutine stacks
+// of every rank. If all ranks skip the test, t is skipped. The reports of check mode are logged; see [Check].
 //
-// Each rank is the test binary, running only this test. So the code before Run runs again on every rank,
-// and what body does to variables stays in its rank.
+// The flags -run and -skip select among the subtests of body as if they were subtests of t.
 func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts ...Option) {
 	t.Helper()
 	call := runs.next(t)

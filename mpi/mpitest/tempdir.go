@@ -17,9 +17,11 @@ var (
 )
 
 // TempDir returns a new, empty directory that all ranks share, whereas t.TempDir gives each rank its own. It does not
-// communicate: ranks get the same directory from their first call in a test or subtest, another from their second, and so
-// on. If it is called before [Run], the process that starts the job shares the directory too, and can read what the ranks
-// have left there. The directory is removed when the test ends in that process.
+// communicate. Instead, the first call in a test or subtest returns the same directory on all ranks, the second call
+// returns another, and so on.
+//
+// If TempDir is called before [Run], the process that starts the job shares the directory too, and can read what the
+// ranks have left there. The directory is removed when the test ends in that process.
 func TempDir(t testing.TB) string {
 	t.Helper()
 	sum := sha256.Sum256([]byte(anyRank.ReplaceAllString(tempDirCalls.next(t), "/rank"))) // a name may be too long for a file
