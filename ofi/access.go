@@ -41,25 +41,29 @@ func (e *Endpoint) allows(peer Peer, key *Key, access Access, offset, n int) err
 	return nil
 }
 
-// Read fills dst from an offset in a peer's region. ctx ends it only before it has begun, and a peer that does not
-// answer ends it after the [Timeout].
+// Read reads len(dst) bytes from an offset in a peer's region, like fi_read, and returns once they are in dst. The
+// endpoint must have been opened with [RMA].
+//
+// ctx can end the call only before the read has begun. If the peer does not answer, Read fails after the [Timeout].
 func (e *Endpoint) Read(ctx context.Context, peer Peer, key Key, offset int, dst []byte) error {
 	s, r, err := e.transfer(ctx, "Read", C.WEFT_OP_READ, blocking, peer, &key, offset, dst)
 	return only(e.await(ctx, s, r, err))
 }
 
-// Write copies src to an offset in a peer's region, and returns once it is there. It treats ctx as Read does.
+// Write writes src at an offset in a peer's region, like fi_write, and returns once the data is in the peer's memory.
+// It needs [RMA], and treats ctx as [Endpoint.Read] does.
 func (e *Endpoint) Write(ctx context.Context, peer Peer, key Key, offset int, src []byte) error {
 	s, r, err := e.transfer(ctx, "Write", C.WEFT_OP_WRITE, blocking, peer, &key, offset, src)
 	return only(e.await(ctx, s, r, err))
 }
 
-// Iread starts an [Endpoint.Read]. Accesses that are in progress together take effect in any order.
+// Iread starts an [Endpoint.Read], and returns a request that owns dst until it has completed. Accesses that are in
+// progress at the same time may take effect in any order.
 func (e *Endpoint) Iread(peer Peer, key Key, offset int, dst []byte) (*Request, error) {
 	return e.detach(e.transfer(context.Background(), "Iread", C.WEFT_OP_READ, 0, peer, &key, offset, dst))
 }
 
-// Iwrite starts an [Endpoint.Write].
+// Iwrite starts an [Endpoint.Write], and returns a request that owns src until it has completed.
 func (e *Endpoint) Iwrite(peer Peer, key Key, offset int, src []byte) (*Request, error) {
 	return e.detach(e.transfer(context.Background(), "Iwrite", C.WEFT_OP_WRITE, 0, peer, &key, offset, src))
 }

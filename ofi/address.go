@@ -17,8 +17,9 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// Address names an [Endpoint] for as long as it is open. It is comparable and holds no pointers, so MPI
-// can send it as it is. It also marshals, with a checksum, for hosts of the same byte order.
+// An Address identifies an [Endpoint] for as long as that is open, like the result of fi_getname. It is comparable and
+// holds no pointers, so it can be an element of an MPI message. It can also be marshalled as bytes or as text, with a
+// checksum, for hosts of the same byte order.
 type Address struct{ words [12]uint64 }
 
 const _ = -uint(unsafe.Sizeof(Address{}) - C.sizeof_weft_address)
@@ -61,29 +62,31 @@ func unseal[T any](op string, v *T, data []byte) error {
 	return nil
 }
 
-// MarshalBinary returns at most 100 bytes.
+// MarshalBinary encodes the address in at most 100 bytes. It never fails.
 func (a Address) MarshalBinary() ([]byte, error) { return seal(layout.One(&a)), nil }
 
-// UnmarshalBinary is the inverse of MarshalBinary.
+// UnmarshalBinary decodes the result of MarshalBinary. It fails with [ErrInvalid] if the data is damaged.
 func (a *Address) UnmarshalBinary(data []byte) error {
 	return unseal("Address.UnmarshalBinary", a, data)
 }
 
-// String returns one word that is safe in a URL or a command line.
+// String encodes the address as one word, which is safe in a URL or a command line. UnmarshalText decodes it.
 func (a Address) String() string {
 	return "ofi-" + base64.RawURLEncoding.EncodeToString(seal(layout.One(&a)))
 }
 
-// MarshalText returns what String does.
+// MarshalText returns the same text as String. It never fails.
 func (a Address) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
-// UnmarshalText is the inverse of MarshalText. It ignores space around the text.
+// UnmarshalText decodes the result of String or MarshalText, and ignores space around it. It fails with [ErrInvalid] if
+// the text is damaged.
 func (a *Address) UnmarshalText(text []byte) error {
 	data, _ := base64.RawURLEncoding.AppendDecode(nil, bytes.TrimPrefix(bytes.TrimSpace(text), []byte("ofi-"))) // the checksum tells
 	return unseal("Address.UnmarshalText", a, data)
 }
 
-// Peer is the number that one [Endpoint] has given to another.
+// A Peer is the number by which one [Endpoint] refers to another, like an fi_addr_t. It comes from [Endpoint.AddPeer]
+// or from the [Status] of a message, and has a meaning only on that endpoint.
 type Peer int
 
 const (

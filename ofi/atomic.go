@@ -16,7 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// Number is the constraint for atomic operations.
+// Number is the set of types that atomic operations work on.
 type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
@@ -24,17 +24,17 @@ type Number interface {
 // Op says how an atomic operation combines its operand with the number in a region.
 type Op int
 
-// The operations. The bitwise ones are for integers.
+// These are the atomic operations. The bitwise ones apply only to integers.
 const (
-	Sum Op = iota
-	Prod
-	Min
-	Max
-	BitAnd
-	BitOr
-	BitXor
-	Replace
-	NoOp // leaves the number as it is, so that [Fetch] just reads it
+	Sum     Op = iota // adds the operand (FI_SUM)
+	Prod              // multiplies by the operand (FI_PROD)
+	Min               // keeps the smaller of the two (FI_MIN)
+	Max               // keeps the larger of the two (FI_MAX)
+	BitAnd            // bitwise and (FI_BAND)
+	BitOr             // bitwise or (FI_BOR)
+	BitXor            // bitwise exclusive or (FI_BXOR)
+	Replace           // stores the operand (FI_ATOMIC_WRITE)
+	NoOp              // changes nothing, so that [Fetch] only reads (FI_ATOMIC_READ); not for Accumulate
 )
 
 var operations = [...]C.int{
@@ -48,11 +48,13 @@ var datatypes = [...]C.int{
 	reflect.Float32: C.FI_FLOAT, reflect.Float64: C.FI_DOUBLE,
 }
 
-// Accumulate combines src into the numbers at an offset in a peer's region, atomically for each, and returns once it
-// has. The offset is in bytes, and a multiple of the size of T, to which the region must be aligned. It treats ctx
-// as [Endpoint.Read] does.
+// Accumulate combines src into the numbers at an offset in a peer's region, like fi_atomic, and returns once they have
+// been updated. The update of each number is atomic. The offset is in bytes. Both it and the region's start must be
+// multiples of the size of T. The endpoint must have been opened with [Atomics]. Accumulate treats ctx as
+// [Endpoint.Read] does.
 //
-// These operations are atomic against each other for one T, and not against the owner's use of sync/atomic.
+// Accumulate, [Fetch] and [CompareAndSwap] are atomic with respect to each other if they use the same T. They are not
+// atomic with respect to the owner's use of sync/atomic.
 func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, src []T) error {
 	a, buf := atomicOf[T]("Accumulate", C.WEFT_OP_ATOMIC, op), layout.Bytes(src)
 	s, err := e.prepare(ctx, &a, peer, &key, offset, len(buf), len(buf))
@@ -62,12 +64,13 @@ func Accumulate[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, 
 	return only(e.await(ctx, s, e.launch(a.name, blocking, s, C.WEFT_ACCESS, buf), nil))
 }
 
-// Fetch is [Accumulate] of one number, and returns the old one.
+// Fetch is like [Accumulate] for one number, and returns the old value. It corresponds to fi_fetch_atomic.
 func Fetch[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, op Op, operand T) (old T, err error) {
 	return fetch(ctx, e, atomicOf[T]("Fetch", C.WEFT_OP_FETCH, op), peer, &key, offset, operand, operand)
 }
 
-// CompareAndSwap sets a number to value if it equals compare, and returns the old one.
+// CompareAndSwap stores value at an offset in a peer's region, if the number there equals compare, and returns the old
+// number. It corresponds to fi_compare_atomic with FI_CSWAP, and has the same requirements as [Accumulate].
 func CompareAndSwap[T Number](ctx context.Context, e *Endpoint, peer Peer, key Key, offset int, compare, value T) (old T, err error) {
 	a := atomicOf[T]("CompareAndSwap", C.WEFT_OP_COMPARE, Replace)
 	a.operation = C.FI_CSWAP

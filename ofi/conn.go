@@ -13,20 +13,23 @@ import (
 	"github.com/weft-hpc/weft/internal/race"
 )
 
-// MaxGroup is the most parts that one receive has.
+// MaxGroup is the largest number of parts that one [RecvConn.Recv] may have, which is 8.
 const MaxGroup = C.WEFT_MAX_GROUP
 
-// Part is a buffer of a receive, and the tag of the message that it is for.
+// A Part is one buffer of a grouped receive, with the tag of the message that it is to receive.
 type Part struct {
 	Buf []byte
 	Tag int32
 }
 
-// SendConn is the sending end of a connection. A send goes to the first free part with its tag in the oldest receive that has any
-// left, and waits if there is none. So nothing is ever queued at a receiver, and no connection holds up another.
+// A SendConn is the sending end of a connection, which [Net.Connect] returns.
+//
+// A send is matched against the oldest receive that still has an unmatched part. It goes to the first such part that
+// has its tag, and waits if there is none. So a receiver never holds unexpected messages, and one connection cannot
+// hold up another.
 type SendConn struct{ conn }
 
-// RecvConn is the receiving end.
+// A RecvConn is the receiving end of a connection, which [Listener.Accept] returns.
 type RecvConn struct{ conn }
 
 type conn struct {
@@ -152,36 +155,44 @@ func (c *conn) close() error {
 	return nil
 }
 
-// Send returns once buf has gone to a receive. If that is too short, both fail with [ErrTruncated]. ctx ends a send that has not matched.
+// Send sends buf to a [Part] with the given tag, and returns once buf may be reused. It waits for the receiver to post
+// such a part. If the part is too short, nothing is delivered, and both the send and the receive fail with
+// [ErrTruncated]. The end of ctx cancels a send that has not yet matched.
 func (s *SendConn) Send(ctx context.Context, tag int32, buf []byte) error {
 	_, err := s.core().run(ctx, "SendConn.Send", sending, []Part{{buf, tag}})
 	return err
 }
 
-// Isend starts a [SendConn.Send].
+// Isend starts a [SendConn.Send], and returns a request that owns buf until it has completed.
 func (s *SendConn) Isend(tag int32, buf []byte) (*Request, error) {
 	return s.core().start("SendConn.Isend", sending, []Part{{buf, tag}})
 }
 
-// Close ends the sends in progress, and waits for nobody. The receiver gets those that have completed, and then [ErrPeerClosed].
+// Close closes the connection, and ends the sends that are in progress. It does not wait for the receiver, which gets
+// the messages whose sends have completed, and then [ErrPeerClosed].
 func (s *SendConn) Close() error { return s.core().close() }
 
-// Recv fills each part with a message, and returns their lengths. ctx ends it for the parts that no send has matched, once the sender's
-// process has agreed. Their lengths are then -1, and nothing is lost.
+// Recv receives one message into each of 1 to [MaxGroup] parts, and returns the lengths of the messages.
+//
+// If ctx ends, Recv cancels the parts that no send has matched, and returns once the sender's process has confirmed
+// that. Their lengths are then -1, and no message is lost.
 func (r *RecvConn) Recv(ctx context.Context, parts ...Part) (sizes []int, err error) {
 	return r.core().run(ctx, "RecvConn.Recv", receiving, parts)
 }
 
-// Irecv starts a [RecvConn.Recv], whose lengths [Request.Sizes] gives.
+// Irecv starts a [RecvConn.Recv], and returns a request that owns the buffers until it has completed. [Request.Sizes]
+// then returns the lengths of the messages.
 func (r *RecvConn) Irecv(parts ...Part) (*Request, error) {
 	return r.core().start("RecvConn.Irecv", receiving, parts)
 }
 
-// Flush makes what has been received into a device's memory visible to that device, by reading from it. For the host's memory it does nothing.
+// Flush makes data that has been received into a GPU's memory visible to that GPU, by reading from the parts through
+// the adapter. It does nothing for parts in the host's memory.
 func (r *RecvConn) Flush(ctx context.Context, parts ...Part) error {
 	_, err := r.core().run(ctx, "RecvConn.Flush", flushing, parts)
 	return err
 }
 
-// Close ends the receives in progress, and waits for nobody. Later sends fail with [ErrPeerClosed].
+// Close closes the connection, and ends the receives that are in progress. It does not wait for the sender, whose later
+// sends fail with [ErrPeerClosed].
 func (r *RecvConn) Close() error { return r.core().close() }

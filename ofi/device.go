@@ -11,15 +11,17 @@ import (
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
-// Device is a network interface or adapter, on which connections can be made as in NCCL's network API.
+// A Device describes a network interface or adapter. [Device.Open] opens it for connections, which are modelled on
+// NCCL's network API.
 type Device struct {
-	Provider        // whose Domain is its name
-	PCIPath  string // in /sys, if it has one
-	GUID     uint64
-	Speed    int // in Mbit/s, or 0 if that is unknown
+	Provider        // its Domain is the name of the device
+	PCIPath  string // the device's directory in /sys, or "" if it has none
+	GUID     uint64 // a hash that identifies the device, as NCCL requires
+	Speed    int    // the link's speed in Mbit/s, or 0 if that is unknown
 }
 
-// Devices lists those of the provider that the options choose. Loopback is left out, unless there is no other or it is asked for.
+// Devices lists the devices of the provider that the options choose. It leaves out the loopback interface, unless there
+// is no other or [UseDomain] asks for it.
 func Devices(opts ...Option) ([]Device, error) {
 	s, err := settingsOf(opts)
 	if err != nil {
@@ -41,10 +43,11 @@ func Devices(opts ...Option) ([]Device, error) {
 	return devices, nil
 }
 
-// Net is an open [Device]. Goroutines may share it and all that is made on it, and may close those in any order.
+// A Net is an open [Device], on which a program listens, connects and registers memory. Goroutines may share a Net and
+// its listeners, connections and registrations, and may close them in any order.
 type Net struct{ e *Endpoint }
 
-// Open opens it. Of the options, [Timeout] and [EagerLimit] apply.
+// Open opens the device. Of the options, only [Timeout] and [EagerLimit] apply.
 func (d Device) Open(opts ...Option) (*Net, error) {
 	e, err := open(append(opts[:len(opts):len(opts)], UseProvider(d.Name), UseDomain(d.Domain), Need(d.Caps&DeviceMemory)))
 	if err != nil {
@@ -64,5 +67,6 @@ func (n *Net) endpoint() *Endpoint {
 	return n.e
 }
 
-// Close closes its listeners, connections and registrations. It waits as [Endpoint.Close] does for the messages that have matched.
+// Close closes the device, with its listeners, connections and registrations. It waits for the messages that have
+// matched a receive, with the same time limit as [Endpoint.Close].
 func (n *Net) Close() error { return n.endpoint().Close() }

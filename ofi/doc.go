@@ -1,22 +1,59 @@
-// Package ofi is libfabric for goroutines. It needs no MPI: peers swap their addresses however they like.
+// Package ofi gives goroutines reliable messages and remote memory access over libfabric. It needs no MPI and no
+// launcher: processes exchange their addresses in any way they like.
 //
-//	e, err := ofi.Open()
-//	if err != nil {
-//		return err
+// Run without arguments, this program prints its address and waits for a message. Run with that address as its
+// argument, it sends the message:
+//
+//	func main() {
+//		if err := run(context.Background()); err != nil {
+//			log.Fatal(err)
+//		}
 //	}
-//	defer e.Close()
-//	peer, err := e.AddPeer(theirs) // the e.Address() of another process
-//	if err != nil {
-//		return err
+//
+//	func run(ctx context.Context) error {
+//		e, err := ofi.Open()
+//		if err != nil {
+//			return err
+//		}
+//		defer e.Close()
+//		if len(os.Args) == 1 {
+//			fmt.Println(e.Address())
+//			buf := make([]byte, 64)
+//			status, err := e.Recv(ctx, ofi.AnyPeer, buf)
+//			if err != nil {
+//				return err
+//			}
+//			fmt.Printf("%s\n", buf[:status.Len])
+//			return nil
+//		}
+//		var address ofi.Address
+//		if err := address.UnmarshalText([]byte(os.Args[1])); err != nil {
+//			return err
+//		}
+//		peer, err := e.AddPeer(address)
+//		if err != nil {
+//			return err
+//		}
+//		return e.Send(ctx, peer, []byte("hello"))
 //	}
-//	return e.Send(ctx, peer, []byte("hello"))
 //
-// Messages go over Weft's packet path, which gives back-pressure, cancellation, timeouts and a clean close on every
-// provider. Remote reads, writes and atomics are the provider's own.
+// # Endpoints
 //
-// A [Device] has connections instead, as NCCL's network API does: listen, connect, accept, and receives in groups.
+// An [Endpoint] sends and receives messages, with or without tags. Weft matches the messages itself, in place of the
+// provider, so that every provider has flow control, cancellation, timeouts and a clean close. An endpoint can also
+// read, write and atomically update a [Region] of a peer's memory. Those operations are the provider's own.
 //
-// An [Endpoint] advances in the background, and a goroutine that waits for one holds no OS thread. A buffer belongs to its
-// operation until that has completed. libfabric is loaded on first use: the one that the process has already, or
-// the file in WEFT_OFI_LIB, or libfabric.so.1.
+// An endpoint makes progress in the background, and a goroutine that waits for it holds no OS thread. A buffer belongs
+// to its operation until that operation has completed.
+//
+// # Connections
+//
+// A [Device] offers one-way connections instead, modelled on NCCL's network API. One side listens and accepts, the
+// other connects and sends, and each receive is a group of buffers.
+//
+// # The library
+//
+// libfabric is loaded on first use. Weft takes the copy that the process has already loaded, or else the file that
+// WEFT_OFI_LIB names, or else libfabric.so.1. [Transport] runs the channels and software windows of package rma over
+// it.
 package ofi

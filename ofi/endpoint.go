@@ -18,12 +18,14 @@ import (
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
-// Endpoint is a reliable endpoint of libfabric's. It sends and receives messages of any length, and with [Need] it
-// reads, writes and updates its peers' memory. Goroutines may share it.
+// An Endpoint is a reliable, unconnected libfabric endpoint (FI_EP_RDM). It sends and receives messages of any length.
+// If it was opened with [Need], it can also read, write and atomically update its peers' memory. Goroutines may share
+// an Endpoint.
 //
-// A message goes to the oldest receive that fits it, and one sender's messages match in the order in which they
-// were sent. A short one is copied into a packet, and a long one is read by its receiver straight from the sender's
-// buffer. Once a peer's [Window] is full of messages that nothing has received, sends to it wait.
+// As in MPI, a message goes to the oldest receive that matches it, and one sender's messages match in the order in
+// which they were sent. A message up to the [EagerLimit] is copied and sent at once. A longer one waits for its
+// receive, and the receiver then reads it directly from the sender's buffer. Sends to a peer also wait while that
+// peer's [Window] is full of messages that it has not received.
 type Endpoint struct {
 	address  Address
 	provider Provider
@@ -44,7 +46,7 @@ type Endpoint struct {
 	queue
 }
 
-// Open opens an endpoint.
+// Open chooses a provider, and opens an endpoint on it. The caller must close the endpoint.
 func Open(opts ...Option) (*Endpoint, error) {
 	e, err := open(opts)
 	if err == nil {
@@ -96,15 +98,17 @@ func (e *Endpoint) enter(bytes int) error {
 	return err
 }
 
-// Address returns what other endpoints pass to AddPeer.
+// Address returns this endpoint's address, which other endpoints pass to [Endpoint.AddPeer].
 func (e *Endpoint) Address() Address { return cmp.Or(e, &unopened).address }
 
-// Provider returns the provider that was chosen, with the capabilities that the endpoint has of it.
+// Provider returns the provider that Open chose. Its Caps are the capabilities that this endpoint can use.
 func (e *Endpoint) Provider() Provider { return cmp.Or(e, &unopened).provider }
 
-// AddPeer returns the number of the endpoint that has an address, which may be this one's own. It sends nothing, and an
-// idle peer costs a few hundred bytes. Only one side has to call it: the other numbers this endpoint when it first hears
-// from it, so use the number that is returned, and do not count on their order.
+// AddPeer returns the [Peer] for the endpoint with address a, like fi_av_insert. That may be this endpoint's own
+// address. AddPeer sends nothing, and an idle peer costs a few hundred bytes.
+//
+// Only the side that speaks first has to call AddPeer. The other side adds the peer by itself when the first message
+// arrives. So do not assume that peers are numbered in the order of the calls.
 func (e *Endpoint) AddPeer(a Address) (Peer, error) {
 	const op = "AddPeer"
 	if err := e.enter(0); err != nil {
@@ -143,7 +147,7 @@ func (e *Endpoint) checkPeer(peer Peer) error {
 	return nil
 }
 
-// Close is [Endpoint.Shutdown] that waits for at most the [Timeout], and a little more.
+// Close is like [Endpoint.Shutdown], with a time limit of one and a quarter times the endpoint's [Timeout].
 func (e *Endpoint) Close() error {
 	if e == nil {
 		return nil
@@ -153,9 +157,12 @@ func (e *Endpoint) Close() error {
 	return e.shutdown(ctx, "Close")
 }
 
-// Shutdown closes the endpoint and its regions. Receives that have not matched end with [ErrClosed], and messages that nothing has
-// received are dropped. Sends and accesses go on, and Shutdown waits until each peer has all that was sent to it, or has closed
-// too. It fails if a peer that was sent anything has been lost, or if ctx ends first. The endpoint is closed in any case.
+// Shutdown closes the endpoint and its regions. Receives that have not matched fail with [ErrClosed], and messages that
+// have not been received are dropped. Sends and remote accesses that have started continue, and Shutdown waits until
+// each peer has everything that was sent to it, or has closed too.
+//
+// Shutdown fails if ctx ends first, or if a peer that was sent anything has been lost. The endpoint is closed in any
+// case, and closing it again is harmless.
 func (e *Endpoint) Shutdown(ctx context.Context) error { return e.shutdown(ctx, "Shutdown") }
 
 func (e *Endpoint) shutdown(ctx context.Context, op string) error {

@@ -11,28 +11,29 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Error is the type of every error that the package returns, and the same type as mpi.Error. Its Peer is a [Peer],
-// and its Rank is -1 unless MPI is running. Test for a cause, or for the end of a context, with [errors.Is]. What a
-// provider cannot do is [errors.ErrUnsupported].
+// Error is the type of every error that this package returns, and is the same type as mpi.Error. Its Peer field holds a
+// [Peer], and its Rank field is -1 unless MPI is running. Use [errors.Is] to test for a cause, or for a context's
+// error. An operation that the provider cannot do fails with [errors.ErrUnsupported].
 type Error = sharedError
 
 // sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
 type sharedError = fault.Error
 
 var (
-	// ErrInvalid means a bad argument. The operation has had no effect.
+	// ErrInvalid means that an argument is not valid. The operation has had no effect.
 	ErrInvalid = errInvalid()
-	// ErrClosed means that the endpoint has been closed.
+	// ErrClosed means that the endpoint, listener or connection has been closed in this process.
 	ErrClosed = errClosed()
-	// ErrTruncated means that a message was longer than the buffer. It is consumed all the same.
+	// ErrTruncated means that a message was longer than the receive's buffer. The message is still consumed.
 	ErrTruncated = errTruncated()
-	// ErrBounds means an access outside a region.
+	// ErrBounds means that a remote access lies outside its region.
 	ErrBounds = errBounds()
-	// ErrPeerClosed means that the peer has closed its endpoint, and that what it sent has been received.
+	// ErrPeerClosed means that the peer has closed its endpoint, listener or connection. A receive reports it only
+	// after the peer's messages have been received.
 	ErrPeerClosed = errPeerClosed()
-	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it
-	// broke the protocol. Every later operation with it fails too. The network may yet touch the buffer of one that
-	// was under way, so do not use that buffer again before Close.
+	// ErrPeerLost means that the peer has been silent for the [Timeout], that the provider has lost it, or that it has
+	// broken the protocol. Every later operation with that peer fails too. The network may still touch the buffer of an
+	// operation that was in progress, so do not reuse that buffer before the endpoint is closed.
 	ErrPeerLost = errPeerLost()
 )
 

@@ -13,27 +13,28 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// Handle names a [Listener]. Like an [Address], it is comparable, holds no pointers, and marshals.
+// A Handle is the address of a [Listener], which a peer needs in order to connect. Like an [Address], it is comparable,
+// holds no pointers, and can be marshalled.
 type Handle struct {
 	words [C.sizeof_weft_net_handle / 8]uint64
 }
 
 func (h *Handle) c() *C.weft_net_handle { return (*C.weft_net_handle)(unsafe.Pointer(h)) }
 
-// MarshalBinary returns at most 116 bytes.
+// MarshalBinary encodes the handle in at most 116 bytes. It never fails.
 func (h Handle) MarshalBinary() ([]byte, error) { return seal(layout.One(&h)), nil }
 
-// UnmarshalBinary is the inverse of MarshalBinary.
+// UnmarshalBinary decodes the result of MarshalBinary. It fails with [ErrInvalid] if the data is damaged.
 func (h *Handle) UnmarshalBinary(data []byte) error { return unseal("Handle.UnmarshalBinary", h, data) }
 
-// Listener takes connections.
+// A Listener accepts connections on a [Net].
 type Listener struct {
 	e      *Endpoint
 	c      *C.weft_listener // nil once closed; guarded by e, as are the like fields of other handles
 	handle Handle
 }
 
-// Listen makes one.
+// Listen returns a new listener. The program sends its [Listener.Handle] to the peers that are to connect.
 func (n *Net) Listen() (*Listener, error) {
 	e := n.endpoint()
 	if err := e.enter(0); err != nil {
@@ -47,10 +48,10 @@ func (n *Net) Listen() (*Listener, error) {
 	return nil, fault.Wrap("Net.Listen", fault.None, syscall.ENOMEM)
 }
 
-// Handle returns what peers pass to [Net.Connect].
+// Handle returns the listener's address, which peers pass to [Net.Connect].
 func (l *Listener) Handle() Handle { return cmp.Or(l, new(Listener)).handle }
 
-// Accept returns the receiving end of the oldest connection, and waits if there is none.
+// Accept returns the receiving end of the oldest connection that has not been accepted, and waits if there is none.
 func (l *Listener) Accept(ctx context.Context) (*RecvConn, error) {
 	const op = "Listener.Accept"
 	l = cmp.Or(l, new(Listener))
@@ -71,7 +72,7 @@ func (l *Listener) Accept(ctx context.Context) (*RecvConn, error) {
 	return accepted, nil
 }
 
-// Close closes the connections that have not been accepted. The others go on.
+// Close closes the listener, and the connections that have not been accepted. Accepted connections stay open.
 func (l *Listener) Close() error {
 	if l != nil && l.e.enter(0) == nil {
 		defer l.e.mu.Unlock()
@@ -84,8 +85,9 @@ func (l *Listener) Close() error {
 	return nil
 }
 
-// Connect returns the sending end of a connection. It waits for the listener's process to answer, but not for [Listener.Accept].
-// If the listener has closed it fails with [ErrPeerClosed], and if its process has gone, with [ErrPeerLost].
+// Connect connects to the listener with handle h, and returns the sending end of the connection. It waits for the
+// listener's process to answer, but not for [Listener.Accept]. It fails with [ErrPeerClosed] if the listener has
+// closed, and with [ErrPeerLost] if its process has gone.
 func (n *Net) Connect(ctx context.Context, h Handle) (*SendConn, error) {
 	const op = "Net.Connect"
 	e := n.endpoint()

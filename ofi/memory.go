@@ -10,19 +10,21 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Memory is a registration.
+// A Memory is a buffer that has been registered with a [Net], for use by its connections.
 type Memory struct {
 	e   *Endpoint
 	c   *C.weft_memory
 	pin runtime.Pinner
 }
 
-// Register spares the long messages that lie in mem a registration each, and keeps mem pinned. Memory within one that exists shares that. A peer
-// that is sent any of it could read all of it.
+// Register registers mem with the provider, like fi_mr_reg, and keeps it pinned until the Memory is closed. This is
+// optional: it saves registering each long message that lies within mem. If mem lies within memory that is already
+// registered, the two share one registration. A peer that is sent any part of mem is able to read all of it.
 func (n *Net) Register(mem []byte) (*Memory, error) { return n.register("Net.Register", mem, 0) }
 
-// RegisterDevice is Register for CUDA memory, which unsafe.Slice has made a slice of. Such memory must be registered before it is sent or received
-// into. Unless the device has [DeviceMemory], it fails with [errors.ErrUnsupported].
+// RegisterDevice is like [Net.Register] for the memory of a CUDA device. Make the slice from the device pointer with
+// unsafe.Slice. Device memory must be registered before it is sent from or received into. RegisterDevice fails with
+// [errors.ErrUnsupported] unless the [Device] has the capability [DeviceMemory].
 func (n *Net) RegisterDevice(mem []byte) (*Memory, error) {
 	return n.register("Net.RegisterDevice", mem, 1)
 }
@@ -53,7 +55,8 @@ func (n *Net) register(op string, mem []byte, device C.int) (*Memory, error) {
 	return nil, fault.Wrap(op, fault.None, err)
 }
 
-// Close ends the registration, once the operations that use it have.
+// Close releases the registration. It does not wait: the registration lasts until the operations that use it have
+// ended.
 func (m *Memory) Close() error {
 	if m != nil && m.e.enter(0) == nil {
 		defer m.e.mu.Unlock()

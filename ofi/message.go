@@ -14,60 +14,67 @@ import (
 // plain is the tag of messages that have none.
 const plain = AnyTag - 1
 
-// Send sends a plain message, and returns when buf may be used again: for a short one once it is in a packet, and for
-// a long one once it has been received. If ctx ends before a receive has matched, nothing is delivered; for a
-// long message, Send then returns once the peer has confirmed that, or has been lost.
+// Send sends an untagged message, and returns when buf may be reused. For a message up to the [EagerLimit], that is
+// once it has been copied. For a longer one, it is once the peer has received it.
 //
-// When short messages to a peer follow each other within microseconds, those after the eighth share packets. The
-// last such packet leaves when the endpoint is next waited on or flushed, or else in the background.
+// If ctx ends while Send is waiting and no receive has matched, nothing is delivered. For a long message, Send then
+// returns once the peer has confirmed the cancellation, or has been lost.
+//
+// When short messages to one peer follow each other within microseconds, those after the eighth are batched into shared
+// packets. The last packet of a batch leaves when a call next waits on the endpoint, or at [Endpoint.Flush], or else in
+// the background.
 func (e *Endpoint) Send(ctx context.Context, peer Peer, buf []byte) error {
 	s, r, err := e.begin(ctx, "Send", blocking, peer, plain, buf)
 	return only(e.await(ctx, s, r, err))
 }
 
-// Recv receives a plain message from a peer, or from [AnyPeer]. One that is longer than buf fills it, and gives
-// [ErrTruncated] and its whole length.
+// Recv receives an untagged message from a peer, or from [AnyPeer], into buf. If the message is longer than buf, Recv
+// fills buf and fails with [ErrTruncated], and the Status has the message's whole length.
 //
-// If ctx ends before a message has matched, nothing is lost. Once one has matched, Recv completes whatever ctx does.
+// If ctx ends before a message has matched, Recv returns its error and no message is lost. Once a message has matched,
+// Recv completes even if ctx ends.
 func (e *Endpoint) Recv(ctx context.Context, peer Peer, buf []byte) (Status, error) {
 	s, r, err := e.begin(ctx, "Recv", blocking|receive, peer, plain, buf)
 	return e.await(ctx, s, r, err)
 }
 
-// SendTagged is [Endpoint.Send] for a message that only a tagged receive matches. Any tag below 2^64-2 will do.
+// SendTagged is like [Endpoint.Send] for a tagged message, as with fi_tsend. Only a tagged receive matches it. The tag
+// may be any number below 2^64-2.
 func (e *Endpoint) SendTagged(ctx context.Context, peer Peer, tag uint64, buf []byte) error {
 	s, r, err := e.begin(ctx, "SendTagged", blocking|tagged, peer, tag, buf)
 	return only(e.await(ctx, s, r, err))
 }
 
-// RecvTagged is [Endpoint.Recv] for a tagged message. The tag may be [AnyTag].
+// RecvTagged is like [Endpoint.Recv] for a message with the given tag, as with fi_trecv. The tag may be [AnyTag], which
+// matches every tagged message and no untagged one.
 func (e *Endpoint) RecvTagged(ctx context.Context, peer Peer, tag uint64, buf []byte) (Status, error) {
 	s, r, err := e.begin(ctx, "RecvTagged", blocking|receive|tagged, peer, tag, buf)
 	return e.await(ctx, s, r, err)
 }
 
-// Isend starts an [Endpoint.Send].
+// Isend starts an [Endpoint.Send], and returns a request that owns buf until it has completed.
 func (e *Endpoint) Isend(peer Peer, buf []byte) (*Request, error) {
 	return e.detach(e.begin(context.Background(), "Isend", 0, peer, plain, buf))
 }
 
-// Irecv starts an [Endpoint.Recv].
+// Irecv starts an [Endpoint.Recv], and returns a request that owns buf until it has completed.
 func (e *Endpoint) Irecv(peer Peer, buf []byte) (*Request, error) {
 	return e.detach(e.begin(context.Background(), "Irecv", receive, peer, plain, buf))
 }
 
-// IsendTagged starts an [Endpoint.SendTagged].
+// IsendTagged starts an [Endpoint.SendTagged], and returns a request that owns buf until it has completed.
 func (e *Endpoint) IsendTagged(peer Peer, tag uint64, buf []byte) (*Request, error) {
 	return e.detach(e.begin(context.Background(), "IsendTagged", tagged, peer, tag, buf))
 }
 
-// IrecvTagged starts an [Endpoint.RecvTagged].
+// IrecvTagged starts an [Endpoint.RecvTagged], and returns a request that owns buf until it has completed.
 func (e *Endpoint) IrecvTagged(peer Peer, tag uint64, buf []byte) (*Request, error) {
 	return e.detach(e.begin(context.Background(), "IrecvTagged", receive|tagged, peer, tag, buf))
 }
 
-// Flush sends the packets that are being held for more messages. They would leave within about 200 µs anyway, unless
-// goroutines that compute keep every processor, so call it between a burst of sends and such work.
+// Flush sends the short messages that are being held back for batching (see [Endpoint.Send]). They normally leave
+// within about 200 µs by themselves, but take longer if goroutines keep every processor busy. So call Flush between a
+// burst of sends and a long computation.
 func (e *Endpoint) Flush() {
 	if e.enter(0) == nil {
 		e.pace.Polls++
@@ -76,13 +83,13 @@ func (e *Endpoint) Flush() {
 	}
 }
 
-// Probe waits for the message that a Recv would get, and describes it without receiving it. Another goroutine may
-// then receive it first.
+// Probe waits for the message that [Endpoint.Recv] would receive, and returns its Status without receiving it, like
+// MPI_Probe. Another goroutine may still receive that message first.
 func (e *Endpoint) Probe(ctx context.Context, peer Peer) (Status, error) {
 	return e.probe(ctx, "Probe", receive, peer, plain)
 }
 
-// ProbeTagged is [Endpoint.Probe] for a tagged message.
+// ProbeTagged is like [Endpoint.Probe] for the message that [Endpoint.RecvTagged] would receive.
 func (e *Endpoint) ProbeTagged(ctx context.Context, peer Peer, tag uint64) (Status, error) {
 	return e.probe(ctx, "ProbeTagged", receive|tagged, peer, tag)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/setting"
 )
 
-// An Option adjusts [Open].
+// An Option is an option of [Open]. [Transport], [Devices] and [Device.Open] take the same options.
 type Option func(*settings)
 
 type settings struct {
@@ -27,31 +27,37 @@ type settings struct {
 	force, maxTransfer int // for tests
 }
 
-// UseProvider chooses a provider by name, in any letter case. "tcp" also finds "tcp;ofi_rxm". The default is the one in
-// WEFT_OFI_PROVIDER, or else the first of [Providers] that can do what is needed, and opens.
+// UseProvider chooses a libfabric provider by name, in any letter case. "tcp" also matches "tcp;ofi_rxm". The default
+// is the provider that WEFT_OFI_PROVIDER names, or else the first of [Providers] that has the capabilities in [Need]
+// and can be opened. Peers must use the same provider.
 //
-// "portals" is not one of libfabric's. It runs the endpoint on Weft's Portals 4, which is slower, and serves as a test of that.
+// The name "portals" is not a libfabric provider. It runs the endpoint over Weft's implementation of Portals 4, which
+// is slower, and exists to test that implementation.
 func UseProvider(name string) Option { return func(s *settings) { s.provider = name } }
 
-// UseDomain chooses the interface or device, such as "eth0". The default is the one in WEFT_OFI_DOMAIN, or else the
-// one nearest to this process's cores.
+// UseDomain chooses the libfabric domain, which is a network interface or an adapter, such as "eth0". The default is
+// the one that WEFT_OFI_DOMAIN names, or else the one nearest to this process's cores.
 func UseDomain(name string) Option { return func(s *settings) { s.domain = name } }
 
-// Need asks for capabilities. An [Endpoint] can do [RMA] and [Atomics] only if it has asked for them.
+// Need asks for a provider with the given capabilities. An [Endpoint] can use [RMA] and [Atomics] only if it was opened
+// with them.
 func Need(caps Caps) Option { return func(s *settings) { s.need |= caps } }
 
-// Timeout sets how long a peer that is waited for may stay silent before it counts as lost, which is noticed
-// within an eighth as long again. A live peer answers in the background, however busy its program is. The default
-// is 30 s.
+// Timeout sets how long a peer may stay silent, while an operation waits for it, before it counts as lost (see
+// [ErrPeerLost]). Noticing the loss may take an eighth longer. A live peer answers pings in the background, however
+// busy its program is. The timeout may be from 100 ms to 1,000 hours, and the default is 30 s.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// EagerLimit sets the longest message that an [Endpoint] sends without waiting for its receive, from 224 bytes to
-// nearly 1 MiB. The default has been measured for each provider. Two endpoints use the lower of their limits.
+// EagerLimit sets the length of the longest message that an [Endpoint] sends eagerly, which means without waiting for a
+// matching receive. It may be from 224 bytes to nearly 1 MiB. The default depends on the provider. Two endpoints use
+// the lower of their limits.
 func EagerLimit(bytes int) Option { return func(s *settings) { s.eager = bytes } }
 
-// Window sets how many bytes each peer's messages may take at an [Endpoint] before they have been received, counting 128
-// more for each. The peer's sends then wait. The default is 1 MiB, and it shrinks so that all peers together take
-// 64 MiB, but never below two messages of the eager limit.
+// Window sets the flow-control window of an [Endpoint]: how many bytes of one peer's unexpected messages it will hold.
+// Each message counts as its length plus 128 bytes. When the window is full, that peer's sends wait.
+//
+// The default is 1 MiB, and the most is 256 MiB. With many peers the window shrinks, so that all of them together take
+// 64 MiB, but it always holds two messages of the eager limit.
 func Window(bytes int) Option { return func(s *settings) { s.window = bytes } }
 
 func settingsOf(opts []Option) (settings, error) {

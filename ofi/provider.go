@@ -15,10 +15,10 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Caps is a set of things that a provider can do, beyond messages.
+// Caps is a set of capabilities that a provider may have, beyond sending and receiving messages.
 type Caps uint
 
-// The capabilities.
+// These are the capabilities. Combine them with |.
 const (
 	RMA          Caps = 1 << iota // remote reads and writes
 	Atomics                       // remote atomic operations
@@ -26,6 +26,7 @@ const (
 	DeviceMemory                  // buffers in a CUDA device's memory, for the connections of a [Device]
 )
 
+// String lists the capabilities, as in "rma,atomics".
 func (c Caps) String() string {
 	var names []string
 	for i, name := range [...]string{"rma", "atomics", "other-hosts", "device-memory"} {
@@ -36,7 +37,7 @@ func (c Caps) String() string {
 	return strings.Join(names, ",")
 }
 
-// Provider is one of libfabric's providers, on one network.
+// A Provider describes a libfabric provider on one network interface or adapter, like an entry from fi_getinfo.
 type Provider struct {
 	Name   string // such as "tcp;ofi_rxm"
 	Fabric string // such as "10.0.0.0/24"
@@ -44,6 +45,7 @@ type Provider struct {
 	Caps   Caps
 }
 
+// String describes the provider in one line, with its domain, fabric and capabilities.
 func (p Provider) String() string {
 	return fmt.Sprintf("%s on %s (%s): %v", p.Name, p.Domain, p.Fabric, p.Caps)
 }
@@ -64,7 +66,7 @@ func init() {
 	}
 }
 
-// Version returns the version of the libfabric that has been loaded.
+// Version loads libfabric if necessary, and returns its version, like fi_version.
 func Version() (major, minor int, err error) {
 	var w why
 	v := C.weft_fabric_version(&w[0])
@@ -74,9 +76,10 @@ func Version() (major, minor int, err error) {
 	return int(v >> 16), int(v & 0xffff), nil
 }
 
-// Providers lists the providers that Weft can use here, in the order in which they are chosen: hardware,
-// then tcp and the other software that can leave the host, then shm. Loopback comes after other interfaces,
-// and the nearest of the best provider's adapters comes first.
+// Providers lists the providers that Weft can use on this host, in the order in which [Open] tries them. Hardware
+// providers come first, then tcp and the other software providers that can reach other hosts, and then shm. Loopback
+// comes after the other interfaces. Among the adapters of the best provider, the one nearest to this process comes
+// first.
 func Providers() ([]Provider, error) {
 	var w why
 	for list := make([]C.weft_provider, 64); ; list = make([]C.weft_provider, 4*len(list)) {

@@ -14,14 +14,15 @@ import (
 // Access says what peers may do with a [Region].
 type Access uint64
 
-// The kinds of access. An atomic operation needs both.
+// Peers may read a Readable region (FI_REMOTE_READ), and write a Writable one (FI_REMOTE_WRITE). Atomic operations need
+// Readable|Writable.
 const (
 	Readable Access = 1 << iota
 	Writable
 )
 
-// Region is memory that peers can reach with its [Key], without this program's help. They can do so at any time, so
-// the program orders its own use of the memory by messages.
+// A Region is registered memory, which any peer that has its [Key] can access without this program's taking part. Peers
+// can do so at any time, so the program must use messages to order its own loads and stores against their accesses.
 type Region struct {
 	e      *Endpoint
 	region C.weft_region
@@ -29,7 +30,8 @@ type Region struct {
 	pin    runtime.Pinner
 }
 
-// Key lets its holder reach a [Region]. Like an [Address], it is comparable, holds no pointers, and marshals.
+// A Key is what a peer needs to access a [Region]: its remote key, address, length and [Access]. Like an [Address], it
+// is comparable, holds no pointers, and can be marshalled.
 type Key struct {
 	owner, key, base, length uint64
 	access                   Access
@@ -38,14 +40,17 @@ type Key struct {
 // Len returns the length of the region in bytes.
 func (k Key) Len() int { return int(k.length) }
 
-// MarshalBinary returns at most 44 bytes.
+// MarshalBinary encodes the key in at most 44 bytes. It never fails.
 func (k Key) MarshalBinary() ([]byte, error) { return seal(layout.One(&k)), nil }
 
-// UnmarshalBinary is the inverse of MarshalBinary.
+// UnmarshalBinary decodes the result of MarshalBinary. It fails with [ErrInvalid] if the data is damaged.
 func (k *Key) UnmarshalBinary(data []byte) error { return unseal("Key.UnmarshalBinary", k, data) }
 
-// Register makes mem a region, and keeps it pinned until that is closed. The buffers of local operations need none:
-// they are registered for each operation, where the provider asks for that.
+// Register makes mem accessible to peers, like fi_mr_reg, and keeps it pinned until the region is closed. The endpoint
+// must have been opened with [RMA] or [Atomics].
+//
+// The local buffers of sends, receives, reads and writes need no Register. If the provider requires registration, Weft
+// registers them itself.
 func (e *Endpoint) Register(mem []byte, access Access) (*Region, error) {
 	const op = "Register"
 	err := e.enter(0)
@@ -84,7 +89,7 @@ func (e *Endpoint) refused(code C.int) error {
 	return fault.Invalid("%q cannot register this memory, which may be read-only: %v", e.provider.Name, cause(code))
 }
 
-// Key returns what peers need to reach the region.
+// Key returns the region's key, which the program sends to the peers that are to access the region.
 func (r *Region) Key() Key {
 	if r == nil {
 		return Key{}
@@ -92,8 +97,9 @@ func (r *Region) Key() Key {
 	return r.key
 }
 
-// Close withdraws the region. Accesses to it must have completed. A later one changes nothing, and
-// mostly fails with [ErrPeerLost], since providers drop the connection. If Close fails, the region stays open.
+// Close deregisters the region and unpins its memory. All accesses to it must have completed. A later access changes
+// nothing, and usually fails with [ErrPeerLost], because providers drop the connection. If Close fails, the region
+// stays open.
 func (r *Region) Close() error {
 	if r == nil || r.e.enter(0) != nil {
 		return nil

@@ -15,15 +15,15 @@ import (
 	"github.com/weft-hpc/weft/internal/request"
 )
 
-// Status describes a message.
+// A Status describes a message that has been received or probed.
 type Status struct {
 	Peer Peer   // the sender
-	Tag  uint64 // 0 for a plain message
-	Len  int    // in bytes
+	Tag  uint64 // the message's tag, or 0 for an untagged message
+	Len  int    // the message's length in bytes
 }
 
-// Request is an operation in progress. It advances whether or not anybody waits for it, and keeps its buffer alive,
-// so it may be dropped. Goroutines may share it, and all get the same result.
+// A Request is a non-blocking operation. The operation makes progress whether or not anybody waits for it, and keeps
+// its buffer alive, so a program may drop the request. Goroutines may share a Request, and all get the same result.
 type Request struct {
 	e     *Endpoint
 	pin   runtime.Pinner
@@ -129,8 +129,8 @@ func (r *Request) Test() (status Status, done bool, err error) {
 	return r.status, true, r.err
 }
 
-// Wait returns the result of the operation. If ctx ends first, Wait returns that error, and the request lives on and
-// still owns its buffer.
+// Wait waits for the operation to complete, and returns its result. If ctx ends first, Wait returns the context's
+// error, but the operation continues and still owns its buffer. To stop it, call [Request.Cancel].
 func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
@@ -142,7 +142,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	return r.status, r.err
 }
 
-// Done returns a channel that is closed when the operation has completed.
+// Done returns a channel that is closed when the operation has completed. Wait or Test then returns the result.
 func (r *Request) Done() <-chan struct{} {
 	if r.valid() != nil {
 		return progress.Closed
@@ -158,8 +158,9 @@ func (r *Request) Done() <-chan struct{} {
 	return done
 }
 
-// Cancel withdraws the operation, as the end of a context does a blocking one. [Request.Wait] then tells which came
-// first: it returns the result, or [context.Canceled].
+// Cancel asks for the operation to be cancelled, with the same effect as the end of a blocking call's context. It does
+// not wait. [Request.Wait] then returns [context.Canceled] if the cancellation succeeded, and the operation's own
+// result if it came too late.
 func (r *Request) Cancel() {
 	if r.valid() == nil {
 		r.e.mu.Lock()
@@ -168,7 +169,8 @@ func (r *Request) Cancel() {
 	}
 }
 
-// Sizes returns the length of the message in each part of a [RecvConn.Irecv] that has completed, or -1 for a part that has had none.
+// Sizes returns the length of the message in each part of a completed [RecvConn.Irecv]. The length is -1 for a part
+// that received no message.
 func (r *Request) Sizes() []int {
 	if r.valid() != nil {
 		return nil

@@ -19,8 +19,8 @@ import (
 //
 //	mesh, err := rma.NewMesh(world, rma.Over(ofi.Transport()))
 //
-// Each mesh or window that needs it opens an endpoint with these options. The default [Timeout] is that of
-// WEFT_PEER_TIMEOUT.
+// Each mesh or window that uses the transport opens an endpoint of its own with these options. A mesh whose ranks all
+// share memory does not use it. The default [Timeout] is the value of WEFT_PEER_TIMEOUT.
 func Transport(opts ...Option) rmaTransport { return options(slices.Clone(opts)) }
 
 // rmaTransport is the same type as rma.Transport. Importing rma would link MPI's loader into every user of ofi.

@@ -8,19 +8,21 @@ import (
 	"sync"
 )
 
-// Counter counts events, and triggers operations.
+// A Counter counts the events of descriptors and entries, which is cheaper than reporting them to a [Queue]. The
+// specification calls it a counting event (ptl_handle_ct_t). It can also start operations: see [Trigger].
 type Counter struct{ object }
 
-// Count is a counter's value.
+// A Count is the value of a [Counter], like ptl_ct_event_t. It counts successes and failures separately.
 type Count struct{ Success, Failure uint64 }
 
-// Trigger puts an operation off until a counter's successes and failures add up to a threshold. The zero Trigger does not.
+// A Trigger makes an operation a triggered one. The operation starts, with no further call by the program, once the
+// successes and failures of Counter add up to at least Threshold. With the zero Trigger, it starts at once.
 type Trigger struct {
 	Counter   *Counter
 	Threshold uint64
 }
 
-// NewCounter makes one, at zero.
+// NewCounter returns a new counter whose value is zero, like PtlCTAlloc.
 func (ni *NI) NewCounter() (*Counter, error) {
 	const op = "NI.NewCounter"
 	h, err := core(ni).lock()
@@ -38,7 +40,7 @@ func (ni *NI) NewCounter() (*Counter, error) {
 	return c, nil
 }
 
-// Get returns its value.
+// Get returns the counter's value without waiting, like PtlCTGet.
 func (c *Counter) Get() (Count, error) { return c.read("Counter.Get") }
 
 func (c *Counter) read(op string) (Count, error) {
@@ -50,7 +52,9 @@ func (c *Counter) read(op string) (Count, error) {
 // reading admits one counter's waiter at a time to C, where each that waited for the library's lock would hold a thread.
 var reading sync.Mutex
 
-// Wait returns its value once that has so many successes, or any failure. It holds no OS thread.
+// Wait waits until the counter has at least the given number of successes, or any failure, and returns its value, like
+// PtlCTWait. A failure is not an error of Wait, so check the Failure field. Wait holds no OS thread, and returns the
+// context's error if ctx ends first.
 func (c *Counter) Wait(ctx context.Context, successes uint64) (n Count, err error) {
 	const op = "Counter.Wait"
 	if ended := await(ctx, func() bool {
@@ -64,10 +68,11 @@ func (c *Counter) Wait(ctx context.Context, successes uint64) (n Count, err erro
 	return n, err
 }
 
-// Add adds to either the successes or the failures.
+// Add adds n to the counter once the trigger fires, like PtlCTInc or PtlTriggeredCTInc. Only one of the two fields of n
+// may be non-zero.
 func (c *Counter) Add(n Count, when Trigger) error { return c.update("Counter.Add", n, when, true) }
 
-// Set sets both.
+// Set sets the counter to n once the trigger fires, like PtlCTSet or PtlTriggeredCTSet.
 func (c *Counter) Set(n Count, when Trigger) error { return c.update("Counter.Set", n, when, false) }
 
 func (c *Counter) update(op string, n Count, when Trigger, adding bool) error {
@@ -92,12 +97,13 @@ func (c *Counter) update(op string, n Count, when Trigger, adding bool) error {
 	})
 }
 
-// CancelTriggered drops the operations that wait for c.
+// CancelTriggered cancels the triggered operations that are waiting for c, like PtlCTCancelTriggered.
 func (c *Counter) CancelTriggered() error {
 	return core(c).call("Counter.CancelTriggered", "", func(h C.ptl_handle_any_t) C.int { return C.PtlCTCancelTriggered(h) })
 }
 
-// Close does so too, and ends the waits on c.
+// Close frees the counter, like PtlCTFree. It cancels the triggered operations that are waiting for c, and calls of
+// Wait fail with [ErrClosed].
 func (c *Counter) Close() error {
 	return core(c).close("Counter.Close", func() error {
 		c.free()

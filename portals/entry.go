@@ -9,61 +9,70 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// List is one of a portal's two.
+// List selects one of the two lists of a [Portal], like ptl_list_t.
 type List uint8
 
-// A request that matches nothing on the priority list tries the overflow list, and there leaves an unexpected header.
+// A request is matched against the priority list first, and then against the overflow list. If an entry on the overflow
+// list takes it, the portal keeps a record of the request, called an unexpected header. A later [Portal.Append] to the
+// priority list finds that header, much as an MPI receive finds an unexpected message.
 const (
 	Priority List = iota
 	Overflow
 )
 
-// Flags adjust an [Entry].
+// Flags are the options of an [Entry].
 type Flags uint32
 
-// The flags. The last three need a matching interface.
+// These are the flags of an entry, which correspond to the specification's PTL_ME_ and PTL_LE_ options. Combine them
+// with |. The last three need a [Matching] interface.
 const (
-	AllowPut           Flags = C.PTL_ME_OP_PUT
-	AllowGet           Flags = C.PTL_ME_OP_GET
-	UseOnce            Flags = C.PTL_ME_USE_ONCE
-	NoUnexpectedHeader Flags = C.PTL_ME_UNEXPECTED_HDR_DISABLE
-	NoLinkEvent        Flags = C.PTL_ME_EVENT_LINK_DISABLE
-	NoRequestEvents    Flags = C.PTL_ME_EVENT_COMM_DISABLE
-	NoDisabledEvent    Flags = C.PTL_ME_EVENT_FLOWCTRL_DISABLE
-	NoSuccessEvents    Flags = C.PTL_ME_EVENT_SUCCESS_DISABLE
-	NoOverflowEvents   Flags = C.PTL_ME_EVENT_OVER_DISABLE
-	NoUnlinkEvents     Flags = C.PTL_ME_EVENT_UNLINK_DISABLE
-	CountRequests      Flags = C.PTL_ME_EVENT_CT_COMM
-	CountOverflow      Flags = C.PTL_ME_EVENT_CT_OVERFLOW
-	CountEntryBytes    Flags = C.PTL_ME_EVENT_CT_BYTES
-	ManageLocal        Flags = C.PTL_ME_MANAGE_LOCAL
-	NoTruncate         Flags = C.PTL_ME_NO_TRUNCATE
-	SkipUnexpected     Flags = C.PTL_ME_LOCAL_INC_UH_RLENGTH // with ManageLocal, leave room for the unexpected headers that it takes
+	AllowPut           Flags = C.PTL_ME_OP_PUT                 // accept puts and atomic operations
+	AllowGet           Flags = C.PTL_ME_OP_GET                 // accept gets; FetchAtomic and Swap need AllowPut too
+	UseOnce            Flags = C.PTL_ME_USE_ONCE               // unlink the entry after its first match
+	NoUnexpectedHeader Flags = C.PTL_ME_UNEXPECTED_HDR_DISABLE // on the overflow list, keep no unexpected headers
+	NoLinkEvent        Flags = C.PTL_ME_EVENT_LINK_DISABLE     // report no LinkEvent
+	NoRequestEvents    Flags = C.PTL_ME_EVENT_COMM_DISABLE     // report no events for the requests that it takes
+	NoDisabledEvent    Flags = C.PTL_ME_EVENT_FLOWCTRL_DISABLE // report no DisabledEvent
+	NoSuccessEvents    Flags = C.PTL_ME_EVENT_SUCCESS_DISABLE  // report only failures
+	NoOverflowEvents   Flags = C.PTL_ME_EVENT_OVER_DISABLE     // report no overflow events
+	NoUnlinkEvents     Flags = C.PTL_ME_EVENT_UNLINK_DISABLE   // report no AutoUnlinkEvent or AutoFreeEvent
+	CountRequests      Flags = C.PTL_ME_EVENT_CT_COMM          // count the requests that it takes on the Counter
+	CountOverflow      Flags = C.PTL_ME_EVENT_CT_OVERFLOW      // count overflow events on the Counter
+	CountEntryBytes    Flags = C.PTL_ME_EVENT_CT_BYTES         // count the bytes of successes, in place of the events
+	ManageLocal        Flags = C.PTL_ME_MANAGE_LOCAL           // pack requests end to end, ignoring RemoteOffset
+	NoTruncate         Flags = C.PTL_ME_NO_TRUNCATE            // do not match a request that is too long to fit
+	SkipUnexpected     Flags = C.PTL_ME_LOCAL_INC_UH_RLENGTH   // with ManageLocal, leave room for the data of unexpected headers
 )
 
-// Entry describes memory that requests may reach, or what a search looks for.
+// An Entry describes memory that a target exposes to requests, like ptl_me_t, or like ptl_le_t if the interface is not
+// [Matching]. It also describes what [Portal.Search] looks for.
 type Entry struct {
-	Memory   []byte
-	Segments [][]byte // in place of Memory
+	Memory   []byte   // the memory, if it is contiguous
+	Segments [][]byte // the memory as an I/O vector, in place of Memory
 	Flags    Flags
-	Counter  *Counter
-	Token    uint64  // for its events
-	UID      *uint32 // the only user that it serves, if any
+	Counter  *Counter // counts the events that Flags choose, and may be nil
+	Token    uint64   // any value, which appears in the entry's events
+	UID      *uint32  // the only user who may access the entry, or nil for any
 
-	// On a matching interface:
-	From                  *Process // the only one that it matches, if any
-	MatchBits, IgnoreBits uint64
-	MinFree               int // with ManageLocal, it unlinks itself when less is left
+	// The remaining fields need a matching interface.
+	From                  *Process // the only initiator that matches, or nil for any
+	MatchBits, IgnoreBits uint64   // a request's bits must equal MatchBits, except where IgnoreBits has a 1
+	MinFree               int      // with ManageLocal, the entry unlinks itself once fewer bytes than this are free
 }
 
-// Link is an entry that has been appended. It may be dropped.
+// A Link is the handle of an entry that has been appended to a list. A program needs to keep it only to call Unlink.
 type Link struct {
 	object
 	portal *Portal
 	spent  bool // it has unlinked itself, and is no longer among the portal's links
 }
 
-// Append adds an entry to the end of a list. On the priority list it first takes the unexpected headers that it matches.
+// Append adds an entry to the end of a list, like PtlMEAppend or PtlLEAppend. Its memory stays pinned while Portals can
+// reach it.
+//
+// An entry for the priority list first takes the unexpected headers that it matches, and reports each as an overflow
+// event, such as [PutOverflow]. The data of those requests stays in the overflow list's memory, where the event's Data
+// points.
 func (p *Portal) Append(list List, e Entry) (*Link, error) {
 	const op = "Portal.Append"
 	h, err := core(p).lock()
@@ -94,8 +103,11 @@ func (p *Portal) Append(list List, e Entry) (*Link, error) {
 	return l, nil
 }
 
-// Search reports the unexpected headers that e matches, or with [UseOnce] the oldest, as a [SearchEvent] each. With take, it
-// deletes them, and they come as overflow events. If there is none, the event is a SearchEvent with [NoMatch].
+// Search looks for the unexpected headers that e matches, like PtlMESearch or PtlLESearch. With [UseOnce] it stops at
+// the oldest. The results go to the portal's queue.
+//
+// If take is false, each header is reported as a [SearchEvent], and is kept. If take is true, each is deleted, and is
+// reported as an overflow event. If no header matches, the result is a SearchEvent whose Failure is [NoMatch].
 func (p *Portal) Search(e Entry, take bool) error {
 	h, err := core(p).lock()
 	if err == nil {
@@ -138,8 +150,8 @@ func (p *Portal) submit(h C.ptl_handle_any_t, e *Entry, memory extent, searching
 	return made.handle, cause(made.result, "the list or a flag is unknown, or there are more Segments than the limit")
 }
 
-// Unlink takes the entry off its list. It fails with [ErrInUse] while a request or an unexpected header has it, and if it has
-// unlinked itself.
+// Unlink takes the entry off its list, like PtlMEUnlink or PtlLEUnlink. It fails with [ErrInUse] while a request or an
+// unexpected header is using the entry, and also if the entry has already unlinked itself.
 func (l *Link) Unlink() error {
 	return core(l).close("Link.Unlink", func() error {
 		result := C.int(C.PTL_IN_USE)

@@ -10,19 +10,21 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Error is the type of every error that the package returns, and the same type as mpi.Error. What goes wrong
-// at a target is not an error, but an [Event] with a [Failure].
+// Error is the type of every error that this package returns, and is the same type as mpi.Error. Use [errors.Is] to
+// test for a cause. An operation that fails at its target does not return an error. It causes an [Event] with a
+// [Failure], or counts as a failure on a [Counter].
 type Error = sharedError
 
 // sharedError is declared alike in mpi, ofi and portals, so that none of them has to import another.
 type sharedError = fault.Error
 
 var (
-	// ErrInvalid means a bad argument. The call has had no effect.
+	// ErrInvalid means that an argument is not valid. The call has had no effect.
 	ErrInvalid = errInvalid()
 	// ErrClosed means that a handle, or its interface, has been closed.
 	ErrClosed = errClosed()
-	// ErrInUse means that an index or a process id is taken, or that an operation still uses what was to be closed.
+	// ErrInUse means that a portal's index or a process id is taken, or that an operation is still using the descriptor
+	// or entry that was to be released.
 	ErrInUse = errInUse()
 	// ErrNoSpace means that one of the [Limits] has been reached, or that memory has run out.
 	ErrNoSpace = errors.New("no space")

@@ -11,35 +11,36 @@ import (
 	"github.com/weft-hpc/weft/internal/layout"
 )
 
-// DescriptorFlags adjust a [Descriptor].
+// DescriptorFlags are the options of a [Descriptor], which choose the events that it counts and reports.
 type DescriptorFlags uint32
 
-// The flags.
+// These are the flags of a descriptor. Combine them with |.
 const (
-	CountSends   DescriptorFlags = C.PTL_MD_EVENT_CT_SEND
-	CountReplies DescriptorFlags = C.PTL_MD_EVENT_CT_REPLY
-	CountAcks    DescriptorFlags = C.PTL_MD_EVENT_CT_ACK
-	CountBytes   DescriptorFlags = C.PTL_MD_EVENT_CT_BYTES
-	OnlyFailures DescriptorFlags = C.PTL_MD_EVENT_SUCCESS_DISABLE
-	NoSendEvents DescriptorFlags = C.PTL_MD_EVENT_SEND_DISABLE
+	CountSends   DescriptorFlags = C.PTL_MD_EVENT_CT_SEND         // count each SendEvent on the Counter
+	CountReplies DescriptorFlags = C.PTL_MD_EVENT_CT_REPLY        // count each ReplyEvent on the Counter
+	CountAcks    DescriptorFlags = C.PTL_MD_EVENT_CT_ACK          // count each acknowledgement on the Counter
+	CountBytes   DescriptorFlags = C.PTL_MD_EVENT_CT_BYTES        // count the bytes of successes, in place of the events
+	OnlyFailures DescriptorFlags = C.PTL_MD_EVENT_SUCCESS_DISABLE // report only failures to the Queue
+	NoSendEvents DescriptorFlags = C.PTL_MD_EVENT_SEND_DISABLE    // report no SendEvent to the Queue
 )
 
-// Descriptor describes memory that operations start from.
+// A Descriptor describes an initiator's memory, which puts send from and gets write to, like ptl_md_t. [NI.Bind] turns
+// it into an [MD].
 type Descriptor struct {
-	Memory   []byte
-	Segments [][]byte // in place of Memory
+	Memory   []byte   // the memory, if it is contiguous
+	Segments [][]byte // the memory as an I/O vector, in place of Memory
 	Flags    DescriptorFlags
-	Queue    *Queue
-	Counter  *Counter
+	Queue    *Queue   // receives the events, and may be nil
+	Counter  *Counter // counts the events that Flags choose, and may be nil
 }
 
-// MD is a descriptor that has been bound.
+// An MD is a memory descriptor that has been bound to an interface, like ptl_handle_md_t. Operations start from it.
 type MD struct {
 	object
 	bytes int
 }
 
-// Bind makes one.
+// Bind binds a descriptor to the interface, like PtlMDBind. The memory stays pinned until the MD is closed.
 func (ni *NI) Bind(d Descriptor) (*MD, error) {
 	const op = "NI.Bind"
 	h, err := core(ni).lock()
@@ -65,7 +66,8 @@ func (ni *NI) Bind(d Descriptor) (*MD, error) {
 	return md, nil
 }
 
-// Close unpins its memory. It fails with [ErrInUse] while an operation, even a triggered one, may touch that.
+// Close releases the descriptor and unpins its memory, like PtlMDRelease. It fails with [ErrInUse] while any operation
+// may still touch the memory, even one that is waiting for its [Trigger].
 func (md *MD) Close() error { return core(md).close("MD.Close", md.free) }
 
 func (md *MD) free() error {
@@ -78,36 +80,38 @@ func (md *MD) free() error {
 	return nil
 }
 
-// Ack is which acknowledgement a put or an atomic operation asks for.
+// Ack says which acknowledgement a put or an [Atomic] asks of its target, like ptl_ack_req_t.
 type Ack uint8
 
-// The acknowledgements.
+// These are the kinds of acknowledgement. A descriptor counts them only if it has [CountAcks].
 const (
-	NoAck        Ack = iota
-	FullAck          // an event, and a count
-	CountingAck      // a count
-	CompletedAck     // a count, even if the target has refused it
+	NoAck        Ack = iota // none (PTL_NO_ACK_REQ)
+	FullAck                 // an AckEvent, which is also counted (PTL_ACK_REQ)
+	CountingAck             // a count, with no event unless it fails (PTL_CT_ACK_REQ)
+	CompletedAck            // like CountingAck, but a success even if no entry accepts the request (PTL_OC_ACK_REQ)
 )
 
-// Op is what all operations have in common. Offsets and lengths are in bytes.
+// An Op holds the arguments that puts, gets and atomic operations have in common. Offsets and lengths are in bytes.
 type Op struct {
-	Offset, Len  int // in the descriptor
-	Target       Process
-	Portal       int
-	RemoteOffset int
-	MatchBits    uint64
-	Header       uint64 // for the target's event
-	Ack          Ack    // unless it has a reply
-	Token        uint64 // for this side's events
-	When         Trigger
+	Offset, Len  int     // the part of the descriptor's memory to use
+	Target       Process // the process to access
+	Portal       int     // the index of the target's portal
+	RemoteOffset int     // the offset in the memory of the target's entry
+	MatchBits    uint64  // compared with each entry's, on a matching interface
+	Header       uint64  // any value, which appears in the target's event
+	Ack          Ack     // ignored by operations that have a reply, such as Get
+	Token        uint64  // any value, which appears in the initiator's events
+	When         Trigger // when the operation starts; the zero value means now
 }
 
-// Put starts to write to the target. The memory is free again with the [SendEvent].
+// Put starts to write op.Len bytes of the descriptor's memory to the target, like PtlPut or PtlTriggeredPut. The memory
+// may be reused after the [SendEvent].
 func (md *MD) Put(op Op) error {
 	return md.start("MD.Put", &op, &C.weft_operation{verb: C.WEFT_GO_PUT})
 }
 
-// Get starts to read from the target. The memory has the bytes with the [ReplyEvent].
+// Get starts to read op.Len bytes from the target into the descriptor's memory, like PtlGet or PtlTriggeredGet. The
+// memory holds them after the [ReplyEvent].
 func (md *MD) Get(op Op) error {
 	return md.start("MD.Get", &op, &C.weft_operation{verb: C.WEFT_GO_GET})
 }
@@ -145,36 +149,37 @@ func (md *MD) start(name string, op *Op, c *C.weft_operation) (err error) {
 	return md.call(name, invalid, func(C.ptl_handle_any_t) C.int { return C.weft_go_start(*c) })
 }
 
-// Number is what atomic operations work on.
+// Number is the set of types that atomic operations work on.
 type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64 | ~complex64 | ~complex128
 }
 
-// Operation is how an atomic operation combines the initiator's numbers with the target's.
+// An Operation says how an atomic operation combines the initiator's numbers with the target's, like ptl_op_t.
 type Operation uint8
 
-// The operations. Those from Replace to SwapMasked are for [Swap]. Its conditions compare the operand with the target, in that
-// order, and like SwapMasked take one number.
+// These are the atomic operations. Those from Replace to SwapMasked are for [Swap], and the others are for [Atomic] and
+// [FetchAtomic]. The conditional swaps and SwapMasked work on a single number. The logical and bitwise operations and
+// SwapMasked need integers, and those that compare by order do not apply to complex numbers.
 const (
-	Min Operation = iota
-	Max
-	Sum
-	Prod
-	Or
-	And
-	BitOr
-	BitAnd
-	Xor
-	BitXor
-	Replace
-	SwapIfEqual
-	SwapIfNotEqual
-	SwapIfAtMost
-	SwapIfLess
-	SwapIfAtLeast
-	SwapIfGreater
-	SwapMasked
-	Diff
+	Min            Operation = iota // keeps the smaller of the two numbers
+	Max                             // keeps the larger of the two numbers
+	Sum                             // adds the initiator's number to the target's
+	Prod                            // multiplies the two numbers
+	Or                              // logical or
+	And                             // logical and
+	BitOr                           // bitwise or
+	BitAnd                          // bitwise and
+	Xor                             // logical exclusive or
+	BitXor                          // bitwise exclusive or
+	Replace                         // always stores the initiator's number
+	SwapIfEqual                     // stores it if operand == target
+	SwapIfNotEqual                  // stores it if operand != target
+	SwapIfAtMost                    // stores it if operand <= target
+	SwapIfLess                      // stores it if operand < target
+	SwapIfAtLeast                   // stores it if operand >= target
+	SwapIfGreater                   // stores it if operand > target
+	SwapMasked                      // stores only the bits that are set in the operand
+	Diff                            // subtracts the initiator's number from the target's
 )
 
 var datatypes = [...]C.uint8_t{
@@ -187,20 +192,24 @@ func atomicOf[T Number](verb C.uint8_t, how Operation) C.weft_operation {
 	return C.weft_operation{verb: verb, operation: C.uint8_t(how), datatype: datatypes[reflect.TypeFor[T]().Kind()]}
 }
 
-// Atomic starts to combine the numbers in md into the target's. It is atomic against other such operations, but not against
-// the target's own use of the memory.
+// Atomic starts to combine numbers of type T from md into the target's memory, like PtlAtomic or PtlTriggeredAtomic.
+// op.Len may be at most the Atomic field of the [Limits]. The update is atomic with respect to other atomic operations,
+// but not to the target's own loads and stores.
 func Atomic[T Number](md *MD, op Op, how Operation) error {
 	c := atomicOf[T](C.WEFT_GO_ATOMIC, how)
 	return md.start("Atomic", &op, &c)
 }
 
-// FetchAtomic is [Atomic] that also gets the target's old numbers, at an offset of into, which has the [ReplyEvent].
+// FetchAtomic is like [Atomic], and also fetches the target's old numbers, as PtlFetchAtomic does. It stores them in
+// the descriptor into, at offset bytes from its start. That descriptor gets the [ReplyEvent].
 func FetchAtomic[T Number](into *MD, offset int, md *MD, op Op, how Operation) error {
 	c := atomicOf[T](C.WEFT_GO_FETCH, how)
 	return fetch("FetchAtomic", into, offset, md, &op, &c)
 }
 
-// Swap is [FetchAtomic] that replaces the target's numbers, perhaps on a condition or under a mask, which the operand is for.
+// Swap is like [FetchAtomic], but replaces the target's numbers with those from md, as PtlSwap does. how is one of the
+// operations from [Replace] to [SwapMasked]. operand is the value that a conditional swap compares, or the mask of
+// SwapMasked, and Replace ignores it.
 func Swap[T Number](into *MD, offset int, md *MD, op Op, how Operation, operand T) error {
 	c := atomicOf[T](C.WEFT_GO_SWAP, how)
 	copy(layout.One(&c.operand), layout.One(&operand))

@@ -22,10 +22,12 @@ import (
 	"github.com/weft-hpc/weft/internal/watch"
 )
 
-// Process names a peer: by node and process, or on a logical interface as [Rank] does. It holds no pointers, so MPI can send it.
+// A Process identifies a peer, like ptl_process_t. On a physical interface it is a node id and a process id, which
+// [NI.ID] returns. On a [Logical] interface it is a rank, which the function [Rank] converts. It holds no pointers, so
+// it can be an element of an MPI message.
 type Process struct{ NID, PID uint32 }
 
-// Rank returns the name of a process on a logical interface.
+// Rank returns the Process that stands for a rank on a [Logical] interface.
 func Rank(rank int) Process {
 	if uint(rank) >= math.MaxUint32 {
 		rank = math.MaxUint32 - 1 // which no map has
@@ -33,17 +35,28 @@ func Rank(rank int) Process {
 	return Process{NID: uint32(rank)}
 }
 
-// Rank is the inverse of the function [Rank].
+// Rank returns the rank that p stands for on a [Logical] interface.
 func (p Process) Rank() int { return int(p.NID) }
 
-// Limits are how many of each thing an interface can have at once, and how long its operations can be.
+// Limits holds the limits of an interface, like ptl_ni_limits_t. [Limit] lowers them, and [NI.Limits] reads them.
 type Limits struct {
-	Entries, UnexpectedHeaders, Descriptors, Counters, Queues, Portals, Segments, ListLength, Triggered int
-	// These cannot be chosen. Data up to Ordered bytes is copied at once, and takes effect in order.
-	Message, Atomic, Ordered int
+	Entries           int // how many entries the interface may have at once
+	UnexpectedHeaders int // how many unexpected headers it may keep
+	Descriptors       int // how many descriptors may be bound
+	Counters          int // how many counters it may have
+	Queues            int // how many queues it may have
+	Portals           int // the size of its portal table
+	Segments          int // how many Segments one descriptor or entry may have
+	ListLength        int // how many entries one list of a portal may have
+	Triggered         int // how many triggered operations may be waiting
+
+	// These are sizes in bytes, which Limit cannot change.
+	Message int // the longest put or get
+	Atomic  int // the longest atomic operation
+	Ordered int // the longest data that is copied at once, and takes effect in order
 }
 
-// An Option adjusts [Open].
+// An Option is an option of [Open].
 type Option func(*settings)
 
 type settings struct {
@@ -52,20 +65,24 @@ type settings struct {
 	limits            Limits
 }
 
-// Matching gives the interface match list entries, in place of list entries that take any request.
+// Matching opens a matching interface (PTL_NI_MATCHING), whose entries select requests by their match bits and their
+// initiator. Without it, the first entry of a list takes every request.
 func Matching() Option { return func(s *settings) { s.matching = true } }
 
-// Logical names processes by their rank in the map of [NI.SetMap].
+// Logical opens a logical interface (PTL_NI_LOGICAL), which addresses processes by their ranks in the map that is given
+// to [NI.SetMap]. Without it, the interface is physical, and addresses them by [NI.ID].
 func Logical() Option { return func(s *settings) { s.logical = true } }
 
-// PID chooses this process's, from 0 to 1023, so that peers need not be told it.
+// PID chooses this process's id, from 0 to 1023, so that peers can know it in advance. All the interfaces of a process
+// have the same id.
 func PID(pid int) Option { return func(s *settings) { s.pid = &pid } }
 
-// Limit lowers those limits that are not 0.
+// Limit lowers the limits of the interface to those in l. A field that is 0 keeps its default.
 func Limit(l Limits) Option { return func(s *settings) { s.limits = l } }
 
-// NI is a network interface. A process has four, matching or not and logical or not, each of which talks to its like. Opening one
-// again gives another handle to it, with the same limits, map and portal table.
+// An NI is a handle to a network interface, like ptl_handle_ni_t. A process has four interfaces, one for each
+// combination of [Matching] and [Logical], and each communicates only with the same kind in other processes. Opening
+// the same kind again returns another handle to it, with the same limits, map and portal table.
 type NI struct {
 	object
 	settings
@@ -83,7 +100,8 @@ type set[T comparable] map[T]struct{}
 
 var errInterfaceClosed = fault.Closed("interface")
 
-// Open opens an interface, on the provider in WEFT_OFI_PROVIDER or else the best.
+// Open opens a network interface, like PtlInit followed by PtlNIInit. It uses the libfabric provider that
+// WEFT_OFI_PROVIDER names, or else the best one available. The caller must close the interface.
 func Open(opts ...Option) (*NI, error) {
 	ni := &NI{queues: set[*Queue]{}, counters: set[*Counter]{}, mds: set[*MD]{}, portals: set[*Portal]{}}
 	for _, opt := range opts {
@@ -144,26 +162,30 @@ func (ni *NI) orZero() *NI {
 	return ni
 }
 
-// ID returns this process's node and process, even on a logical interface.
+// ID returns this process's node id and process id, even on a logical interface, like PtlGetPhysId.
 func (ni *NI) ID() Process { return ni.orZero().id }
 
-// UID returns the user id that its requests carry.
+// UID returns the user id that this interface's requests carry, like PtlGetUid.
 func (ni *NI) UID() uint32 { return ni.orZero().uid }
 
-// Limits returns those that were granted.
+// Limits returns the limits that the interface was granted when it was opened.
 func (ni *NI) Limits() Limits { return ni.orZero().limits }
 
-// SetMap gives a logical interface the [NI.ID] of each rank.
+// SetMap gives a logical interface its map, like PtlSetMap. ranks[i] is the [NI.ID] of the process with rank i.
 func (ni *NI) SetMap(ranks []Process) error {
 	return core(ni).call("NI.SetMap", "the map is empty, or the interface is not logical", func(h C.ptl_handle_any_t) C.int {
 		return C.PtlSetMap(h, C.ptl_size_t(len(ranks)), (*C.ptl_process_t)(unsafe.Pointer(unsafe.SliceData(ranks))))
 	})
 }
 
-// Refusals counts the requests that an interface has turned down.
-type Refusals struct{ Dropped, PermissionViolations, OperationViolations int }
+// Refusals counts the requests that an interface has refused as their target.
+type Refusals struct {
+	Dropped              int // for any reason but those below, such as matching no entry
+	PermissionViolations int // because the entry is for another user
+	OperationViolations  int // because the entry does not allow the operation
+}
 
-// Refusals reads the status registers.
+// Refusals reads the interface's status registers, like PtlNIStatus.
 func (ni *NI) Refusals() (Refusals, error) {
 	var v [3]C.ptl_sr_value_t
 	err := core(ni).call("NI.Refusals", "", func(h C.ptl_handle_any_t) (result C.int) {
@@ -175,7 +197,8 @@ func (ni *NI) Refusals() (Refusals, error) {
 	return Refusals{int(v[0]), int(v[1]), int(v[2])}, err
 }
 
-// Bundle calls f, and lets the operations that start meanwhile share packets.
+// Bundle calls f between PtlStartBundle and PtlEndBundle, and returns its error. Operations that start on the interface
+// meanwhile may be batched into shared packets.
 func (ni *NI) Bundle(f func() error) error {
 	const op = "NI.Bundle"
 	if err := core(ni).call(op, "", func(h C.ptl_handle_any_t) C.int { return C.PtlStartBundle(h) }); err != nil {
@@ -185,8 +208,8 @@ func (ni *NI) Bundle(f func() error) error {
 	return f()
 }
 
-// Close cancels triggered operations, waits for those under way, and closes all that was opened on ni. A peer that has died delays it
-// by WEFT_PEER_TIMEOUT at most.
+// Close closes the interface and everything that was made on it, like PtlNIFini. It cancels triggered operations, and
+// waits for the operations that are in progress. A peer that has died delays it by at most WEFT_PEER_TIMEOUT.
 func (ni *NI) Close() error {
 	return core(ni).close("NI.Close", func() (err error) {
 		for c := range ni.counters {

@@ -9,7 +9,8 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Portal is an entry of the portal table: two lists of entries, to which requests go by its index.
+// A Portal is one slot of an interface's portal table, which requests address by its index. It has two lists of
+// entries: see [List].
 type Portal struct {
 	object // with its interface's handle
 	index  C.ptl_pt_index_t
@@ -18,20 +19,22 @@ type Portal struct {
 	sweep  int // the number of links at which to look for those that have gone
 }
 
-// AnyIndex asks for the lowest that is free.
+// AnyIndex asks [NI.NewPortal] for the lowest index that is free, like PTL_PT_ANY.
 const AnyIndex = -1
 
-// PortalFlags adjust a [Portal].
+// PortalFlags are the options of [NI.NewPortal].
 type PortalFlags uint32
 
 const (
-	// FlowControl disables the portal when a request finds no entry, or no room for its event or its unexpected header.
+	// FlowControl disables the portal when a request matches no entry, or when there is no room for its event or its
+	// unexpected header. The portal must have a queue, which then gets a [DisabledEvent].
 	FlowControl PortalFlags = C.PTL_PT_FLOWCTRL
-	// StartDisabled has it refuse requests until [Portal.Enable].
+	// StartDisabled makes the portal refuse requests until [Portal.Enable] is called.
 	StartDisabled PortalFlags = C.PTL_PT_ALLOC_DISABLED
 )
 
-// NewPortal makes one, whose entries' events go to q. That may be nil.
+// NewPortal allocates the portal with the given index, which may be [AnyIndex], like PtlPTAlloc. The events of its
+// entries go to q. If q is nil, they are not reported.
 func (ni *NI) NewPortal(index int, q *Queue, flags PortalFlags) (*Portal, error) {
 	const op = "NI.NewPortal"
 	h, err := core(ni).lock()
@@ -56,7 +59,7 @@ func (ni *NI) NewPortal(index int, q *Queue, flags PortalFlags) (*Portal, error)
 	return p, nil
 }
 
-// Index returns the number by which requests name p.
+// Index returns the portal's index, which initiators put in the Portal field of an [Op].
 func (p *Portal) Index() int {
 	if p == nil {
 		return AnyIndex
@@ -64,17 +67,19 @@ func (p *Portal) Index() int {
 	return int(p.index)
 }
 
-// Disable has p refuse requests, and waits for those that have matched.
+// Disable makes the portal refuse new requests, and waits for those that have already matched, like PtlPTDisable.
 func (p *Portal) Disable() error {
 	return core(p).call("Portal.Disable", "", func(h C.ptl_handle_any_t) C.int { return C.PtlPTDisable(h, p.index) })
 }
 
-// Enable undoes that, or flow control.
+// Enable makes the portal accept requests, like PtlPTEnable. It undoes Disable, [StartDisabled] or the effect of
+// [FlowControl].
 func (p *Portal) Enable() error {
 	return core(p).call("Portal.Enable", "", func(h C.ptl_handle_any_t) C.int { return C.PtlPTEnable(h, p.index) })
 }
 
-// Close waits for the requests that have matched, and drops p's entries and unexpected headers.
+// Close frees the portal's index, like PtlPTFree. It first waits for the requests that have matched, and drops the
+// portal's entries and unexpected headers.
 func (p *Portal) Close() error {
 	return core(p).close("Portal.Close", func() error {
 		p.free()

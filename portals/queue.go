@@ -10,7 +10,8 @@ import (
 	"github.com/weft-hpc/weft/internal/fault"
 )
 
-// Queue holds events. When it is full, a new one overwrites the oldest, unless a portal's [FlowControl] prevents that.
+// A Queue is an event queue, like ptl_handle_eq_t. When it is full, a new event overwrites the oldest, unless a
+// portal's [FlowControl] prevents that. The next event that is read then has Lost set.
 type Queue struct {
 	object
 	taken  uint64
@@ -23,7 +24,7 @@ type grave struct {
 	until uint64 // as many have been taken
 }
 
-// NewQueue makes one for that many events.
+// NewQueue returns a new queue with room for the given number of events, like PtlEQAlloc.
 func (ni *NI) NewQueue(events int) (*Queue, error) {
 	const op = "NI.NewQueue"
 	h, err := core(ni).lock()
@@ -41,13 +42,15 @@ func (ni *NI) NewQueue(events int) (*Queue, error) {
 	return q, nil
 }
 
-// Poll returns the oldest event, if there is one.
+// Poll removes and returns the oldest event without waiting, like PtlEQGet. ok reports whether there was one.
 func (q *Queue) Poll() (e Event, ok bool, err error) {
 	ok, err = q.next(&e)
 	return e, ok, wrap("Queue.Poll", err)
 }
 
-// Wait returns the oldest event, and holds no OS thread while there is none.
+// Wait removes and returns the oldest event, and waits if there is none, like PtlEQWait. It holds no OS thread, and
+// returns the context's error if ctx ends first. An operation that has failed is not an error of Wait, so check the
+// event's Failure.
 func (q *Queue) Wait(ctx context.Context) (e Event, err error) {
 	if ended := await(ctx, func() (ok bool) {
 		ok, err = q.next(&e)
@@ -103,7 +106,8 @@ func (q *Queue) release(taken uint64) {
 	}
 }
 
-// Close ends the waits on q. Later events for it are dropped.
+// Close frees the queue, like PtlEQFree. Calls of Wait fail with [ErrClosed], and later events for the queue are
+// dropped.
 func (q *Queue) Close() error {
 	return core(q).close("Queue.Close", func() error {
 		q.free()

@@ -7,21 +7,25 @@ import (
 	"github.com/weft-hpc/weft/internal/trace"
 )
 
-// An Assert is a promise that may let the library skip work (MPI 3.1, section 11.5.5). A false one can
-// corrupt data. Passing one to a call that it does not apply to is an error.
+// An Assert is a promise to a synchronisation call, which may let the MPI library skip work (MPI 3.1, section 11.5.5).
+// A false promise can corrupt data. A call fails with [mpi.ErrInvalid] if it is given one that does not apply to it.
 type Assert int
 
 const (
-	// NoCheck promises, to Start and Post together, that the Post has happened before the Start is called. To a lock
-	// it promises that nobody else holds or will take a conflicting one.
+	// NoCheck is MPI_MODE_NOCHECK. Given to both Post and the matching Start, it promises that Post has returned before
+	// Start is called. Given to a lock, it promises that nobody else holds a conflicting lock or will ask for one.
 	NoCheck Assert = 1 << iota
-	// NoStore promises Fence or Post that this rank has not written its own memory since the last synchronisation.
+	// NoStore is MPI_MODE_NOSTORE, for Fence and Post. It promises that this rank has not written to its own memory in
+	// the window since the last synchronisation.
 	NoStore
-	// NoPut promises Fence or Post that nobody will write this rank's memory in the epoch.
+	// NoPut is MPI_MODE_NOPUT, for Fence and Post. It promises that no access will write to this rank's memory in the
+	// epoch that the call opens.
 	NoPut
-	// NoPrecede promises Fence, on all ranks, that it completes no accesses.
+	// NoPrecede is MPI_MODE_NOPRECEDE, for Fence. It promises that there are no accesses for the fence to complete. If
+	// one rank passes it, all must.
 	NoPrecede
-	// NoSucceed promises Fence, on all ranks, that it opens no epoch.
+	// NoSucceed is MPI_MODE_NOSUCCEED, for Fence. It promises that no accesses follow, so the fence opens no epoch. If
+	// one rank passes it, all must.
 	NoSucceed
 )
 
@@ -36,8 +40,9 @@ func all(asserts []Assert) (set libmpi.Assert) {
 	return set
 }
 
-// Fence completes all accesses, on all ranks, and opens an epoch in which any rank may access any other. It
-// is collective. If no access follows, an epoch of another kind may.
+// Fence completes the accesses that any rank has started since the last Fence, and opens an epoch in which any rank may
+// access any other. It is collective, and corresponds to MPI_Win_fence. As long as this rank has made no access since a
+// Fence, it may open an epoch of another kind.
 func (w *Window[T]) Fence(asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().LeaveCollective(trace.GroupOf(w.core()).Next(0))
@@ -45,8 +50,8 @@ func (w *Window[T]) Fence(asserts ...Assert) error {
 	return w.core().Fence(all(asserts))
 }
 
-// Post exposes this rank's memory to the given ranks, each of which must Start and Complete an epoch to it.
-// It does not wait.
+// Post opens an exposure epoch, in which the given ranks may access this rank's memory, like MPI_Win_post. Each of them
+// must call Start and Complete with this rank as a target. Post does not wait. [Window.Wait] ends the epoch.
 func (w *Window[T]) Post(origins []int, asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -54,7 +59,8 @@ func (w *Window[T]) Post(origins []int, asserts ...Assert) error {
 	return w.core().Post(origins, all(asserts))
 }
 
-// Start opens an epoch to the given ranks. It may wait for each to Post.
+// Start opens an access epoch to the given ranks, like MPI_Win_start. It may wait until each of them has called
+// [Window.Post]. [Window.Complete] ends the epoch.
 func (w *Window[T]) Start(targets []int, asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -62,7 +68,8 @@ func (w *Window[T]) Start(targets []int, asserts ...Assert) error {
 	return w.core().Start(targets, all(asserts))
 }
 
-// Complete completes the accesses since Start, and ends that epoch.
+// Complete ends the epoch that Start opened, like MPI_Win_complete. When it returns, the buffers of that epoch's
+// accesses may be used again. A target sees the writes once its own Wait has returned.
 func (w *Window[T]) Complete() error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -70,8 +77,9 @@ func (w *Window[T]) Complete() error {
 	return w.core().Complete()
 }
 
-// Wait returns when the ranks given to Post have completed, and their writes are in Local. It holds no OS
-// thread. If ctx ends first, the epoch stays open.
+// Wait ends the epoch that Post opened, like MPI_Win_wait. It returns when every rank that was given to Post has called
+// Complete, and their writes are visible in [Window.Local]. It holds no OS thread while it waits. If ctx ends first,
+// Wait returns its error and the epoch stays open.
 func (w *Window[T]) Wait(ctx context.Context) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -79,15 +87,16 @@ func (w *Window[T]) Wait(ctx context.Context) error {
 	return w.core().Wait(ctx)
 }
 
-// Test is Wait without the waiting. It reports whether the epoch has ended.
+// Test is the non-blocking form of [Window.Wait], like MPI_Win_test. If it reports true, it has ended the epoch.
 func (w *Window[T]) Test() (bool, error) { return w.core().Test() }
 
-// Lock opens an epoch to target that excludes every other lock on it, of other goroutines as well as other
-// ranks. ctx ends the wait for goroutines; MPI cannot withdraw from the wait for ranks. Like Unlock and the
-// flushes, it does nothing if target is [mpi.ProcNull].
+// Lock takes an exclusive lock on the target's memory and opens an epoch to it, like MPI_Win_lock with
+// MPI_LOCK_EXCLUSIVE. The target takes no part. The lock excludes other goroutines of this rank as well as other ranks.
+// ctx can end a wait for another goroutine, but not a wait for another rank, which MPI cannot cancel. If target is
+// [mpi.ProcNull], Lock does nothing, and the same holds for Unlock and the flushes.
 //
-// Libraries may take the lock only when an access needs it. To guard anything else with it, read an element
-// and flush first.
+// An MPI library may put off taking the lock until an access needs it. To use the lock to guard anything but the
+// window, first Get an element and call Flush.
 func (w *Window[T]) Lock(ctx context.Context, target int, asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -95,8 +104,8 @@ func (w *Window[T]) Lock(ctx context.Context, target int, asserts ...Assert) err
 	return w.core().Lock(ctx, "Window.Lock", target, true, all(asserts))
 }
 
-// LockShared is Lock for a lock that others may hold too. As with sync.RWMutex, a goroutine that waits for
-// Lock keeps new holders out.
+// LockShared is like [Window.Lock], but others may hold a shared lock at the same time, as with MPI_LOCK_SHARED. As
+// with sync.RWMutex, a goroutine that is waiting in Lock makes this rank's later calls of LockShared wait.
 func (w *Window[T]) LockShared(ctx context.Context, target int, asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -104,7 +113,8 @@ func (w *Window[T]) LockShared(ctx context.Context, target int, asserts ...Asser
 	return w.core().Lock(ctx, "Window.LockShared", target, false, all(asserts))
 }
 
-// Unlock completes the accesses to target, and ends one Lock or LockShared.
+// Unlock completes the accesses to target, both here and at the target, and undoes one call of Lock or LockShared. It
+// corresponds to MPI_Win_unlock.
 func (w *Window[T]) Unlock(target int) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -112,8 +122,8 @@ func (w *Window[T]) Unlock(target int) error {
 	return w.core().Unlock(target)
 }
 
-// LockAll takes a shared lock on every rank. It is not collective. Goroutines may hold it together, but not
-// beside a lock on a single target.
+// LockAll takes a shared lock on every rank, like MPI_Win_lock_all. It is not collective. Several goroutines may hold
+// it at once, but it fails with [ErrEpoch] while this rank holds a lock on a single target.
 func (w *Window[T]) LockAll(asserts ...Assert) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -121,7 +131,8 @@ func (w *Window[T]) LockAll(asserts ...Assert) error {
 	return w.core().LockAll(all(asserts))
 }
 
-// UnlockAll completes all accesses, and ends one LockAll.
+// UnlockAll completes all of this rank's accesses, and undoes one call of LockAll. It corresponds to
+// MPI_Win_unlock_all.
 func (w *Window[T]) UnlockAll() error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -129,7 +140,8 @@ func (w *Window[T]) UnlockAll() error {
 	return w.core().UnlockAll()
 }
 
-// Flush completes the accesses to a locked target.
+// Flush completes this rank's accesses to a locked target, both here and at the target, and keeps the lock. It
+// corresponds to MPI_Win_flush.
 func (w *Window[T]) Flush(target int) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -137,7 +149,7 @@ func (w *Window[T]) Flush(target int) error {
 	return w.core().Flush("Window.Flush", libmpi.Flush, target)
 }
 
-// FlushAll completes the accesses to every locked target.
+// FlushAll is like [Window.Flush] for every locked target. It corresponds to MPI_Win_flush_all.
 func (w *Window[T]) FlushAll() error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -145,7 +157,8 @@ func (w *Window[T]) FlushAll() error {
 	return w.core().FlushAll("Window.FlushAll", libmpi.FlushAll, libmpi.Flush)
 }
 
-// FlushLocal gives back the buffers of the accesses to a locked target. Writes may not have arrived yet.
+// FlushLocal completes the accesses to a locked target at this rank only, like MPI_Win_flush_local. Their buffers may
+// be used again, but writes may not have reached the target yet.
 func (w *Window[T]) FlushLocal(target int) error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -153,7 +166,7 @@ func (w *Window[T]) FlushLocal(target int) error {
 	return w.core().Flush("Window.FlushLocal", libmpi.FlushLocal, target)
 }
 
-// FlushLocalAll is FlushLocal for every locked target.
+// FlushLocalAll is like [Window.FlushLocal] for every locked target. It corresponds to MPI_Win_flush_local_all.
 func (w *Window[T]) FlushLocalAll() error {
 	if trace.On() {
 		defer trace.Enter().Leave()
@@ -161,5 +174,6 @@ func (w *Window[T]) FlushLocalAll() error {
 	return w.core().FlushAll("Window.FlushLocalAll", libmpi.FlushLocalAll, libmpi.FlushLocal)
 }
 
-// Sync orders this rank's loads and stores in Local against the accesses of others. It needs a lock.
+// Sync is a memory barrier between this rank's loads and stores in the window and the accesses of other ranks, like
+// MPI_Win_sync. This rank must hold a lock.
 func (w *Window[T]) Sync() error { return w.core().Sync() }

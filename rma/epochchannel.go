@@ -14,10 +14,11 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// EpochChannel carries messages of one fixed length from one rank to another, with the MPI calls of the C
-// thread_test: a window of its own, and for each message MPI_Win_start, MPI_Put and MPI_Win_complete on one
-// side, MPI_Win_post and MPI_Win_wait on the other. It is for talking to C programs. Between Go ranks, a
-// [Sender] is far faster.
+// An EpochChannel carries messages of one fixed length from one rank to another, using only MPI's one-sided calls, so
+// that the other end can be a C program such as the thread_test benchmark. Between Go ranks, a [Sender] is far faster.
+//
+// The channel has a window of its own. For each message, the sender calls MPI_Win_start, MPI_Put and MPI_Win_complete,
+// and the receiver does the equivalent of MPI_Win_post and MPI_Win_wait.
 //
 // Goroutines may share an EpochChannel.
 type EpochChannel[T any] struct {
@@ -27,8 +28,9 @@ type EpochChannel[T any] struct {
 
 func (ch *EpochChannel[T]) core() *window.Channel { return opaque.Cast[window.Channel](ch) }
 
-// NewEpochChannel makes a channel from rank sender to rank receiver, for messages of the given length. It is
-// collective over c, where it matches one MPI_Win_create with the element's size as the displacement unit.
+// NewEpochChannel makes a channel from rank sender to a different rank receiver, for messages of length elements. It is
+// collective over c, so ranks that are neither end call it too. A rank in C matches it with one call of MPI_Win_create,
+// whose displacement unit is the size of an element.
 func NewEpochChannel[T any](c *mpi.Comm, sender, receiver, length int) (*EpochChannel[T], error) {
 	l, err := layout.Of[T]()
 	if err == nil {
@@ -54,14 +56,18 @@ func checkMemory(length, size int) error {
 	return nil
 }
 
-// Send sends msg, which must have the channel's length. It waits for the receiver to call Recv, holding an
-// OS thread, and takes no context because MPI cannot withdraw from that wait.
+// Send sends msg, which must have the channel's length. Only the sending rank may call it, and msg may be reused when
+// it returns. Send holds an OS thread while it waits for the receiver to call Recv. It takes no context, because MPI
+// cannot cancel that wait.
 func (ch *EpochChannel[T]) Send(msg []T) error {
 	return ch.core().TracedSend(layout.Bytes(msg))
 }
 
-// Recv appends the next message to buf. It holds no OS thread. If ctx ends first, the next Recv gets the
-// message, which must then be sent before the channel can close.
+// Recv waits for the next message, appends it to buf, and returns the extended slice. Only the receiving rank may call
+// it. It holds no OS thread while it waits.
+//
+// If ctx ends first, the epoch stays open and the next Recv gets the message. The sender must send that message before
+// the channel can be closed.
 func (ch *EpochChannel[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	if err := device.Refuse(layout.Bytes(buf), "an epoch channel's receiver"); err != nil {
 		return buf, fault.Wrap("EpochChannel.Recv", fault.None, err)
@@ -70,7 +76,8 @@ func (ch *EpochChannel[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	return buf, err
 }
 
-// Close frees the window. It is collective, as [Window.Close] is, and matches MPI_Win_free.
+// Close frees the channel's window. It is collective, as [Window.Close] is, and a rank in C matches it with
+// MPI_Win_free.
 func (ch *EpochChannel[T]) Close() error {
 	if trace.On() {
 		defer trace.Forget(ch.core())

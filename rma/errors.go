@@ -2,22 +2,23 @@ package rma
 
 import "github.com/weft-hpc/weft/internal/fault"
 
-// These causes are in addition to those of package mpi.
+// These are the causes of errors that this package adds to those of package mpi. Test for them with [errors.Is].
 var (
-	// ErrBounds means an access outside the target's memory. It has had no effect.
+	// ErrBounds means that an access lies outside the target's memory. The access has had no effect.
 	ErrBounds = errBounds()
-	// ErrEpoch means a call that the window's epochs do not allow at that point. It has had no effect.
+	// ErrEpoch means that a call is not allowed in the window's current epoch, such as a Put outside any epoch. The
+	// call has had no effect.
 	ErrEpoch = errEpoch()
 	// ErrNoMemory means that a window or a channel does not fit in the host's shared memory.
 	ErrNoMemory = errNoMemory()
 	// ErrPeerClosed means that the receiver has closed, or that the peer has closed its mesh.
 	ErrPeerClosed = errPeerClosed()
-	// ErrPeerLost means that a rank which is reached through a [Transport] has been silent for 30 s, or for
-	// WEFT_PEER_TIMEOUT, or that the transport has lost it, or that it has died (see [mpi.Comm.Failed]). The network may
-	// yet touch the buffer of a call that fails with it, so do not use that buffer again. Finalize will fail too, unless
-	// the job outlives its ranks.
+	// ErrPeerLost means that another rank can no longer be reached: it has died (see [mpi.Comm.Failed]), or the
+	// [Transport] has lost it, or it has been silent on the transport for WEFT_PEER_TIMEOUT, which is 30 s by default.
+	// The network may still touch the buffer of a call that fails with this error, so do not use that buffer again.
+	// Finalize will fail too, unless the job was set up to survive the loss of ranks.
 	ErrPeerLost = errPeerLost()
-	// ErrInUse means that an end with that id is open already.
+	// ErrInUse means that a sender, a receiver or an inbox with that id is already open.
 	ErrInUse = errInUse()
 )
 

@@ -10,26 +10,27 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Mesh connects the ranks of a communicator, so that channels between them can open without a collective.
-// Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
+// A Mesh connects the ranks of a communicator, so that any two of them can open channels without a further collective
+// call. Channels run through shared memory to the ranks on the same host, and through a [Transport] to the others.
 // Goroutines may share a Mesh.
 type Mesh struct{ inner channel.Mesh }
 
 func (m *Mesh) core() *channel.Mesh { return opaque.Cast[channel.Mesh](m) }
 
-// A Transport carries channels between hosts, and software windows. The default, for which nil stands, is MPI's
-// point-to-point messages. Package ofi has another. Programs cannot write their own.
+// A Transport is the network that carries channels between hosts, and the accesses of a [Software] window. The default,
+// which nil also selects, uses MPI's point-to-point messages. [github.com/weft-hpc/weft/ofi.Transport] returns one that
+// uses libfabric. Programs cannot write their own.
 type Transport = anyTransport
 
 // anyTransport is declared alike in package ofi, so that neither package has to import the other.
 type anyTransport = transport.Transport
 
-// A MeshOption adjusts [NewMesh], or [Software].
+// A MeshOption is an option of [NewMesh] or [Software].
 type MeshOption func(*meshSettings)
 
 type meshSettings struct{ transport Transport }
 
-// Over chooses the transport. All ranks must choose the same.
+// Over chooses the transport. All ranks must choose the same one.
 //
 //	mesh, err := rma.NewMesh(world, rma.Over(ofi.Transport()))
 func Over(t Transport) MeshOption { return func(s *meshSettings) { s.transport = t } }
@@ -44,8 +45,9 @@ func settingsOf[S any, O ~func(*S)](opts []O) (settings S) {
 	return settings
 }
 
-// NewMesh makes a mesh. It is collective over c, which the mesh does not use afterwards. One is enough for
-// any number of channels. It holds one OS thread, asleep, for waking its goroutines.
+// NewMesh makes a mesh of the ranks of c. It is collective over c, and the mesh does not use c afterwards. One mesh is
+// enough for any number of channels. Each mesh keeps one OS thread, which sleeps until it has to wake a goroutine that
+// waits on a channel.
 func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 	t := settingsOf(opts).transport
 	if t == nil {
@@ -64,8 +66,10 @@ func NewMesh(c *mpi.Comm, opts ...MeshOption) (*Mesh, error) {
 	return opaque.Cast[Mesh](m), err
 }
 
-// Close closes this rank's ends, and waits for no other rank. What they have sent can still be received.
-// Ends that other ranks open to this one fail with [ErrPeerClosed].
+// Close closes the mesh on this rank, with all of this rank's senders, receivers and inboxes. It is not collective.
+// Other ranks can still receive what this rank has sent. Their senders to this rank fail with [ErrPeerClosed], and so
+// do their receivers for which this rank never opened a sender. [mpi.Run] closes any mesh that is still open at its
+// end.
 func (m *Mesh) Close() error {
 	if trace.On() {
 		defer trace.Forget(m.core())

@@ -1,7 +1,6 @@
 package rma
 
-// Rank returns this process's rank in the mesh, which is its rank in the communicator that the mesh was made of. It is -1
-// for a nil mesh.
+// Rank returns this process's rank in the communicator that was given to [NewMesh]. It returns -1 for a nil mesh.
 func (m *Mesh) Rank() int {
 	if _, err := m.core().Size(); err != nil {
 		return -1
@@ -9,7 +8,7 @@ func (m *Mesh) Rank() int {
 	return m.core().Rank()
 }
 
-// Size returns the number of the mesh's ranks. It is 0 for a nil mesh.
+// Size returns the number of ranks in the mesh. It returns 0 for a nil mesh.
 func (m *Mesh) Size() int {
 	size, _ := m.core().Size() // which fails only for that
 	return size

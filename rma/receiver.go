@@ -14,7 +14,8 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// Receiver is the receiving end of a channel. Goroutines may share it, and each message goes to one of them.
+// A Receiver is the receiving end of a channel from one [Sender]. Goroutines may share it, and each message goes to
+// exactly one of them.
 type Receiver[T any] struct {
 	_     [0]*T // forbids conversion to another element type
 	inner channel.Receiver
@@ -22,11 +23,13 @@ type Receiver[T any] struct {
 
 func (r *Receiver[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](r) }
 
-// NewReceiver opens the channel with the given id from rank peer, which may be this rank. It waits for no
-// other rank. If the sender has another T, both ends get [mpi.ErrType] when they are used.
+// NewReceiver opens the receiving end of the channel with the given id from rank peer, which may be this rank. It is
+// not collective, and does not wait for the sender to open. If the sender has a different element type, both ends fail
+// with [mpi.ErrType] when they are used.
 //
-// An id can be used again once its ends have closed. A rank's k-th sender with an id pairs with the k-th receiver or
-// inbox that is opened for it, even if that one has closed before the sender opens.
+// NewReceiver fails with [ErrInUse] if an open receiver or inbox already has this peer and id. An id can be used again
+// once its ends have closed. The ends pair up in order: the k-th sender that the peer opens with an id belongs to the
+// k-th receiver or inbox that is opened for it, even if that one has closed before the sender opens.
 func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 	var r *channel.Receiver
 	l, err := layout.Of[T]()
@@ -36,13 +39,16 @@ func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
 	return opaque.Cast[Receiver[T]](r), fault.Wrap("NewReceiver", peer, err)
 }
 
-// Recv appends the next message to buf, and returns the result, or buf and an error. Pass buf[:0] to reuse
-// it. Once the sender has closed and its messages have been received, the error is io.EOF, or what it has given to
-// [Sender.CloseWithError]. Every later call returns the same.
+// Recv waits for the next message, appends it to buf, and returns the extended slice. Pass buf[:0] to reuse a buffer,
+// or nil to allocate one. On an error, Recv returns buf at its original length. Once the sender has closed and all its
+// messages have been received, this and every later call return io.EOF, or the error that was given to
+// [Sender.CloseWithError].
 //
-// The end of ctx loses nothing. If part of a message has come by then, a later Recv returns all of it. Unless ctx has a
-// deadline, the network may write a long message from another host straight into buf. Cancelling ctx, or closing the
-// receiver, then waits until the piece in flight has come or its sender is lost.
+// If ctx ends, Recv returns its error and no message is lost. A later Recv returns the whole of a message that had
+// partly arrived.
+//
+// If ctx has no deadline, the network may write a long message from another host directly into buf. Cancelling ctx or
+// closing the receiver then takes effect only once the piece in flight has arrived, or its sender has been lost.
 func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	if trace.On() {
 		msg, _, err := r.core().TracedRecv(ctx, layout.Bytes(buf))
@@ -58,12 +64,12 @@ func (r *Receiver[T]) Recv(ctx context.Context, buf []T) ([]T, error) {
 	return layout.Elements[T](msg), err
 }
 
-// TryRecv is [Receiver.Recv] if that needs no wait, and ok says whether it has received a message. Otherwise it returns
-// buf, false and a nil error: if no message has come whole, or another goroutine is in Recv or RecvFunc. The end of the
-// channel is an error, as for Recv.
+// TryRecv is like [Receiver.Recv], but does not wait, and ok reports whether it has received a message. It returns buf,
+// false and a nil error if no whole message has arrived, or if another goroutine is in Recv or RecvFunc. It reports the
+// end of the channel as an error, as Recv does.
 //
-// A long message that is still on its way is collected in a buffer of Weft's, by TryRecv and on behalf of
-// [Receiver.Ready]. That costs an allocation and a copy, which Recv is spared.
+// While a long message is still arriving, TryRecv and [Receiver.Ready] collect it in a temporary buffer. That costs an
+// allocation and a copy, which Recv avoids.
 func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
 	if trace.On() {
 		raw, _, ok, err := r.core().TracedTryRecv(layout.Bytes(buf))
@@ -77,8 +83,9 @@ func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
 	return layout.Elements[T](raw), ok, err
 }
 
-// Ready returns a channel for a select, which is closed once [Receiver.TryRecv] has a message or an error to return.
-// That includes the end of the channel, and this receiver's having closed. Call Ready anew for each select:
+// Ready returns a Go channel for use in a select statement. That channel is closed once [Receiver.TryRecv] has a
+// message or an error to return, which includes the sender's or this receiver's having closed. Call Ready again for
+// each select:
 //
 //	select {
 //	case <-in.Ready():
@@ -87,23 +94,24 @@ func (r *Receiver[T]) TryRecv(buf []T) (msg []T, ok bool, err error) {
 //	case <-ticker.C:
 //	}
 //
-// Ready takes no message, so a select that chooses another case loses nothing and leaves nothing to release. Where
+// Ready does not take a message, so a select that chooses another case loses nothing and has nothing to clean up. If
 // goroutines share the receiver, all their selects wake, and TryRecv reports false to those that come too late.
 //
-// A select sleeps at once, where Recv first spins. So a message that it has to wait for takes tens of microseconds
-// longer.
+// A select sleeps at once, whereas Recv spins first. So a message that has to be waited for takes tens of microseconds
+// longer to receive through Ready.
 func (r *Receiver[T]) Ready() <-chan struct{} { return r.core().Ready() }
 
-// RecvFunc calls use with the next message, where that lies in the channel's memory. It waits and fails as
-// [Receiver.Recv] does, and mixes freely with it. use may change msg, but must not keep it. The message is consumed even
-// if use returns an error or panics, and the channel goes on; its error is returned as it is.
+// RecvFunc receives the next message without copying it: it calls use with a slice of the channel's own memory. It
+// waits and fails as [Receiver.Recv] does, and the two may be mixed on one channel. use may change msg, but must not
+// keep it after it returns. The message is consumed even if use returns an error or panics, and the channel remains
+// usable. RecvFunc returns the error of use unwrapped.
 //
-// The message keeps its room in the channel until use returns, and use has the receiver to itself: other receives wait
-// for it, and so does closing the receiver or its mesh. So use must do none of those, or it waits for itself.
+// The message occupies its room in the channel until use returns. Until then the receiver is locked: other receives
+// wait, and so does closing the receiver or its mesh. So use would deadlock if it made any of those calls.
 //
-// A message that does not lie in one piece, aligned for T, is first received into a buffer of Weft's, as by Recv. That
-// happens to those that [Sender.SendFunc] lists. Of those from [Sender.Send], it happens also to long ones, and to every
-// other one if T is aligned to 8 bytes.
+// A message that is not contiguous and aligned for T in the channel is first copied to a temporary buffer. For messages
+// from [Sender.SendFunc], that happens in the cases listed there. For messages from [Sender.Send], it also happens to
+// all long ones, and to every second one if T needs an alignment of 8 bytes.
 func (r *Receiver[T]) RecvFunc(ctx context.Context, use func(msg []T) error) error {
 	if use == nil {
 		return fault.Wrap("Receiver.RecvFunc", fault.None, errNilUse)
@@ -114,8 +122,8 @@ func (r *Receiver[T]) RecvFunc(ctx context.Context, use func(msg []T) error) err
 
 var errNilUse = fault.Invalid("use is nil")
 
-// All ranges over the messages until io.EOF. Any other error is yielded, and ends the range. Each message is
-// valid only until the next, whose memory it shares.
+// All returns an iterator over the messages, which ends at io.EOF. It yields any other error once, and then ends. The
+// messages share one buffer, so each is valid only until the next iteration.
 func (r *Receiver[T]) All(ctx context.Context) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
 		var msg []T
@@ -133,15 +141,16 @@ func more[M any](msg M, err error, yield func(M, error) bool) bool {
 	return err != io.EOF && yield(msg, err) && err == nil //nolint:errorlint // io.EOF is never wrapped
 }
 
-// Close drops the messages that have not been received. The sender gets [ErrPeerClosed], and Recvs that
-// are waiting get [mpi.ErrClosed].
+// Close closes the receiver, and drops the messages that have not been received. It does not wait for the sender, whose
+// sends then fail with [ErrPeerClosed]. Receives that are still waiting fail with [mpi.ErrClosed].
 func (r *Receiver[T]) Close() error {
 	r.core().Close()
 	return nil
 }
 
-// Inbox receives from the senders of any ranks that have opened its id to this rank. It takes from them in
-// turn, so a busy one cannot starve another. Goroutines may share it.
+// An Inbox is the receiving end of several channels that have the same id, like a receive from MPI_ANY_SOURCE. Each
+// [Sender]'s messages arrive in order. The inbox takes from the senders in turn, so a busy one cannot starve another.
+// Goroutines may share an Inbox.
 type Inbox[T any] struct {
 	_     [0]*T // forbids conversion to another element type
 	inner channel.Receiver
@@ -149,15 +158,17 @@ type Inbox[T any] struct {
 
 func (in *Inbox[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](in) }
 
-// Message is what an [Inbox] yields.
+// A Message is a message and the rank that sent it, as [Inbox.All] yields them.
 type Message[T any] struct {
 	Data []T
 	From int // the sender's rank
 }
 
-// NewInboxFrom opens an inbox for one sender from each of the given ranks. It waits for no other rank. If one of
-// them closes its mesh or is lost without having opened its sender, Recv returns that rank once, with [ErrPeerClosed] or
-// [ErrPeerLost], and goes on with the others.
+// NewInboxFrom opens an inbox for one sender with the given id from each of the given ranks. It is not collective, and
+// does not wait for the senders to open.
+//
+// If one of those ranks closes its mesh or is lost before it has opened its sender, [Inbox.Recv] returns that rank
+// once, with [ErrPeerClosed] or [ErrPeerLost]. Later calls go on receiving from the other ranks.
 func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
 	var r *channel.Receiver
 	l, err := layout.Of[T]()
@@ -167,13 +178,17 @@ func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
 	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInboxFrom", fault.None, err)
 }
 
-// NewInbox opens an inbox for the given number of senders, of any ranks. It waits for no other rank. Senders beyond that
-// number are for the next inbox or receiver with this id.
+// NewInbox opens an inbox for the given number of senders with the given id, which may be on any ranks. It is not
+// collective, and does not wait for the senders to open. Senders beyond that number pair with the next inbox or
+// receiver that has this id.
 //
-// It cannot know which ranks are to come, so it waits on for one that has ended without opening a sender. While senders
-// are missing, Recv reports each rank that is lost, with [ErrPeerLost]. If it closes early, it refuses its missing senders
-// when they come, which it takes to be of other ranks than it has heard, unless it has heard one twice or is for more
-// senders than there are ranks. Prefer [NewInboxFrom] where the ranks are known.
+// Prefer [NewInboxFrom] where the ranks are known. This inbox does not know which ranks will send, which has these
+// consequences:
+//   - If a rank ends without opening its sender, the inbox keeps waiting for that sender.
+//   - While any sender is missing, [Inbox.Recv] returns [ErrPeerLost] once for each lost rank that has not opened one.
+//   - If the inbox closes while senders are missing, it refuses that many senders when they open later. It assumes that
+//     they are on ranks that it has not yet heard from, and leaves other senders to the next receiver. It makes no such
+//     assumption if one rank has already opened two of its senders, or if senders exceeds the size of the mesh.
 func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 	var r *channel.Receiver
 	l, err := layout.Of[T]()
@@ -183,9 +198,12 @@ func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
 	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInbox", fault.None, err)
 }
 
-// Recv is as [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders
-// have closed. A sender that has another T gives [mpi.ErrType] once, and then counts as closed. Likewise the error of
-// [Sender.CloseWithError] comes once, after that sender's messages and with its rank, and the other senders go on.
+// Recv is like [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders have closed
+// and all their messages have been received.
+//
+// An error that concerns one sender is returned once, with that sender's rank, and later calls go on receiving from the
+// others. A sender with a different element type causes [mpi.ErrType], and then counts as closed. The error that a
+// sender gave to [Sender.CloseWithError] comes after that sender's messages.
 func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err error) {
 	if trace.On() {
 		raw, from, err := in.core().TracedRecv(ctx, layout.Bytes(buf))
@@ -195,7 +213,7 @@ func (in *Inbox[T]) Recv(ctx context.Context, buf []T) (msg []T, from int, err e
 	return layout.Elements[T](raw), from, err
 }
 
-// TryRecv is as [Receiver.TryRecv], and also returns the rank that the message or the error is from.
+// TryRecv is like [Receiver.TryRecv], and also returns the rank that the message or the error is from.
 func (in *Inbox[T]) TryRecv(buf []T) (msg []T, from int, ok bool, err error) {
 	if trace.On() {
 		raw, from, ok, err := in.core().TracedTryRecv(layout.Bytes(buf))
@@ -205,11 +223,12 @@ func (in *Inbox[T]) TryRecv(buf []T) (msg []T, from int, ok bool, err error) {
 	return layout.Elements[T](raw), from, ok, err
 }
 
-// Ready is as [Receiver.Ready].
+// Ready returns a Go channel that is closed once [Inbox.TryRecv] has a message or an error to return. See
+// [Receiver.Ready].
 func (in *Inbox[T]) Ready() <-chan struct{} { return in.core().Ready() }
 
-// RecvFunc is as [Receiver.RecvFunc], and also gives use the sender's rank. An error that concerns one sender has its
-// rank as the Peer of the [mpi.Error].
+// RecvFunc is like [Receiver.RecvFunc], and also passes the sender's rank to use. If an error concerns one sender, the
+// Peer of the [mpi.Error] is that sender's rank.
 func (in *Inbox[T]) RecvFunc(ctx context.Context, use func(msg []T, from int) error) error {
 	if use == nil {
 		return fault.Wrap("Inbox.RecvFunc", fault.None, errNilUse)
@@ -218,7 +237,8 @@ func (in *Inbox[T]) RecvFunc(ctx context.Context, use func(msg []T, from int) er
 	return in.core().TracedRecvFunc(ctx, int(unsafe.Alignof(element)), func(msg []byte, from int) error { return use(layout.Elements[T](msg), from) })
 }
 
-// All is as [Receiver.All].
+// All returns an iterator over the messages of all the senders, which ends at io.EOF. It yields any other error once,
+// and then ends, even if other senders are still open. The Data of a message is valid only until the next iteration.
 func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
 	return func(yield func(Message[T], error) bool) {
 		var msg Message[T]
@@ -231,14 +251,16 @@ func (in *Inbox[T]) All(ctx context.Context) iter.Seq2[Message[T], error] {
 	}
 }
 
-// Close is as [Receiver.Close].
+// Close closes the inbox, and drops the messages that have not been received. The senders then fail with
+// [ErrPeerClosed], and receives that are still waiting fail with [mpi.ErrClosed].
 func (in *Inbox[T]) Close() error {
 	in.core().Close()
 	return nil
 }
 
-// Stats counts what has been received, and the waits for it. It never waits itself.
+// Stats returns counts of what has been received, and of the waits for a message. It does not block.
 func (r *Receiver[T]) Stats() mpi.Stats { return mpi.Stats(r.core().Stats()) }
 
-// Stats is as [Receiver.Stats].
+// Stats returns counts of what has been received from all the senders, and of the waits for a message. It does not
+// block.
 func (in *Inbox[T]) Stats() mpi.Stats { return mpi.Stats(in.core().Stats()) }

@@ -12,9 +12,11 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// ValueSender is the sending end of a channel of Go values, which may hold strings, slices, maps, pointers and errors.
-// Each message is one value, encoded by [mpi.Binary], which says what arrives and what is refused. In all else it is a
-// [Sender], which is faster for a type without pointers. Its other end is a [ValueReceiver] or a [ValueInbox].
+// A ValueSender is the sending end of a channel of Go values, which may hold strings, slices, maps, pointers and
+// errors. Each message is one value. It is encoded by [mpi.Binary], whose documentation says which types it accepts and
+// what it preserves. The other end is a [ValueReceiver] or a [ValueInbox].
+//
+// In other respects a ValueSender behaves like a [Sender], which is faster for a type without pointers.
 type ValueSender[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
 	inner channel.Sender
@@ -31,8 +33,10 @@ func openValues[T, End any](op string, peer int, open func(*layout.Layout) (*End
 	return end, fault.Wrap(op, peer, err)
 }
 
-// NewValueSender is as [NewSender], with which it shares its ids. A T that [mpi.Binary] refuses is [mpi.ErrInvalid].
-// [Buffer] counts encoded bytes, and [Depth] makes room for values that take up to 60.
+// NewValueSender opens the sending end of a channel of values, as [NewSender] does for slices. The two kinds of channel
+// share one space of ids. It fails with [mpi.ErrInvalid] if [mpi.Binary] cannot encode a T.
+//
+// [Buffer] counts encoded bytes, and [Depth] makes room for values whose encoding takes up to 60 bytes.
 func NewValueSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*ValueSender[T], error) {
 	s, err := openValues[T]("NewValueSender", peer, func(l *layout.Layout) (*channel.Sender, error) {
 		return m.core().NewSender(l, peer, id, channel.Limits(settingsOf(opts)))
@@ -40,29 +44,30 @@ func NewValueSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*ValueSen
 	return opaque.Cast[ValueSender[T]](s), err
 }
 
-// Send sends a copy of v, as [Sender.Send] does. A value that cannot be encoded, such as a cycle, is [mpi.ErrInvalid].
-// Nothing is sent then, and the channel goes on.
+// Send sends a copy of v, and waits for room as [Sender.Send] does. It fails with [mpi.ErrInvalid] if v cannot be
+// encoded, as when its pointers form a cycle. Nothing is sent then, and the channel remains usable.
 func (s *ValueSender[T]) Send(ctx context.Context, v T) error {
 	_, err := s.core().TracedSendValue(ctx, &v, true)
 	return err
 }
 
-// TrySend is as [Sender.TrySend].
+// TrySend sends a copy of v if it can do so without waiting, and reports whether it did. See [Sender.TrySend].
 func (s *ValueSender[T]) TrySend(v T) (bool, error) {
 	return s.core().TracedSendValue(context.Background(), &v, false)
 }
 
-// Close is as [Sender.Close].
+// Close ends the channel: the receiver gets the values that were sent, and then io.EOF. See [Sender.Close].
 func (s *ValueSender[T]) Close() error { return s.CloseWithError(nil) }
 
-// CloseWithError is as [Sender.CloseWithError].
+// CloseWithError ends the channel: the receiver gets the values that were sent, and then err, or io.EOF if err is nil.
+// See [Sender.CloseWithError].
 func (s *ValueSender[T]) CloseWithError(err error) error { return s.core().CloseWithError(err) }
 
-// Stats is as [Sender.Stats], and counts encoded bytes.
+// Stats is like [Sender.Stats]. The bytes that it counts are those of the encoded values.
 func (s *ValueSender[T]) Stats() mpi.Stats { return mpi.Stats(s.core().Stats()) }
 
-// ValueReceiver is the receiving end of a [ValueSender]'s channel. Goroutines may share it, and each value goes to one
-// of them.
+// A ValueReceiver is the receiving end of a channel from one [ValueSender]. Goroutines may share it, and each value
+// goes to exactly one of them.
 type ValueReceiver[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
 	inner channel.Receiver
@@ -70,8 +75,9 @@ type ValueReceiver[T any] struct {
 
 func (r *ValueReceiver[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](r) }
 
-// NewValueReceiver is as [NewReceiver]. A T that [mpi.Binary] refuses is [mpi.ErrInvalid]. If the sender is not a
-// [ValueSender], or its T has another structure, both ends get [mpi.ErrType] when they are used.
+// NewValueReceiver opens the receiving end of a channel of values, as [NewReceiver] does for slices. It fails with
+// [mpi.ErrInvalid] if [mpi.Binary] cannot encode a T. If the sender is not a [ValueSender], or its T has a different
+// structure, both ends fail with [mpi.ErrType] when they are used.
 func NewValueReceiver[T any](m *Mesh, peer, id int) (*ValueReceiver[T], error) {
 	r, err := openValues[T]("NewValueReceiver", peer, func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewReceiver(l, peer, id)
@@ -79,23 +85,24 @@ func NewValueReceiver[T any](m *Mesh, peer, id int) (*ValueReceiver[T], error) {
 	return opaque.Cast[ValueReceiver[T]](r), err
 }
 
-// Recv returns the next value, which shares no memory with any other. It waits and ends as [Receiver.Recv] does. A
-// value that cannot be decoded, as when the type's own UnmarshalBinary fails, is consumed and gives [mpi.ErrType].
+// Recv waits for the next value and returns it. The value shares no memory with any other, so the caller may keep it.
+// Recv treats ctx and the end of the channel as [Receiver.Recv] does. If a value cannot be decoded, as when the type's
+// own UnmarshalBinary fails, Recv consumes it and returns [mpi.ErrType].
 func (r *ValueReceiver[T]) Recv(ctx context.Context) (v T, err error) {
 	_, _, err = r.core().TracedRecvValue(ctx, &v, true)
 	return v, err
 }
 
-// TryRecv is as [Receiver.TryRecv].
+// TryRecv returns the next value if it has arrived, and ok reports whether it had. See [Receiver.TryRecv].
 func (r *ValueReceiver[T]) TryRecv() (v T, ok bool, err error) {
 	_, ok, err = r.core().TracedRecvValue(context.Background(), &v, false)
 	return v, ok, err
 }
 
-// Ready is as [Receiver.Ready].
+// Ready returns a Go channel that is closed once TryRecv has a value or an error to return. See [Receiver.Ready].
 func (r *ValueReceiver[T]) Ready() <-chan struct{} { return r.core().Ready() }
 
-// All ranges over the values until io.EOF. Any other error is yielded, and ends the range.
+// All returns an iterator over the values, which ends at io.EOF. It yields any other error once, and then ends.
 func (r *ValueReceiver[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for {
@@ -106,16 +113,17 @@ func (r *ValueReceiver[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	}
 }
 
-// Close is as [Receiver.Close].
+// Close closes the receiver, and drops the values that have not been received. See [Receiver.Close].
 func (r *ValueReceiver[T]) Close() error {
 	r.core().Close()
 	return nil
 }
 
-// Stats is as [Receiver.Stats], and counts encoded bytes.
+// Stats is like [Receiver.Stats]. The bytes that it counts are those of the encoded values.
 func (r *ValueReceiver[T]) Stats() mpi.Stats { return mpi.Stats(r.core().Stats()) }
 
-// ValueInbox is an [Inbox] for several [ValueSender]s. It treats values as a [ValueReceiver] does.
+// A ValueInbox receives from several [ValueSender]s, as an [Inbox] does from several Senders. It decodes values as a
+// [ValueReceiver] does.
 type ValueInbox[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
 	inner channel.Receiver
@@ -123,13 +131,13 @@ type ValueInbox[T any] struct {
 
 func (in *ValueInbox[T]) core() *channel.Receiver { return opaque.Cast[channel.Receiver](in) }
 
-// ValueMessage is what a [ValueInbox] yields.
+// A ValueMessage is a value and the rank that sent it, as [ValueInbox.All] yields them.
 type ValueMessage[T any] struct {
 	Value T
 	From  int // the sender's rank
 }
 
-// NewValueInboxFrom is as [NewInboxFrom].
+// NewValueInboxFrom opens an inbox for one [ValueSender] from each of the given ranks. See [NewInboxFrom].
 func NewValueInboxFrom[T any](m *Mesh, id int, ranks []int) (*ValueInbox[T], error) {
 	r, err := openValues[T]("NewValueInboxFrom", fault.None, func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewInboxFrom(l, id, ranks)
@@ -137,7 +145,7 @@ func NewValueInboxFrom[T any](m *Mesh, id int, ranks []int) (*ValueInbox[T], err
 	return opaque.Cast[ValueInbox[T]](r), err
 }
 
-// NewValueInbox is as [NewInbox].
+// NewValueInbox opens an inbox for the given number of [ValueSender]s, which may be on any ranks. See [NewInbox].
 func NewValueInbox[T any](m *Mesh, id, senders int) (*ValueInbox[T], error) {
 	r, err := openValues[T]("NewValueInbox", fault.None, func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewInbox(l, id, senders)
@@ -145,22 +153,24 @@ func NewValueInbox[T any](m *Mesh, id, senders int) (*ValueInbox[T], error) {
 	return opaque.Cast[ValueInbox[T]](r), err
 }
 
-// Recv is as [Inbox.Recv].
+// Recv waits for the next value from any sender, and returns it with the sender's rank. It reports errors and the end
+// of the channels as [Inbox.Recv] does.
 func (in *ValueInbox[T]) Recv(ctx context.Context) (v T, from int, err error) {
 	from, _, err = in.core().TracedRecvValue(ctx, &v, true)
 	return v, from, err
 }
 
-// TryRecv is as [Inbox.TryRecv].
+// TryRecv is like [ValueInbox.Recv], but does not wait, and ok reports whether it has received a value.
 func (in *ValueInbox[T]) TryRecv() (v T, from int, ok bool, err error) {
 	from, ok, err = in.core().TracedRecvValue(context.Background(), &v, false)
 	return v, from, ok, err
 }
 
-// Ready is as [Receiver.Ready].
+// Ready returns a Go channel that is closed once TryRecv has a value or an error to return. See [Receiver.Ready].
 func (in *ValueInbox[T]) Ready() <-chan struct{} { return in.core().Ready() }
 
-// All is as [ValueReceiver.All].
+// All returns an iterator over the values of all the senders, which ends at io.EOF. It yields any other error once, and
+// then ends.
 func (in *ValueInbox[T]) All(ctx context.Context) iter.Seq2[ValueMessage[T], error] {
 	return func(yield func(ValueMessage[T], error) bool) {
 		for {
@@ -171,11 +181,11 @@ func (in *ValueInbox[T]) All(ctx context.Context) iter.Seq2[ValueMessage[T], err
 	}
 }
 
-// Close is as [Receiver.Close].
+// Close closes the inbox, and drops the values that have not been received. See [Inbox.Close].
 func (in *ValueInbox[T]) Close() error {
 	in.core().Close()
 	return nil
 }
 
-// Stats is as [ValueReceiver.Stats].
+// Stats is like [Inbox.Stats]. The bytes that it counts are those of the encoded values.
 func (in *ValueInbox[T]) Stats() mpi.Stats { return mpi.Stats(in.core().Stats()) }

@@ -12,12 +12,14 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// These causes are in addition to those of packages mpi and rma. Their messages name ranks as the mesh does.
+// These are the causes of errors that this package adds to those of packages mpi and rma. The ranks in an error's
+// message are ranks in the mesh, not in the team.
 var (
-	// ErrFailed means that the team is of no more use, other than to close it. The error has the cause too, such as
-	// [context.DeadlineExceeded], even if that arose on another rank.
+	// ErrFailed means that the team has failed, and can only be closed. The error also matches the cause of the
+	// failure, such as [context.DeadlineExceeded], even if that arose on another rank.
 	ErrFailed = errFailed()
-	// ErrMismatch means that members disagree on an operation, or on the team itself.
+	// ErrMismatch means that members have called different operations, or have passed arguments that disagree to an
+	// operation or to [NewTeam].
 	ErrMismatch = errMismatch()
 )
 
@@ -25,26 +27,31 @@ var (
 func errFailed() error   { return fault.ErrFailed }
 func errMismatch() error { return fault.ErrMismatch }
 
-// Team is some ranks of a mesh, numbered from 0. Goroutines may share it, if they take turns.
+// A Team is a group of ranks of a mesh that run collective operations together. Its members are numbered from 0.
+// Goroutines may share a Team, provided that only one of them calls it at a time.
 type Team struct{ inner collective.Team }
 
 func (t *Team) core() *collective.Team { return opaque.Cast[collective.Team](t) }
 
-// An Option adjusts [NewTeam]. All members must pass the same.
+// An Option is an option of [NewTeam]. All members must pass the same options.
 type Option func(*settings)
 
 type settings struct{ scratch *int }
 
-// Scratch sets the size of each member's scratch space, from 16 KiB to 256 MiB. Longer data goes through it in pieces, of a
-// sixteenth or less, and an element that is reduced must fit one. The default is 1 MiB, or less where /dev/shm would not hold
-// 256 such teams.
+// Scratch sets the size in bytes of each member's scratch space, which is the buffer that the other members write their
+// data into. It may be from 16 KiB to 256 MiB. The default is 1 MiB, or less if /dev/shm would not hold 256 such teams.
+//
+// Data passes through the scratch space in pieces of at most a sixteenth of its size. So it does not limit the length
+// of a buffer, but one element of a reduction must fit in a piece.
 func Scratch(bytes int) Option { return func(s *settings) { s.scratch = &bytes } }
 
-// NewTeam opens this rank's part of a team. ranks lists the members as the mesh numbers them, or is nil for all. Each
-// member calls it with the same id and list, and it waits for none of them.
+// NewTeam opens a team on this rank. ranks lists the members by their ranks in the mesh, and nil means all of them.
+// Every member must call NewTeam with the same id and list, but it does not wait for the others, and ranks that are not
+// members do not call it.
 //
-// Teams may overlap. Their ids are apart from those of channels, and must differ among the teams that one rank has open. A team
-// takes about 4 KiB of shared memory on each member, and its scratch space only when it moves more than 96 bytes at a time.
+// A rank may be in several teams, each with a different id. The ids of teams are separate from those of channels. A
+// team takes about 4 KiB of shared memory on each member. It takes its scratch space only once it moves more than 96
+// bytes at a time.
 func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 	var s settings
 	for _, opt := range opts {
@@ -59,24 +66,26 @@ func NewTeam(m *rma.Mesh, id int, ranks []int, opts ...Option) (*Team, error) {
 	return opaque.Cast[Team](t), fault.Wrap("NewTeam", fault.None, err)
 }
 
-// Rank returns this member's place in the team's list. Roots and blocks go by it.
+// Rank returns this member's index in the list that was given to [NewTeam]. Roots, and the blocks of a buffer, are
+// numbered in the same way.
 func (t *Team) Rank() int { return t.core().Rank() }
 
 // Size returns the number of members.
 func (t *Team) Size() int { return t.core().Size() }
 
-// Barrier returns when every member has called it.
+// Barrier returns when every member has called it, like MPI_Barrier.
 func (t *Team) Barrier(ctx context.Context) error {
 	return run(ctx, t, "Team.Barrier", &collective.Call{Kind: collective.Barrier})
 }
 
-// Ibarrier starts a [Team.Barrier].
+// Ibarrier starts a [Team.Barrier], and returns its request.
 func (t *Team) Ibarrier(ctx context.Context) (*mpi.Request, error) {
 	return start(ctx, t, "Team.Ibarrier", &collective.Call{Kind: collective.Barrier})
 }
 
-// Close frees the team's id, and waits for no other rank. Operations that have completed here complete on the others too, and
-// the rest fail. Closing the mesh closes its teams.
+// Close closes the team on this rank, and frees its id. It does not wait for the other members. Operations that have
+// completed on this rank still complete on the others, and all other operations fail. Closing the mesh closes its
+// teams.
 func (t *Team) Close() error {
 	if trace.On() {
 		trace.Forget(t.core())

@@ -14,16 +14,17 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// An Option adjusts [New].
+// An Option is an option of [New].
 type Option func(*settings)
 
 type settings struct{ within time.Duration }
 
-// FlushAfter sets how long a value may wait for others to fill its batch. The default is 1 ms. A longer time makes fuller
-// batches where a rank has many peers.
+// FlushAfter sets how long a value may wait in a batch that is not yet full. The default is 1 ms. A longer time makes
+// fuller batches when a rank has many peers.
 func FlushAfter(d time.Duration) Option { return func(s *settings) { s.within = d } }
 
-// Box is one rank's part in a mailbox. Goroutines may share it.
+// A Box is one rank's part of a mailbox. It posts values to any rank, and runs the handler on the values that are
+// posted to this rank. Goroutines may share a Box.
 type Box[T any] struct {
 	settings
 	grid      grid
@@ -60,18 +61,19 @@ type Box[T any] struct {
 	err             error // why it has failed, or errClosed
 }
 
-// Outbox is how a handler posts.
+// An Outbox is what a handler uses to post further values. Each call of the handler is given one.
 type Outbox[T any] struct{ box *Box[T] }
 
 var errClosed = fmt.Errorf("the mailbox is %w", mpi.ErrClosed)
 
-// New opens this rank's part in a mailbox. Every rank of the mesh calls it with the same id and T, and it waits for none of
-// them. The id must be in use neither by a channel nor by a team of the mesh, until the box is closed.
+// New opens a mailbox on this rank. Every rank of the mesh must call it with the same id and T, but it does not wait
+// for the others. Until the box is closed, no channel or team of the mesh may use the same id.
 //
-// handle gets each value that is posted to this rank, with the rank that has posted it. Its calls run one at a time, on a
-// goroutine of the box's, and may begin before New returns. It must not call the box's own methods.
+// The box calls handle with each value that is posted to this rank, and with the rank that posted it. The calls run one
+// at a time, on a goroutine that belongs to the box, and may begin before New returns. handle must not call the methods
+// of the Box. It posts through out instead.
 //
-// A T that holds pointers travels through [mpi.Binary], and so must be one that that codec takes.
+// If T holds pointers, its values are encoded by [mpi.Binary], so it must be a type which that codec accepts.
 func New[T any](m *rma.Mesh, id int, handle func(out *Outbox[T], from int, v T), opts ...Option) (*Box[T], error) {
 	b, err := newBox(m.Rank(), m.Size(), handle, opts, func(peers []int) (wire, error) { return openChannels(m, id, peers) })
 	return b, describe("New", err)
@@ -118,17 +120,21 @@ func describe(op string, err error) error {
 	return fmt.Errorf("mailbox: %s: %w", op, err)
 }
 
-// Post sends a copy of v to a rank's handler. The value leaves when its batch is full, or else after 1 ms (see [FlushAfter]),
-// and as long again where another rank passes it on. One goroutine's values for one rank are handled in order.
+// Post sends a copy of v to the handler on a rank, which may be this one. The value leaves when its batch is full, or
+// after 1 ms (see [FlushAfter]), and may wait as long again on a rank that forwards it. The values that one goroutine
+// posts to one rank are handled in order.
 //
-// Post waits while that rank is behind with its values. A rank whose [Box.Quiesce] has returned handles none until its own next Post
-// or Quiesce, so it must not wait for the poster in between. Post looks at ctx only once for each batch, and v is not sent if it
-// returns an error.
+// Post waits while the receiving rank has too many values that it has not handled. A rank whose [Box.Quiesce] has
+// returned handles nothing until its own next Post or Quiesce. So in that interval it must not wait for a rank that is
+// posting to it, or the two may deadlock.
+//
+// Post checks ctx only once for each batch. If Post returns an error, v has not been sent.
 func (b *Box[T]) Post(ctx context.Context, rank int, v T) error {
 	return b.post(ctx, program, rank, v)
 }
 
-// Post is [Box.Post] that never waits. Its values keep their own order, and leave as soon as the handler has nothing to do.
+// Post is like [Box.Post], but never waits. Its values leave as soon as the handler has nothing more to do. They stay
+// in order among themselves, but not with respect to the values of Box.Post.
 func (o *Outbox[T]) Post(rank int, v T) error {
 	if o == nil || o.box == nil {
 		return describe("Post", fmt.Errorf("%w: the outbox is not a handler's", mpi.ErrInvalid))
@@ -252,12 +258,14 @@ func (b *Box[T]) fail(cause error) {
 	b.notify()
 }
 
-// Quiesce returns once everything that any rank had posted before its own call, and all that that has led to, has been handled. It is
-// collective. No handler runs on this rank from then until its next Post or Quiesce, so the caller may use the handler's state.
-// What other ranks post after their Quiesce is not handled before then.
+// Quiesce waits until no work is left on any rank. It is collective. It returns once every value that any rank posted
+// before its own call of Quiesce has been handled, along with every value that the handlers posted in turn.
 //
-// If a handler has panicked, or the box has failed in another way, Quiesce fails on every rank with that cause. It does so too
-// if ctx ends on any rank. The box can then only be closed.
+// When Quiesce returns, no handler runs on this rank until its next Post or Quiesce, so the caller may read and change
+// the handler's state. Values that other ranks post after their own Quiesce wait until then.
+//
+// Quiesce fails on every rank if, on any rank, a handler has panicked, ctx has ended, or the box has failed in another
+// way. The error gives that cause, and the box can then only be closed.
 func (b *Box[T]) Quiesce(ctx context.Context) error {
 	if b == nil || b.grid.size == 0 {
 		return describe("Quiesce", errNil)
@@ -304,9 +312,9 @@ func (b *Box[T]) count(ctx context.Context) error {
 	}
 }
 
-// Close drops the values that have not been handled. It waits for a call of the handler that is running, but for no other rank.
-// Call [Box.Quiesce] first, and close the box on every rank: what is posted to one that has closed fails the poster's box.
-// Closing the mesh ends the box too.
+// Close closes the box on this rank, and drops the values that have not been handled. It waits for a running call of
+// the handler to return, but not for other ranks. Call [Box.Quiesce] first, and close the box on every rank, because
+// posting to a closed box makes the poster's box fail. Closing the mesh also stops the box.
 func (b *Box[T]) Close() error {
 	if b == nil || b.grid.size == 0 {
 		return nil

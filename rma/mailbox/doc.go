@@ -1,16 +1,6 @@
-// Package mailbox sends many small values to the ranks that own them, and runs a handler on each. It gathers the values into
-// batches, and the handlers may send more.
-//
-//	package main
-//
-//	import (
-//		"context"
-//		"fmt"
-//
-//		"github.com/weft-hpc/weft/mpi"
-//		"github.com/weft-hpc/weft/rma"
-//		"github.com/weft-hpc/weft/rma/mailbox"
-//	)
+// Package mailbox provides active messages for irregular work, such as a graph search or a distributed histogram. A
+// rank posts many small values to other ranks, and a handler runs on each value where it arrives. The values travel in
+// batches. Handlers may post further values, and [Box.Quiesce] detects when all of them have been handled.
 //
 //	func main() {
 //		mpi.Run(func(ctx context.Context, world *mpi.Comm) error {
@@ -20,30 +10,38 @@
 //			}
 //			counts := map[int]int{}
 //			box, err := mailbox.New(mesh, 1, func(_ *mailbox.Outbox[int], _, v int) { counts[v]++ })
-//			for i := 0; i < 1000 && err == nil; i++ {
-//				v := i * i % 7
-//				err = box.Post(ctx, v%world.Size(), v)
+//			if err != nil {
+//				return err
 //			}
-//			if err == nil {
-//				err = box.Quiesce(ctx)
+//			for i := range 1000 {
+//				v := i * i % 7
+//				if err := box.Post(ctx, v%world.Size(), v); err != nil {
+//					return err
+//				}
+//			}
+//			if err := box.Quiesce(ctx); err != nil {
+//				return err
 //			}
 //			fmt.Println(counts)
-//			return err // Run closes the mesh
+//			return box.Close()
 //		})
 //	}
 //
+// # Routing
+//
+// In a mesh of up to 64 ranks, every rank sends directly to every other. A larger mesh is laid out as a square grid. A
+// value then goes along its sender's row to a rank that forwards it along its receiver's column. So the number of peers
+// that a rank sends to is about twice the square root of the number of ranks: 126 of 4,096, and 631 of 100,000.
+//
 // # Memory
 //
-// Up to 64 ranks send to each other directly. More form a square grid, in which a value goes along its sender's row and then
-// along its receiver's column. So a rank has about twice the square root of the ranks as its peers: 126 of 4,096, and 631
-// of 100,000.
+// A batch holds 32 KiB, or as little as 2 KiB if the rank has many peers. For the values of [Box.Post], a rank fills up
+// to three batches for each peer: one for that peer itself, one for that peer to forward, and one that this rank is
+// forwarding. Each of the three may have four more batches in flight. At 100,000 ranks that comes to at most 19 MB, and
+// as much again if handlers post. The channel to each peer adds 1 to 4 KiB.
 //
-// A batch has 32 KiB, or with many peers as little as 2 KiB. For each peer, a rank fills up to three batches for what the program
-// posts: one with its own values for that peer, one with those for the peer to pass on, and one with those that it passes on
-// itself. Each may have four more on their way. At 100,000 ranks that is at most 19 MB, and as much again if handlers
-// post. A channel to each peer adds 1 to 4 KiB.
-//
-// [Box.Post] waits for a slow rank. A handler cannot wait, so what it posts is queued. While more than 1 MiB of that is
-// waiting, its rank handles only values that handlers have posted, and so holds back those who call Box.Post. The queues are therefore
-// bounded by what the batches that have been let in lead to. In a search that begins with one value, that is its whole frontier.
+// [Box.Post] waits for a slow rank. A handler cannot wait, so the values of [Outbox.Post] are queued. While more than 1
+// MiB is queued on a rank, that rank handles only values that handlers have posted, which holds back the callers of
+// Box.Post. So the queues hold no more than what follows from the batches that have already been accepted. In a search
+// that begins with one value, that can be the whole frontier.
 package mailbox

@@ -11,16 +11,16 @@ const (
 	maxPort = 1<<16 - 1
 )
 
-// Addr is the [net.Addr] of a listener, or of one end of a connection.
+// An Addr is the [net.Addr] of a listener, or of one end of a connection.
 type Addr struct {
-	Rank int // in the mesh
-	Port int // at the end that dialled, a number above 65535 that no other connection of that rank has
+	Rank int // the rank in the mesh
+	Port int // the listener's port, or at the dialling end a number above 65535 that is unique on that rank
 }
 
 // Network returns "mesh".
 func (Addr) Network() string { return network }
 
-// String returns the rank and the port, as in "3:80". [net.SplitHostPort] takes them apart.
+// String returns the rank and the port, as in "3:80", which [net.SplitHostPort] can parse.
 func (a Addr) String() string { return fmt.Sprintf("%d:%d", a.Rank, a.Port) }
 
 func checkPort(port, least int) error {

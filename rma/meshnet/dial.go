@@ -12,11 +12,11 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// Dial connects to a port of a rank, which may be this one. It returns once the listener has queued the connection, and
-// does not wait for Accept. After that, ctx has no effect on the connection.
+// Dial connects to a port on a rank of the mesh, which may be this rank. It returns once the listener has queued the
+// connection, and does not wait for Accept. After that, ctx has no effect on the connection.
 //
-// Ranks do not start in step, so Dial waits for a port that has had no listener yet, until ctx ends. It fails with
-// syscall.ECONNREFUSED if the port's last listener has closed, or if the rank has closed its mesh.
+// Ranks do not all start at the same moment, so if the port has never had a listener, Dial waits for one until ctx
+// ends. It fails with syscall.ECONNREFUSED if the port's last listener has closed, or if the rank has closed its mesh.
 func Dial(ctx context.Context, m *rma.Mesh, rank, port int) (net.Conn, error) {
 	remote := Addr{rank, port}
 	c, err := dial(ctx, m, remote)

@@ -39,8 +39,9 @@
 // # Connections
 //
 // A connection is a stream of bytes in each direction, with deadlines. Goroutines may share it, and the bytes of one
-// Write stay together. Write waits for a slow reader once a channel's ring (see [rma.Buffer]) is full of short writes,
-// or once 1 to 2 MiB of long ones are unread. What has been written can still be read after the writer has closed.
+// Write stay together. Each direction is a channel of package rma. So Write waits for a slow reader once short writes
+// have filled the channel's buffer (see [rma.Buffer]), or once 1 to 2 MiB of long writes are unread. What has been
+// written can still be read after the writer has closed.
 //
 // Like a [net.TCPConn], a connection also has these methods:
 //
@@ -66,7 +67,6 @@
 //
 // # Channel ids
 //
-// Ports have nothing to do with channel ids, so a program may use the same numbers for both. The package keeps its own
-// channels among the negative ids from -0x6d65_ffff_ffff_ffff to -0x6d65_0000_0000_0000, which a program must leave to
-// it.
+// Ports are separate from channel ids, so a program may use the same numbers for both. This package's own channels have
+// the negative ids from -0x6d65_ffff_ffff_ffff to -0x6d65_0000_0000_0000, which a program must not use.
 package meshnet

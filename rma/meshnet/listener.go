@@ -7,13 +7,13 @@ import (
 	"github.com/weft-hpc/weft/rma"
 )
 
-// Listen listens on a port of this rank, from 1 to 65535, or on a free one if port is 0. It waits for no other rank.
-// Each mesh has its own ports, and a port can be listened on again once its listener has closed.
+// Listen listens on a port of this rank, from 1 to 65535, or on a free one if port is 0. It is not collective. Each
+// mesh has its own ports, which are unrelated to TCP's. A port can be listened on again once its listener has closed.
 //
 // Connections queue for Accept in the order in which they were made, without limit. Closing the listener closes those
 // that are still queued, and leaves the accepted ones open.
 //
-// The first Listen starts a goroutine that answers this rank's callers until the mesh closes.
+// The first Listen on a mesh starts a goroutine, which answers connection requests until the mesh closes.
 func Listen(m *rma.Mesh, port int) (net.Listener, error) {
 	var l *listener
 	var p *ports
