@@ -2,38 +2,56 @@ package ofi_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/weft-hpc/weft/ofi"
 )
 
+// loopback keeps the examples on this host. Each opens both of its endpoints, which would normally be in two processes.
+var loopback = ofi.UseDomain("lo")
+
+// must and try stand in for the handling of errors.
 func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
+	try(err)
 	return v
 }
 
-// Two endpoints, which would mostly be in two processes. One sends the other the key to a counter.
+func try(errs ...error) {
+	if err := errors.Join(errs...); err != nil {
+		panic(err)
+	}
+}
+
+// A client sends a request, and the server answers whoever has sent it.
 func Example() {
 	ctx := context.Background()
-	owner := must(ofi.Open(ofi.Need(ofi.Atomics)))
-	user := must(ofi.Open(ofi.Need(ofi.Atomics)))
+	client, server := must(ofi.Open(loopback)), must(ofi.Open(loopback))
+	defer func() { try(client.Close(), server.Close()) }()
 
-	region := must(owner.Register(make([]byte, 8), ofi.Readable|ofi.Writable))
-	peer := must(owner.AddPeer(user.Address()))
-	must(0, owner.Send(ctx, peer, must(region.Key().MarshalBinary())))
+	peer := must(client.AddPeer(server.Address()))
+	try(client.Send(ctx, peer, []byte("ping")))
 
-	var key ofi.Key
 	buf := make([]byte, 64)
-	status := must(user.Recv(ctx, ofi.AnyPeer, buf))
-	must(0, key.UnmarshalBinary(buf[:status.Len]))
-	for range 2 {
-		fmt.Println(ofi.Fetch(ctx, user, status.Peer, key, 0, ofi.Sum, int64(5)))
-	}
-	fmt.Println(user.Close(), owner.Close())
+	status := must(server.Recv(ctx, ofi.AnyPeer, buf))
+	fmt.Printf("the server has %s\n", buf[:status.Len])
+	try(server.Send(ctx, status.Peer, []byte("pong")))
+
+	status = must(client.Recv(ctx, peer, buf))
+	fmt.Printf("the client has %s\n", buf[:status.Len])
 	// Output:
-	// 0 <nil>
-	// 5 <nil>
-	// <nil> <nil>
+	// the server has ping
+	// the client has pong
+}
+
+// An address can be passed on as text, such as in a file or on a command line.
+func ExampleAddress() {
+	e := must(ofi.Open(loopback))
+	defer func() { try(e.Close()) }()
+	text := e.Address().String()
+
+	var address ofi.Address
+	try(address.UnmarshalText([]byte(text)))
+	fmt.Println(address == e.Address())
+	// Output: true
 }
