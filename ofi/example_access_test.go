@@ -10,7 +10,8 @@ import (
 // The owner of some memory sends its key to a peer, which then writes and reads the memory without the owner's help.
 func ExampleRegion() {
 	ctx := context.Background()
-	owner, user := must(ofi.Open(loopback, ofi.Need(ofi.RMA))), must(ofi.Open(loopback, ofi.Need(ofi.RMA)))
+	opts := []ofi.Option{ofi.UseDomain("lo"), ofi.Need(ofi.RMA)}
+	owner, user := must(ofi.Open(opts...)), must(ofi.Open(opts...))
 	defer func() { try(user.Close(), owner.Close()) }()
 
 	region := must(owner.Register([]byte("hello, world"), ofi.Readable|ofi.Writable))
@@ -31,7 +32,8 @@ func ExampleRegion() {
 // A peer takes tickets from a counter in another endpoint's memory.
 func ExampleFetch() {
 	ctx := context.Background()
-	owner, user := must(ofi.Open(loopback, ofi.Need(ofi.Atomics))), must(ofi.Open(loopback, ofi.Need(ofi.Atomics)))
+	opts := []ofi.Option{ofi.UseDomain("lo"), ofi.Need(ofi.Atomics)}
+	owner, user := must(ofi.Open(opts...)), must(ofi.Open(opts...))
 	defer func() { try(user.Close(), owner.Close()) }()
 	key := must(owner.Register(make([]byte, 16), ofi.Readable|ofi.Writable)).Key()
 	peer := must(user.AddPeer(owner.Address()))
@@ -48,7 +50,8 @@ func ExampleFetch() {
 // A peer adds to two numbers at once, and then reads the second.
 func ExampleAccumulate() {
 	ctx := context.Background()
-	owner, user := must(ofi.Open(loopback, ofi.Need(ofi.Atomics))), must(ofi.Open(loopback, ofi.Need(ofi.Atomics)))
+	opts := []ofi.Option{ofi.UseDomain("lo"), ofi.Need(ofi.Atomics)}
+	owner, user := must(ofi.Open(opts...)), must(ofi.Open(opts...))
 	defer func() { try(user.Close(), owner.Close()) }()
 	key := must(owner.Register(make([]byte, 16), ofi.Readable|ofi.Writable)).Key()
 	peer := must(user.AddPeer(owner.Address()))
@@ -63,7 +66,8 @@ func ExampleAccumulate() {
 // Only the first attempt to claim a word finds it free.
 func ExampleCompareAndSwap() {
 	ctx := context.Background()
-	owner, user := must(ofi.Open(loopback, ofi.Need(ofi.Atomics))), must(ofi.Open(loopback, ofi.Need(ofi.Atomics)))
+	opts := []ofi.Option{ofi.UseDomain("lo"), ofi.Need(ofi.Atomics)}
+	owner, user := must(ofi.Open(opts...)), must(ofi.Open(opts...))
 	defer func() { try(user.Close(), owner.Close()) }()
 	key := must(owner.Register(make([]byte, 16), ofi.Readable|ofi.Writable)).Key()
 	peer := must(user.AddPeer(owner.Address()))

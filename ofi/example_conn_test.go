@@ -10,7 +10,7 @@ import (
 // One side listens and the other connects. A grouped receive then takes two messages, each into the part with its tag.
 func ExampleNet() {
 	ctx := context.Background()
-	device := must(ofi.Devices(loopback))[0]
+	device := must(ofi.Devices(ofi.UseDomain("lo")))[0]
 	receiver, sender := must(device.Open()), must(device.Open())
 	defer func() { try(sender.Close(), receiver.Close()) }()
 

@@ -12,7 +12,7 @@ import (
 // Tags let a receiver take messages in another order than they were sent in.
 func ExampleEndpoint_RecvTagged() {
 	ctx := context.Background()
-	a, b := must(ofi.Open(loopback)), must(ofi.Open(loopback))
+	a, b := must(ofi.Open(ofi.UseDomain("lo"))), must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(a.Close(), b.Close()) }()
 	peer := must(a.AddPeer(b.Address()))
 
@@ -31,7 +31,7 @@ func ExampleEndpoint_RecvTagged() {
 // A receiver finds out the length of a message before it allocates the buffer.
 func ExampleEndpoint_Probe() {
 	ctx := context.Background()
-	a, b := must(ofi.Open(loopback)), must(ofi.Open(loopback))
+	a, b := must(ofi.Open(ofi.UseDomain("lo"))), must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(a.Close(), b.Close()) }()
 	peer := must(a.AddPeer(b.Address()))
 
@@ -47,7 +47,7 @@ func ExampleEndpoint_Probe() {
 // A long Send waits for its receive, so a goroutine that is to make both uses requests.
 func ExampleRequest() {
 	ctx := context.Background()
-	a, b := must(ofi.Open(loopback)), must(ofi.Open(loopback))
+	a, b := must(ofi.Open(ofi.UseDomain("lo"))), must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(a.Close(), b.Close()) }()
 	peer := must(a.AddPeer(b.Address()))
 
@@ -61,7 +61,7 @@ func ExampleRequest() {
 
 // A receive that no message has matched is cancelled after a while.
 func ExampleRequest_Cancel() {
-	e := must(ofi.Open(loopback))
+	e := must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(e.Close()) }()
 
 	request := must(e.Irecv(ofi.AnyPeer, make([]byte, 64)))

@@ -8,9 +8,6 @@ import (
 	"github.com/weft-hpc/weft/ofi"
 )
 
-// loopback keeps the examples on this host. Each opens both of its endpoints, which would normally be in two processes.
-var loopback = ofi.UseDomain("lo")
-
 // must and try stand in for the handling of errors.
 func must[T any](v T, err error) T {
 	try(err)
@@ -23,10 +20,11 @@ func try(errs ...error) {
 	}
 }
 
-// A client sends a request, and the server answers whoever has sent it.
+// A client sends a request, and the server answers whoever has sent it. Like the other examples, this one opens both
+// endpoints on the loopback interface. They would normally be in two processes, and need no options.
 func Example() {
 	ctx := context.Background()
-	client, server := must(ofi.Open(loopback)), must(ofi.Open(loopback))
+	client, server := must(ofi.Open(ofi.UseDomain("lo"))), must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(client.Close(), server.Close()) }()
 
 	peer := must(client.AddPeer(server.Address()))
@@ -46,7 +44,7 @@ func Example() {
 
 // An address can be passed on as text, such as in a file or on a command line.
 func ExampleAddress() {
-	e := must(ofi.Open(loopback))
+	e := must(ofi.Open(ofi.UseDomain("lo")))
 	defer func() { try(e.Close()) }()
 	text := e.Address().String()
 
