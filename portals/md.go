@@ -21,7 +21,7 @@ const (
 	CountAcks    DescriptorFlags = C.PTL_MD_EVENT_CT_ACK          // count each acknowledgement on the Counter
 	CountBytes   DescriptorFlags = C.PTL_MD_EVENT_CT_BYTES        // count the bytes of successes, in place of the events
 	OnlyFailures DescriptorFlags = C.PTL_MD_EVENT_SUCCESS_DISABLE // report only failures to the Queue
-	NoSendEvents DescriptorFlags = C.PTL_MD_EVENT_SEND_DISABLE    // report no SendEvent to the Queue
+	NoSendEvents DescriptorFlags = C.PTL_MD_EVENT_SEND_DISABLE    // report a SendEvent only if it is a failure
 )
 
 // A Descriptor describes an initiator's memory, which puts send from and gets write to, like ptl_md_t. [NI.Bind] turns

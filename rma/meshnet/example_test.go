@@ -68,7 +68,7 @@ func Example_rpc() {
 
 // Every rank serves HTTP, and fetches a page from the next rank.
 func Example_http() {
-	mpi.Run(func(ctx context.Context, world *mpi.Comm) error {
+	mpi.Run(func(_ context.Context, world *mpi.Comm) error {
 		mesh, err := rma.NewMesh(world)
 		if err != nil {
 			return err
