@@ -3,6 +3,8 @@ package rma
 import (
 	"github.com/weft-hpc/weft/internal/channel"
 	"github.com/weft-hpc/weft/internal/collective"
+	"github.com/weft-hpc/weft/internal/fault"
+	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/opaque"
 	"github.com/weft-hpc/weft/internal/p2p"
 	"github.com/weft-hpc/weft/internal/trace"
@@ -76,4 +78,13 @@ func (m *Mesh) Close() error {
 		defer trace.Enter().Leave()
 	}
 	return m.core().Close()
+}
+
+// openEnd opens an end of a channel, unless layoutOf refuses the type of its messages.
+func openEnd[End any](op string, peer int, layoutOf func() (*layout.Layout, error), open func(*layout.Layout) (*End, error)) (end *End, _ error) {
+	l, err := layoutOf()
+	if err == nil {
+		end, err = open(l)
+	}
+	return end, fault.Wrap(op, peer, err)
 }

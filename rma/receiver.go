@@ -31,12 +31,10 @@ func (r *Receiver[T]) core() *channel.Receiver { return opaque.Cast[channel.Rece
 // once its ends have closed. The ends pair up in order: the k-th sender that the peer opens with an id belongs to the
 // k-th receiver or inbox that is opened for it, even if that one has closed before the sender opens.
 func NewReceiver[T any](m *Mesh, peer, id int) (*Receiver[T], error) {
-	var r *channel.Receiver
-	l, err := layout.Of[T]()
-	if err == nil {
-		r, err = m.core().NewReceiver(l, peer, id)
-	}
-	return opaque.Cast[Receiver[T]](r), fault.Wrap("NewReceiver", peer, err)
+	r, err := openEnd("NewReceiver", peer, layout.Of[T], func(l *layout.Layout) (*channel.Receiver, error) {
+		return m.core().NewReceiver(l, peer, id)
+	})
+	return opaque.Cast[Receiver[T]](r), err
 }
 
 // Recv waits for the next message, appends it to buf, and returns the extended slice. Pass buf[:0] to reuse a buffer,
@@ -170,12 +168,10 @@ type Message[T any] struct {
 // If one of those ranks closes its mesh or is lost before it has opened its sender, [Inbox.Recv] returns that rank
 // once, with [ErrPeerClosed] or [ErrPeerLost]. Later calls go on receiving from the other ranks.
 func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
-	var r *channel.Receiver
-	l, err := layout.Of[T]()
-	if err == nil {
-		r, err = m.core().NewInboxFrom(l, id, ranks)
-	}
-	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInboxFrom", fault.None, err)
+	r, err := openEnd("NewInboxFrom", fault.None, layout.Of[T], func(l *layout.Layout) (*channel.Receiver, error) {
+		return m.core().NewInboxFrom(l, id, ranks)
+	})
+	return opaque.Cast[Inbox[T]](r), err
 }
 
 // NewInbox opens an inbox for the given number of senders with the given id, which may be on any ranks. It is not
@@ -190,12 +186,10 @@ func NewInboxFrom[T any](m *Mesh, id int, ranks []int) (*Inbox[T], error) {
 //     they are on ranks that it has not yet heard from, and leaves other senders to the next receiver. It makes no such
 //     assumption if one rank has already opened two of its senders, or if senders exceeds the size of the mesh.
 func NewInbox[T any](m *Mesh, id, senders int) (*Inbox[T], error) {
-	var r *channel.Receiver
-	l, err := layout.Of[T]()
-	if err == nil {
-		r, err = m.core().NewInbox(l, id, senders)
-	}
-	return opaque.Cast[Inbox[T]](r), fault.Wrap("NewInbox", fault.None, err)
+	r, err := openEnd("NewInbox", fault.None, layout.Of[T], func(l *layout.Layout) (*channel.Receiver, error) {
+		return m.core().NewInbox(l, id, senders)
+	})
+	return opaque.Cast[Inbox[T]](r), err
 }
 
 // Recv is like [Receiver.Recv], and also returns the sender's rank. It returns io.EOF once all the senders have closed

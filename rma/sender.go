@@ -53,12 +53,10 @@ func Buffer(bytes int) ChanOption { return func(s *chanSettings) { s.Buffer = &b
 // open with the same peer and id. Once that has closed, the id may be used again, and the new sender pairs with the
 // next receiver that the peer opens.
 func NewSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*Sender[T], error) {
-	var s *channel.Sender
-	l, err := layout.Of[T]()
-	if err == nil {
-		s, err = m.core().NewSender(l, peer, id, channel.Limits(settingsOf(opts)))
-	}
-	return opaque.Cast[Sender[T]](s), fault.Wrap("NewSender", peer, err)
+	s, err := openEnd("NewSender", peer, layout.Of[T], func(l *layout.Layout) (*channel.Sender, error) {
+		return m.core().NewSender(l, peer, id, channel.Limits(settingsOf(opts)))
+	})
+	return opaque.Cast[Sender[T]](s), err
 }
 
 // Send copies msg into the channel, and waits while the channel is full. The caller may reuse msg as soon as Send

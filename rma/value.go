@@ -24,21 +24,14 @@ type ValueSender[T any] struct {
 
 func (s *ValueSender[T]) core() *channel.Sender { return opaque.Cast[channel.Sender](s) }
 
-// openValues opens an end of a channel of values, unless the codec refuses T.
-func openValues[T, End any](op string, peer int, open func(*layout.Layout) (*End, error)) (end *End, _ error) {
-	l, err := channel.ValueLayout(reflect.TypeFor[T]())
-	if err == nil {
-		end, err = open(l)
-	}
-	return end, fault.Wrap(op, peer, err)
-}
+func valueLayout[T any]() (*layout.Layout, error) { return channel.ValueLayout(reflect.TypeFor[T]()) }
 
 // NewValueSender opens the sending end of a channel of values, as [NewSender] does for slices. The two kinds of channel
 // share one space of ids. It fails with [mpi.ErrInvalid] if [mpi.Binary] cannot encode a T.
 //
 // [Buffer] counts encoded bytes, and [Depth] makes room for values whose encoding takes up to 60 bytes.
 func NewValueSender[T any](m *Mesh, peer, id int, opts ...ChanOption) (*ValueSender[T], error) {
-	s, err := openValues[T]("NewValueSender", peer, func(l *layout.Layout) (*channel.Sender, error) {
+	s, err := openEnd("NewValueSender", peer, valueLayout[T], func(l *layout.Layout) (*channel.Sender, error) {
 		return m.core().NewSender(l, peer, id, channel.Limits(settingsOf(opts)))
 	})
 	return opaque.Cast[ValueSender[T]](s), err
@@ -79,7 +72,7 @@ func (r *ValueReceiver[T]) core() *channel.Receiver { return opaque.Cast[channel
 // [mpi.ErrInvalid] if [mpi.Binary] cannot encode a T. If the sender is not a [ValueSender], or its T has a different
 // structure, both ends fail with [mpi.ErrType] when they are used.
 func NewValueReceiver[T any](m *Mesh, peer, id int) (*ValueReceiver[T], error) {
-	r, err := openValues[T]("NewValueReceiver", peer, func(l *layout.Layout) (*channel.Receiver, error) {
+	r, err := openEnd("NewValueReceiver", peer, valueLayout[T], func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewReceiver(l, peer, id)
 	})
 	return opaque.Cast[ValueReceiver[T]](r), err
@@ -122,7 +115,7 @@ func (r *ValueReceiver[T]) Close() error {
 // Stats is like [Receiver.Stats]. The bytes that it counts are those of the encoded values.
 func (r *ValueReceiver[T]) Stats() mpi.Stats { return mpi.Stats(r.core().Stats()) }
 
-// A ValueInbox receives from several [ValueSender]s, as an [Inbox] does from several Senders. It decodes values as a
+// A ValueInbox receives from several ValueSenders, as an [Inbox] does from several Senders. It decodes values as a
 // [ValueReceiver] does.
 type ValueInbox[T any] struct {
 	_     [0]*T // forbids conversion to another type of value
@@ -139,15 +132,15 @@ type ValueMessage[T any] struct {
 
 // NewValueInboxFrom opens an inbox for one [ValueSender] from each of the given ranks. See [NewInboxFrom].
 func NewValueInboxFrom[T any](m *Mesh, id int, ranks []int) (*ValueInbox[T], error) {
-	r, err := openValues[T]("NewValueInboxFrom", fault.None, func(l *layout.Layout) (*channel.Receiver, error) {
+	r, err := openEnd("NewValueInboxFrom", fault.None, valueLayout[T], func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewInboxFrom(l, id, ranks)
 	})
 	return opaque.Cast[ValueInbox[T]](r), err
 }
 
-// NewValueInbox opens an inbox for the given number of [ValueSender]s, which may be on any ranks. See [NewInbox].
+// NewValueInbox opens an inbox for the given number of ValueSenders, which may be on any ranks. See [NewInbox].
 func NewValueInbox[T any](m *Mesh, id, senders int) (*ValueInbox[T], error) {
-	r, err := openValues[T]("NewValueInbox", fault.None, func(l *layout.Layout) (*channel.Receiver, error) {
+	r, err := openEnd("NewValueInbox", fault.None, valueLayout[T], func(l *layout.Layout) (*channel.Receiver, error) {
 		return m.core().NewInbox(l, id, senders)
 	})
 	return opaque.Cast[ValueInbox[T]](r), err
