@@ -1,4 +1,4 @@
-/* Baseline (d): one blocking collective over and over at MPI_THREAD_MULTIPLE. BYTES is the size of one rank's
+/* Baseline: one blocking collective over and over at MPI_THREAD_MULTIPLE. BYTES is the size of one rank's
  * block, and the root changes with each call. Prints the time for each.
  *
  *   collective SECONDS Barrier|Bcast|Allreduce|Allgather|Alltoall|FloatAllreduce BYTES */

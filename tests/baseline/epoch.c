@@ -1,4 +1,4 @@
-/* Baseline (a), thread_test's protocol: each pair of threads has a window, and each message is a put
+/* Baseline: thread_test's protocol: each pair of threads has a window, and each message is a put
  * inside a post/start/complete/wait epoch. Rank 0 sends.
  *
  *   epoch INTS ITERS THREADS        the job itself; the other rank may be `weft threadtest -epoch`

@@ -1,4 +1,4 @@
-/* Baseline (e): libfabric's own messages on one reliable endpoint, from one thread that polls. MPI only swaps
+/* Baseline: libfabric's own messages on one reliable endpoint, from one thread that polls. MPI only swaps
  * the addresses. A stream makes one send for each message, and is measured with several numbers in flight.
  *
  *   fabric SECONDS PROVIDER pingpong|stream|ring BYTES */

@@ -1,4 +1,4 @@
-/* Baseline (f): rank 0 puts or gets each of 10,000 blocks of rank 1's window, and both fence. Prints the time
+/* Baseline: rank 0 puts or gets each of 10,000 blocks of rank 1's window, and both fence. Prints the time
  * for each access.
  *
  *   fence SECONDS put|get BYTES */

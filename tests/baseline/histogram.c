@@ -1,4 +1,4 @@
-/* Baseline (k): a random histogram whose updates are batched by hand, beside the case MailboxHistogram of
+/* Baseline: a random histogram whose updates are batched by hand, beside the case MailboxHistogram of
  * `weft bench`. A round is one update from each rank. The ranks draw a batch of updates, sort them by owner,
  * and swap them. It prints a line for each of several batch sizes.
  *

@@ -1,4 +1,4 @@
-/* Baseline (l): the integer sort of the NAS Parallel Benchmarks, by the same method and with the same checks
+/* Baseline: the integer sort of the NAS Parallel Benchmarks, by the same method and with the same checks
  * as examples/intsort. It prints the time of one iteration. Its memory lasts until the process ends.
  *
  *   intsort CLASS

@@ -1,4 +1,4 @@
-/* Baseline (c): MPI_Send and MPI_Recv back and forth at MPI_THREAD_MULTIPLE. Prints the time one way.
+/* Baseline: MPI_Send and MPI_Recv back and forth at MPI_THREAD_MULTIPLE. Prints the time one way.
  *
  *   pingpong SECONDS BYTES */
 #include "harness.h"

@@ -1,4 +1,4 @@
-/* Baseline (h): the patterns of an ordinary MPI program, which calls MPI_Init and has one thread. Each NAME
+/* Baseline: the patterns of an ordinary MPI program, which calls MPI_Init and has one thread. Each NAME
  * is that of the same case in `weft bench`. BYTES is the size of a message, or of one rank's block.
  *
  * With -multiple it asks for MPI_THREAD_MULTIPLE and has an idle thread, as Weft has to. That shows what the

@@ -1,4 +1,4 @@
-/* Baseline (g): Weft's own packet path from C, on one thread that polls. MPI only swaps the addresses. A
+/* Baseline: Weft's own packet path from C, on one thread that polls. MPI only swaps the addresses. A
  * stream is measured with one and with four messages in flight.
  *
  *   port SECONDS PROVIDER pingpong|stream BYTES */

@@ -1,4 +1,4 @@
-/* Baseline (b), threaded two-sided MPI: each thread of rank 0 streams messages to its twin on rank 1,
+/* Baseline: threaded two-sided MPI: each thread of rank 0 streams messages to its twin on rank 1,
  * over a communicator of their own. No one way is the fastest on every library, so this prints one line
  * for each, and the comparison takes the best. The first and last int of each message are checked.
  *

@@ -1,4 +1,4 @@
-"""Baseline (j): mpi4py.futures maps a function that does nothing. Prints the time of a task for each chunk size.
+"""Baseline: mpi4py.futures maps a function that does nothing. Prints the time of a task for each chunk size.
 
     python3 -m mpi4py.futures tasks.py SECONDS
 """

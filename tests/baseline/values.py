@@ -1,4 +1,4 @@
-"""Baseline (i): mpi4py's send and recv of a small dictionary, back and forth. Prints the time one way.
+"""Baseline: mpi4py's send and recv of a small dictionary, back and forth. Prints the time one way.
 
     values.py SECONDS
 """

@@ -16,9 +16,9 @@ func irregularRows(mpich bool) (rows []row) {
 			seconds := fmt.Sprint(r.pass.Seconds())
 			return r.best(r.run("/usr/bin/python3", "-m", "mpi4py.futures", "tests/baseline/tasks.py", seconds), "", "ns/op")
 		}
-		rows = append(rows, faster("empty tasks, against (j)", futures, irregular("PoolEmpty"), 5))
+		rows = append(rows, faster("empty tasks, against mpi4py.futures", futures, irregular("PoolEmpty"), 5))
 	}
-	histogram := faster("histogram, against (k)", baseline("histogram", "SECONDS"), irregular("MailboxHistogram"), 0)
+	histogram := faster("histogram, against hand-batched C", baseline("histogram", "SECONDS"), irregular("MailboxHistogram"), 0)
 	histogram.judge = noTarget
 	return slices.Concat(under(setting{}, prefix, append(rows, histogram)...),
 		// Unbound ranks would each start a worker for every core, and the ideal time assumes a core for each worker.
@@ -45,5 +45,5 @@ func sortRow(mode string) row {
 	example := func(r *round) float64 {
 		return r.best(r.run(filepath.Join(filepath.Dir(r.weft), "intsort"), "-class=A"), "IntegerSort", "ns/op")
 	}
-	return slower("NAS integer sort, class A, "+mode+", against (l)", baseline("intsort", "A"), example, noTarget)
+	return slower("NAS integer sort, class A, "+mode+", against C's sort", baseline("intsort", "A"), example, noTarget)
 }

@@ -27,7 +27,7 @@ func channelLimitRows(binding string) []row {
 	}
 	micros := func(_, ns float64) float64 { return ns / 1e3 }
 	return under(setting{flags: "--bind-to " + binding}, "Limits, bound to "+binding+": ",
-		faster("channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 1000),
+		faster("channels, 8 pairs, against thread_test", reference(8), weft("ChannelStream", 4, 8), 1000),
 		faster("channel, 1 pair, against the bare ring", bareRing, weft("ChannelStream", 4, 1), 0.7),
 		fraction("channel, 256 ints in each message, against the bare ring", bareRing,
 			func(r *round) float64 { return r.traffic("ChannelStream", 1<<10, 1) / 256 }),

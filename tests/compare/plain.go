@@ -47,7 +47,7 @@ func plainRows(prefix, direct string, each, mean float64) []row {
 			if direct == "" {
 				other = c("-multiple")
 			}
-			rows = append(rows, faster(p.label+", against (h)", c(), other, each))
+			rows = append(rows, faster(p.label+", against plain C", c(), other, each))
 		}
 	}
 	rows = append(slices.Clone(rows), geometricMean(rows, mean))
@@ -64,7 +64,7 @@ func crowdedDirectRows(mpich bool) []row {
 		target = 100
 	}
 	return under(setting{env: "WEFT_DIRECT=on", ranks: 4}, "Direct: 4 ranks, ",
-		faster("all-reduce, 8 B, against (d)", baseline("collective", "SECONDS Allreduce 8"), weft("Allreduce", 8, 1), target))
+		faster("all-reduce, 8 B, against C's collective", baseline("collective", "SECONDS Allreduce 8"), weft("Allreduce", 8, 1), target))
 }
 
 // checkRows compare check mode with the same program outside it, for short messages.

@@ -42,8 +42,8 @@ func plots() []plot {
 		{"rate.svg", "pairs of goroutines or threads", "million messages a second", []int{1, 2, 8, 32, 128, 1000},
 			func(_ int, ns float64) float64 { return 1e3 / ns }, []curve{
 				{"channels", 1000, func(pairs int) timer { return weft("ChannelStream", 4, pairs) }},
-				{"C's thread_test (a)", 8, reference},
-				{"two-sided C (b)", 8, twoSided},
+				{"C's thread_test", 8, reference},
+				{"best two-sided C", 8, twoSided},
 				{"limit: bare ring", 1000, always(bareRing)},
 			}},
 	}

@@ -87,11 +87,11 @@ func excess(name string, c, weft timer, judge func(float64, float64) string) row
 func collectiveRows() (rows []row) {
 	for _, name := range []string{"Barrier", "Bcast", "Allreduce", "Allgather", "Alltoall"} {
 		c := func(bytes int) timer { return baseline("collective", "SECONDS %s %d", name, bytes) }
-		rows = append(rows, excess("Collectives: "+name+", 8 B, against (d)", c(8), weft(name, 8, 1), atMost(200)))
+		rows = append(rows, excess("Collectives: "+name+", 8 B, against C's collective", c(8), weft(name, 8, 1), atMost(200)))
 		if name != "Barrier" {
 			rows = append(rows,
-				slower("Collectives: "+name+", 64 KiB, against (d)", c(64<<10), weft(name, 64<<10, 1), atMost(1.03)),
-				slower("Collectives: "+name+", 1 MiB, against (d)", c(1<<20), weft(name, 1<<20, 1), atMost(1.03)))
+				slower("Collectives: "+name+", 64 KiB, against C's collective", c(64<<10), weft(name, 64<<10, 1), atMost(1.03)),
+				slower("Collectives: "+name+", 1 MiB, against C's collective", c(1<<20), weft(name, 1<<20, 1), atMost(1.03)))
 		}
 	}
 	return append(rows, overlapRow("Collectives: Iallreduce, 64 MiB, hidden behind a sleep", "hidden-%", atLeast(80)),
@@ -104,17 +104,17 @@ func fabricRows() []row {
 	}
 	// C's stream takes the best of several numbers of messages in flight, and this the better of one and four.
 	bandwidth := func(provider string) row {
-		return faster("libfabric: 1 MiB stream, "+provider+", against (e)", c(provider, "stream", 1<<20), func(r *round) float64 {
+		return faster("libfabric: 1 MiB stream, "+provider+", against bare libfabric", c(provider, "stream", 1<<20), func(r *round) float64 {
 			several := r.bench("FabricRequests/"+provider, "-sizes=1048576", "-goroutines=1")
 			return min(r.traffic("FabricStream/"+provider, 1<<20, 1), r.best(several, "Requests", "ns/op"))
 		}, 0.95)
 	}
 	return []row{
-		slower("libfabric: 8 B ping-pong, tcp, against (e)", c("tcp", "pingpong", 8), weft("FabricPingPong/tcp", 8, 1), atMost(1.15)),
-		excess("libfabric: 8 B ping-pong, shm, against (e)", c("shm", "pingpong", 8), weft("FabricPingPong/shm", 8, 1), atMost(250)),
+		slower("libfabric: 8 B ping-pong, tcp, against bare libfabric", c("tcp", "pingpong", 8), weft("FabricPingPong/tcp", 8, 1), atMost(1.15)),
+		excess("libfabric: 8 B ping-pong, shm, against bare libfabric", c("shm", "pingpong", 8), weft("FabricPingPong/shm", 8, 1), atMost(250)),
 		bandwidth("tcp"),
 		bandwidth("shm"),
-		faster("libfabric: 8 B stream, tcp, 8 goroutines, against (e)", c("tcp", "stream", 8), weft("FabricStream/tcp", 8, 8), 5),
+		faster("libfabric: 8 B stream, tcp, 8 goroutines, against bare libfabric", c("tcp", "stream", 8), weft("FabricStream/tcp", 8, 8), 5),
 		{"libfabric: allocations for each message", "", func(r *round) sample { return sample{figure: r.allocs} }, atMost(0)},
 		{"libfabric: memory for each of 10,000 idle peers, tcp", " bytes", func(r *round) sample {
 			return sample{figure: r.best(r.bench("FabricIdlePeers"), "Idle", "B/peer")}
@@ -129,7 +129,7 @@ func ringRows() (rows []row) {
 			best := func(r *round) float64 {
 				return min(r.traffic("FabricRingDepth1/"+provider, mebibytes<<20, 1), r.traffic("FabricRing/"+provider, mebibytes<<20, 1))
 			}
-			rows = append(rows, faster(fmt.Sprintf("Ring: %d MiB, %s, against (e)", mebibytes, provider),
+			rows = append(rows, faster(fmt.Sprintf("Ring: %d MiB, %s, against bare libfabric", mebibytes, provider),
 				baseline("fabric", "SECONDS %s ring %d", provider, mebibytes<<20), best, 0.95))
 		}
 	}
@@ -142,8 +142,8 @@ func portalsRows() (rows []row) {
 			return baseline(program, "SECONDS %s %s %d", provider, kind, bytes)
 		}
 		rows = append(rows,
-			slower("Portals: 8 B put, "+provider+", against (g)", c("port", "pingpong", 8), c("portals", "pingpong", 8), atMost(1.25)),
-			faster("Portals: 1 MiB puts, "+provider+", against (g)", c("port", "stream", 1<<20), c("portals", "stream", 1<<20), 0.9))
+			slower("Portals: 8 B put, "+provider+", against the packet path", c("port", "pingpong", 8), c("portals", "pingpong", 8), atMost(1.25)),
+			faster("Portals: 1 MiB puts, "+provider+", against the packet path", c("port", "stream", 1<<20), c("portals", "stream", 1<<20), 0.9))
 	}
 	return rows
 }
@@ -151,17 +151,17 @@ func portalsRows() (rows []row) {
 // hostRows are measured across two hosts. There, only MPICH gives C a window.
 func hostRows(transport string, mpich bool) []row {
 	rows := []row{
-		faster("channels, 8 pairs, against (b)", twoSided(8), weft("ChannelStream", 4, 8), 10),
-		slower("channel ping-pong, 8 B, against (c)", twoSidedBounce(8), weft("ChannelPingPong", 8, 1), atMost(1.2)),
+		faster("channels, 8 pairs, against the best two-sided C", twoSided(8), weft("ChannelStream", 4, 8), 10),
+		slower("channel ping-pong, 8 B, against C's ping-pong", twoSidedBounce(8), weft("ChannelPingPong", 8, 1), atMost(1.2)),
 		fraction("channel ping-pong, against bare TCP", tcpBounce, weft("ChannelPingPong", 8, 1)),
 		faster("channels, 1 MiB, against MPI_Send", blocking(1<<20), weft("ChannelStream", 1<<20, 1), 0.9),
 		fraction("channels, 1 MiB, against bare TCP", tcpStream, weft("ChannelStream", 1<<20, 1)),
 	}
 	if mpich {
 		rows = append(rows,
-			faster("channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 100),
-			faster("10,000 puts and a fence, against (f)", baseline("fence", "SECONDS put 8"), weft("SoftwarePutFence", 8, 1), 5),
-			faster("10,000 gets and a fence, against (f)", baseline("fence", "SECONDS get 8"), weft("SoftwareGetFence", 8, 1), 5))
+			faster("channels, 8 pairs, against thread_test", reference(8), weft("ChannelStream", 4, 8), 100),
+			faster("10,000 puts and a fence, against MPI's window", baseline("fence", "SECONDS put 8"), weft("SoftwarePutFence", 8, 1), 5),
+			faster("10,000 gets and a fence, against MPI's window", baseline("fence", "SECONDS get 8"), weft("SoftwareGetFence", 8, 1), 5))
 	}
 	return under(setting{transport: transport}, "Two hosts, over "+transport+": ", rows...)
 }
@@ -181,7 +181,7 @@ func under(s setting, prefix string, rows ...row) []row {
 
 func teamRows(mpich bool) []row {
 	against := func(what, c, name string, bytes int, target float64) row {
-		return faster(what+", against (d)", baseline("collective", "SECONDS %s %d", c, bytes), weft(name, bytes, 1), target)
+		return faster(what+", against C's collective", baseline("collective", "SECONDS %s %d", c, bytes), weft(name, bytes, 1), target)
 	}
 	short := func(s setting, prefix string, target float64) []row {
 		return under(s, prefix, against("barrier", "Barrier", "TeamBarrier", 8, target),
@@ -204,20 +204,20 @@ func teamRows(mpich bool) []row {
 // rows are in an order that keeps each run close to the one that it is compared with.
 func rows(mpich bool) []row {
 	long := func(name string, bytes int) row {
-		return slower("Send/Recv ping-pong, "+name+", against (c)", twoSidedBounce(bytes), weft("SendPingPong", bytes, 1), atMost(1.03))
+		return slower("Send/Recv ping-pong, "+name+", against C's ping-pong", twoSidedBounce(bytes), weft("SendPingPong", bytes, 1), atMost(1.03))
 	}
 	all := []row{
-		slower("-epoch, 8 pairs, against (a)", reference(8), weft("EpochStream", 4, 8), atMost(1.25)),
-		faster("Channels, 8 pairs, against (a)", reference(8), weft("ChannelStream", 4, 8), 250),
-		faster("Channels, 8 pairs, against (b)", twoSided(8), weft("ChannelStream", 4, 8), 3),
-		slower("-epoch, 1 pair, against (a)", reference(1), weft("EpochStream", 4, 1), atMost(1.25)),
-		faster("Channels with Depth(1), 1 pair, against (a)", reference(1), weft("ChannelDepth1", 4, 1), 3),
-		faster("Channels, 1 pair, against (a)", reference(1), weft("ChannelStream", 4, 1), 90),
-		faster("Channels, 1 pair, against (b)", twoSided(1), weft("ChannelStream", 4, 1), 7),
+		slower("-epoch, 8 pairs, against thread_test", reference(8), weft("EpochStream", 4, 8), atMost(1.25)),
+		faster("Channels, 8 pairs, against thread_test", reference(8), weft("ChannelStream", 4, 8), 250),
+		faster("Channels, 8 pairs, against the best two-sided C", twoSided(8), weft("ChannelStream", 4, 8), 3),
+		slower("-epoch, 1 pair, against thread_test", reference(1), weft("EpochStream", 4, 1), atMost(1.25)),
+		faster("Channels with Depth(1), 1 pair, against thread_test", reference(1), weft("ChannelDepth1", 4, 1), 3),
+		faster("Channels, 1 pair, against thread_test", reference(1), weft("ChannelStream", 4, 1), 90),
+		faster("Channels, 1 pair, against the best two-sided C", twoSided(1), weft("ChannelStream", 4, 1), 7),
 		faster("Channels, 1 MiB, against MPI_Send", blocking(1<<20), weft("ChannelStream", 1<<20, 1), 1),
 		faster("Channels, 1 MiB filled and summed in place, against Send and Recv",
 			weft("ChannelSum", 1<<20, 1), weft("ChannelSumInPlace", 1<<20, 1), 1.5),
-		excess("Send/Recv ping-pong, 8 B, against (c)", twoSidedBounce(8), weft("SendPingPong", 8, 1), atMost(100)),
+		excess("Send/Recv ping-pong, 8 B, against C's ping-pong", twoSidedBounce(8), weft("SendPingPong", 8, 1), atMost(100)),
 		long("64 KiB", 64<<10),
 		long("1 MiB", 1<<20),
 		{"Allocations for each message, in the above and Put", "", func(r *round) sample {

@@ -17,7 +17,7 @@ func valueRows(mpich bool) (rows []row) {
 			return sample{weft: ns, figure: ns / 1e3}
 		}, judge})
 		if !mpich {
-			beside := faster(codec+", against (i)", python, ours, 1)
+			beside := faster(codec+", against mpi4py", python, ours, 1)
 			if codec == "Gob" {
 				beside.judge = noTarget
 			}
