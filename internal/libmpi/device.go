@@ -19,12 +19,10 @@ var deviceFeatures = [...]*Feature{
 }
 
 var devices = sync.OnceValue(func() [2]bool {
-	// These two vendors' libraries take whichever kind the host has, once a variable tells them to.
-	offload := os.Getenv("I_MPI_OFFLOAD")
+	// Cray's library takes whichever kind the host has, once this variable tells it to.
 	told := strings.Contains(about.Name, "CRAY") && os.Getenv("MPICH_GPU_SUPPORT_ENABLED") == "1"
-	intel := strings.HasPrefix(about.Name, "Intel") && offload != "" && offload != "0"
 	r := C.weft_mpi_devices()
-	return [2]bool{r.source != 0 || told || intel, r.tag != 0 || told}
+	return [2]bool{r.source != 0 || told, r.tag != 0 || told}
 })
 
 // OnDevice reports whether any of the buffers is in a GPU's memory, and fails if the library cannot take that.
