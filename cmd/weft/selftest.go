@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/mpirun"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/rma"
@@ -69,12 +68,11 @@ func runSelfTest(ctx context.Context, world *mpi.Comm) error {
 		return err
 	}
 	features := mpi.Environment{}.Features()
-	for _, name := range slices.Sorted(maps.Keys(features)) {
-		if features[name] == nil {
-			passed.Has = append(passed.Has, name)
+	for _, f := range libmpi.Features() {
+		if features[f.Name] == nil {
+			passed.Has = append(passed.Has, f.Name)
 		} else {
-			_, needs, _ := strings.Cut(features[name].Error(), "; that ")
-			passed.Lacks = append(passed.Lacks, name+", which "+needs)
+			passed.Lacks = append(passed.Lacks, f.Name+", which needs "+f.Needs)
 		}
 	}
 	result, err := json.Marshal(passed)

@@ -100,13 +100,6 @@ func (b Buffer) Mem(v *layout.View, elemSize int) []byte {
 // Raw reports whether b is described as plain bytes.
 func (b Buffer) Raw() bool { return b.Type == types[layout.Opaque].handle }
 
-// Pin keeps b in place until p is unpinned.
-func (b Buffer) Pin(p *runtime.Pinner) {
-	if b.Size > 0 {
-		p.Pin(b.data)
-	}
-}
-
 // nowhere stands in for empty buffers: libraries give null addresses a meaning, or refuse them. They also
 // refuse one address for both of a collective's buffers.
 var nowhere [2]byte

@@ -14,7 +14,7 @@ import (
 // Feature is a part of MPI that some libraries lack.
 type Feature struct {
 	Name    string // as mpi.About lists it
-	needs   string // the libraries that have it
+	Needs   string // the libraries that have it
 	present func() bool
 }
 
@@ -32,7 +32,7 @@ func (f *Feature) Check() error {
 	if f.present() {
 		return nil
 	}
-	return fault.New(errors.ErrUnsupported, "%s has no %s; that needs %s", Version(), f.Name, f.needs)
+	return fault.New(errors.ErrUnsupported, "%s has no %s; that needs %s", Version(), f.Name, f.Needs)
 }
 
 // Features returns all features, by name.

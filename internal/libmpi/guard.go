@@ -40,7 +40,7 @@ const guardBits = 10
 
 // NeedsGuard reports whether the library would mishandle a message that is too long for b.
 func (b Buffer) NeedsGuard() bool {
-	return present[Overruns] || b.Size == 0 && present[HidesTruncation]
+	return Overruns.present || b.Size == 0 && HidesTruncation.present
 }
 
 // nextSpare returns a spare byte that has another before it.

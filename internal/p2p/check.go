@@ -117,14 +117,6 @@ func (c *Comm) worldRank(peer int) int {
 // Meeting returns the count of c's collectives, or nil outside check mode.
 func (c *Comm) Meeting() *watch.Meeting { return c.meeting }
 
-// WorldRanks returns the world rank of each of c's ranks, or nil outside check mode. The caller must not change it.
-func (c *Comm) WorldRanks() []int {
-	if c.meeting == nil {
-		return nil
-	}
-	return c.members[0]
-}
-
 // exported ends the checks on a communicator that other code has been given. mu is held.
 func (c *Comm) exported() {
 	if c.audit != nil {

@@ -111,8 +111,8 @@ func (c *Comm) Begin(op string, k *Call) (r *Request, err error) {
 		return rec.take(op, k), c.leave(op, nil)
 	}
 	var v call
-	k.onDevice()
 	if k.started = true; observed {
+		k.onDevice() // attend must see the error for a buffer that the library cannot take
 		defer v.depart()
 		err = v.attend(c, op, k, nil)
 	}

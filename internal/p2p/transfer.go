@@ -35,41 +35,42 @@ type Message struct {
 	Err       error                  // what is wrong with the arguments
 }
 
-// check returns the part of the buffer that m spans. mu is held.
-func (c *Comm) check(m *Message) ([]byte, error) {
-	if c.usable() == nil && device.Holds(m.Buf) {
+// check returns the part of the buffer that m spans, and whether that is in a GPU's memory. mu is held.
+func (c *Comm) check(m *Message) (mem []byte, onDevice bool, err error) {
+	if onDevice = c.usable() == nil && device.Holds(m.Buf); onDevice {
 		if m.Mode == Append {
-			return nil, device.Refuse(m.Buf, "a receive of unknown length")
+			return nil, true, device.Refuse(m.Buf, "a receive of unknown length")
 		}
 		if _, err := libmpi.OnDevice(m.Buf); err != nil {
-			return nil, err
+			return nil, true, err
 		}
 	}
 	if m.Err != nil || !c.addressable(m.Peer, m.Tag) {
 		if err := cmp.Or(m.Err, c.checkAddress(m.Peer, m.Tag, m.Mode >= Receive)); err != nil {
-			return nil, err
+			return nil, onDevice, err
 		}
 	}
 	if m.View != nil && m.Mode >= Receive {
 		if err := m.View.Writable(); err != nil {
-			return nil, err
+			return nil, onDevice, err
 		}
 	}
-	return m.View.Of(m.Buf, m.Layout.Size)
+	mem, err = m.View.Of(m.Buf, m.Layout.Size)
+	return mem, onDevice, err
 }
 
 // Check returns the error that m's arguments would cause.
 func (c *Comm) Check(op string, m *Message) error {
 	mu.Lock()
 	defer mu.Unlock()
-	_, err := c.check(m)
+	_, _, err := c.check(m)
 	return fault.Wrap(op, m.Peer, err)
 }
 
 // start makes r the request for m, which it tests at least once if it is a send. After an error, the caller
 // finishes r. mu is held.
 func (c *Comm) start(r *operation, m *Message, blocking bool) error {
-	mem, err := c.check(m)
+	mem, onDevice, err := c.check(m)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,6 @@ func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 			return err
 		}
 	}
-	onDevice := device.Holds(mem)
 	if onDevice && m.Peer != libmpi.ProcNull && c.overRings(m.Peer) {
 		if m, err = r.stageMessage(m, mem); err != nil {
 			return err
@@ -241,8 +241,8 @@ func (c *Comm) Sendrecv(ctx context.Context, op string, out, in *Message) (Statu
 		defer trace.Enter().Leave()
 	}
 	mu.LockFor(len(in.Buf))
-	src, errOut := c.check(out)
-	dst, errIn := c.check(in)
+	src, _, errOut := c.check(out)
+	dst, _, errIn := c.check(in)
 	if errIn == nil && in.Peer != libmpi.ProcNull && out.Peer != libmpi.ProcNull && layout.Meet(src, dst, out.View, in.View, in.Layout.Size) {
 		errIn = fault.Invalid("what is sent overlaps what is received")
 	}
