@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
+	"github.com/weft-hpc/weft/internal/transport/shm"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/rma"
@@ -96,6 +97,31 @@ func TestDirectCollectivesFailWhenThereIsNoRoomForARing(t *testing.T) {
 		check.Is(t, mpi.Alltoallv(world, []int{0, 0}, blocks, []int{1, 1}, blocks), rma.ErrNoMemory)
 		meet()
 	}, mpitest.Env("WEFT_DIRECT=on"))
+}
+
+func TestLongMessagesLeaveTheLastOfSharedMemoryToMPI(t *testing.T) {
+	withSmallDisk(t, "/dev/shm", "64m")
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if check.Must(world.SplitShared()).Size() == 1 {
+			return
+		}
+		mesh, rank := check.Must(rma.NewMesh(world)), world.Rank()
+		s, r := check.Must(rma.NewSender[int32](mesh, rank^1, 0)), check.Must(rma.NewReceiver[int32](mesh, rank^1, 0))
+		free := func() int {
+			_, free, err := shm.Space()
+			check.OK(t, err)
+			return free
+		}
+		if check.OK(t, world.Barrier()); rank == 0 {
+			check.OK(t, os.WriteFile("/dev/shm/filler", make([]byte, free()-3<<20), 0o600))
+		}
+		check.OK(t, world.Barrier())
+		before, message := free(), check.Sequence[int32](0, 1<<17)
+		wait := check.Go(t, 1, func(int) error { return s.Send(t.Context(), message) })
+		check.Equal(t, "the message", check.Must(r.Recv(t.Context(), nil)), message)
+		wait()
+		check.Equal(t, "the chunks' worth of memory that it has taken", (before-free())/shm.ChunkSize, 0)
+	})
 }
 
 func TestDockersSharedMemory(t *testing.T) {

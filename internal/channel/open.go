@@ -21,7 +21,7 @@ const (
 type Limits struct{ Depth, Buffer *int }
 
 // sizes returns how large a ring may grow, and how large the options say that it must be. The default shrinks as a rank
-// opens more senders, so that a few run at full speed and 20,000 take 25 MB.
+// opens more senders, so that a few run at full speed and the rings of 20,000 take 25 MB.
 func (lim Limits) sizes(l *layout.Layout, senders int) (full, least int) {
 	if senders < 64 {
 		full = defaultSize

@@ -57,8 +57,7 @@ func (r *sharedRoute) announce(p *pipe) {
 var errScarce = errors.New("shared memory is scarce")
 
 func (r *sharedRoute) grow(p *pipe, size int, need urgency) (err error) {
-	// MPI dies of SIGBUS if it finds /dev/shm full.
-	if need == forSpeed && !r.host.Roomy(2) || need == forRoom && !r.host.Roomy(16) {
+	if need == forSpeed && !shm.Roomy(2) || need == forRoom && !shm.Roomy(shm.Reserve) {
 		return errScarce
 	}
 	if p.fullAt, err = r.host.Alloc(size, size); err == nil {
@@ -78,7 +77,7 @@ func (r *sharedRoute) wake(p *pipe, s side) {
 }
 
 func (r *sharedRoute) fail(p *pipe, report []byte) error {
-	if len(report) > blockSize && !r.host.Roomy(16) {
+	if len(report) > blockSize && !shm.Roomy(shm.Reserve) {
 		return errNoRoomForError
 	}
 	at, err := r.host.Alloc(len(report), len(report))

@@ -9,7 +9,7 @@ const (
 	Eager = 100 * time.Microsecond
 	// MinBackoff is the shortest back-off.
 	MinBackoff = 20 * time.Microsecond
-	// MaxBackoff is the longest back-off, and so the most that polling adds to a wait. The documentation promises it.
+	// MaxBackoff is the longest back-off while a poll is cheap. The documentation states it.
 	MaxBackoff = 2 * time.Millisecond
 	// HoldBackoff is the back-off while packets are being held back to be sent with later messages. It is also the shortest back-off
 	// while a spinning waiter polls for everybody.

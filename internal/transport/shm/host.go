@@ -135,12 +135,6 @@ func (h *Host) Ranks() []int {
 // Reaches reports whether a rank shares the segment.
 func (h *Host) Reaches(rank int) bool { return h != nil && h.peers[rank] != nil }
 
-// Roomy reports whether more than one part in n of /dev/shm is free, which MPI may yet need.
-func (h *Host) Roomy(n int) bool {
-	total, free, _ := Space() // with no answer, there is no room
-	return free > total/n
-}
-
 // Post leaves an item in a rank's mailbox, and wakes that rank. The item is the offset of 8 bytes that Post may use until
 // Receive has returned it, plus a tag of 1 to TagMask.
 func (h *Host) Post(rank int, item uint64) {

@@ -56,7 +56,7 @@ func (p *Pool) GetBlock(n int) uint64 {
 	if block, ok := p.free[c].Take(); ok {
 		return block
 	}
-	if !p.shrinkTo(p.Size - size) {
+	if !p.shrinkTo(p.Size-size) || p.file != nil && !Roomy(Reserve) {
 		return 0
 	}
 	offset, err := p.Alloc(size, size)

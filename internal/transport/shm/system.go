@@ -29,6 +29,16 @@ func Space() (total, free int, err error) {
 	return int(fs.Blocks) * int(fs.Bsize), int(fs.Bavail) * int(fs.Bsize), nil
 }
 
+// Reserve is the part of /dev/shm, as one in so many, that Weft takes only for what it cannot do without. An MPI library
+// dies of SIGBUS if it finds /dev/shm full.
+const Reserve = 16
+
+// Roomy reports whether more than one part in n of /dev/shm is free.
+func Roomy(n int) bool {
+	total, free, _ := Space() // with no answer, there is no room
+	return free > total/n
+}
+
 // HostID returns a number that is the same in processes that share the file system.
 var HostID = sync.OnceValue(func() uint64 {
 	// Whatever cannot be read is left out, by every process alike.
