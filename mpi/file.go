@@ -22,7 +22,7 @@ type File struct{ inner file.File }
 func (f *File) core() *file.File { return opaque.Cast[file.File](f) }
 
 // OpenFile opens a file, as MPI_File_open does. It is collective over c, and all ranks must pass the same file and
-// flags.
+// flags; differences that Weft can see give [ErrMismatch]. Open a file that is one rank's own on [Self].
 //
 // flags is one of os.O_RDONLY, os.O_WRONLY and os.O_RDWR, combined with any of os.O_CREATE, os.O_EXCL, os.O_TRUNC and
 // os.O_APPEND. os.O_APPEND puts the shared file pointer (see [WriteShared]) at the end of the file, and does not affect

@@ -125,6 +125,16 @@ func TestFileErrorsNameTheCause(t *testing.T) {
 		check.Is(t, open(dir+"missing/file", os.O_RDWR|os.O_CREATE), fs.ErrNotExist)
 		check.Is(t, open(dir+"file", os.O_RDWR|os.O_CREATE|os.O_EXCL), fs.ErrExist)
 		check.Is(t, open(dir, os.O_RDWR), nil, dir)
+		check.Is(t, open(dir+"file", os.O_RDWR|c.Rank()*os.O_CREATE), mpi.ErrMismatch, "flags")
+		own := fmt.Sprint(dir, "rank", c.Rank())
+		check.Is(t, open(own, os.O_RDWR|os.O_CREATE), mpi.ErrMismatch, "different files", "mpi.Self()")
+		check.Is(t, check.Err(os.Stat(own)), fs.ErrNotExist)
+		check.OK(t, os.Mkdir(own+".d", 0o700), os.WriteFile(own, buf, 0o600), os.WriteFile(own+".d/copy", buf, 0o600), os.Link(dir+"file", own+".link"))
+		check.Is(t, open(own, os.O_RDONLY), mpi.ErrMismatch, "different files")
+		if check.Must(c.SplitShared()).Size() == 2 {
+			check.Is(t, open(own+".d/copy", os.O_WRONLY), mpi.ErrMismatch, "different files")
+		}
+		check.OK(t, open(own+".d/copy", os.O_RDONLY), open(own+".link", os.O_RDWR))
 		check.OK(t, mpi.SetView[byte](w, 0, mpi.Strided(0, 0, 0, 0)))
 		for phrase, err := range map[string]error{
 			"MPI-IO takes":            open(dir+"file", os.O_WRONLY|os.O_SYNC),

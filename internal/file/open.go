@@ -53,6 +53,9 @@ func (f *File) open(c *p2p.Comm, flags int, hints libmpi.Hints) (err error) {
 	if err := f.agree(cmp.Or(checkName(f.name), err, libmpi.CheckHints(hints))); err != nil {
 		return err
 	}
+	if err := f.checkSameFlags(flags); err != nil {
+		return err
+	}
 	f.threaded = f.agrees() && !f.onAnyRank(!job.Threaded())
 	if !f.agrees() {
 		if f.awaitRequests(); flags&os.O_APPEND != 0 && checkPointerName(f.name) != nil {
@@ -130,7 +133,7 @@ func (f *File) prepare(path string, flags int, hints libmpi.Hints) (err error) {
 			return err
 		}
 	}
-	if err = f.agree(tryOpening(path, flags)); err != nil && created {
+	if err = cmp.Or(f.checkSameFile(path), f.agree(tryOpening(path, flags))); err != nil && created {
 		_ = os.Remove(path) // an empty file is all that could be left
 	}
 	return err
@@ -192,7 +195,7 @@ func modeOf(flags int) (mode libmpi.Mode, err error) {
 	case flags&^(access|changes) != 0 || flags&access == access:
 		return 0, fault.Invalid("the flags are %#x; MPI-IO takes O_RDONLY, O_WRONLY or O_RDWR, with O_CREATE, O_EXCL, O_TRUNC and O_APPEND", flags)
 	case flags&access == os.O_RDONLY && flags&changes != 0:
-		return 0, fault.Invalid("O_RDONLY goes with no other flag")
+		return 0, fault.Invalid("the flags need O_WRONLY or O_RDWR; without either they mean O_RDONLY, which goes with no other flag")
 	case flags&(os.O_CREATE|os.O_EXCL) == os.O_EXCL:
 		return 0, fault.Invalid("O_EXCL needs O_CREATE")
 	}
