@@ -97,6 +97,22 @@ var disagreements = []struct {
 		}
 		return check.Err(c.Split(0, 0))
 	}, []string{"different collectives", "mpi.Comm.Dup at"}},
+	{"the dimensions of a grid", func(c *mpi.Comm, odd bool) error {
+		return check.Err(c.Cartesian(pick(odd, []int{1, 3}, []int{3, 1}), nil, false))
+	}, []string{"arguments differ", "dims [1 3]", "dims [3 1]"}},
+	{"its periods", func(c *mpi.Comm, odd bool) error {
+		return check.Err(c.Cartesian([]int{3}, pick(odd, []bool{true}, pick(c.Rank() == 0, nil, []bool{false})), false))
+	}, []string{"arguments differ", "periodic [true]", "periodic [false]"}},
+	{"a subgrid", func(c *mpi.Comm, odd bool) error {
+		return check.Err(check.Must(c.Cartesian([]int{3, 1}, nil, false)).CartSub(true, odd))
+	}, []string{"arguments differ", "keep [true true]", "keep [true false]"}},
+	{"an edge that its destination leaves out", func(c *mpi.Comm, odd bool) error {
+		return check.Err(c.DistGraphAdjacent(pick(odd, nil, []int{(c.Rank() + 2) % 3}), []int{(c.Rank() + 1) % 3}, false))
+	}, []string{"ends of an edge differ", "as a destination once", "as a source 0 times"}},
+	{"an edge that its source lists twice", func(c *mpi.Comm, odd bool) error {
+		next := (c.Rank() + 1) % 3
+		return check.Err(c.DistGraphAdjacent([]int{(c.Rank() + 2) % 3}, pick(odd, []int{next, next}, []int{next}), false))
+	}, []string{"ends of an edge differ", "as a destination 2 times", "as a source once"}},
 	{"non-blocking", func(c *mpi.Comm, odd bool) error {
 		return await(mpi.Ireduce(c, []int{0}, []int{1}, pick[mpi.Op[int]](odd, mpi.Min, mpi.Sum), 0))
 	}, []string{"operations differ", "mpi.Ireduce at"}},

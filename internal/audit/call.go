@@ -28,8 +28,10 @@ type Call struct {
 	Counts    []int          // those that all ranks must agree on
 	Op        string         // the name of the reduction, if it is one
 	Function  string         // that of the program's function for it, if that is known
+	Terms     string         // the other arguments that all ranks must agree on, in a call that has no Op
 
 	Blocks  bool    // its blocks may differ in length, and are listed here
+	Edges   bool    // they are the edges of a graph instead, and their Bytes count those
 	Out, In []Block // what this rank sends and receives
 }
 
@@ -38,12 +40,12 @@ type Block struct{ Rank, Bytes int }
 
 // side is the fixed part of a Call in a note. The texts of the site, the type and the operation follow it.
 type side struct {
-	Type                       uint64
-	Bytes                      int64
-	Name, Counts, Op, Function uint32
-	Rank, Root, GivenRoot      int32
-	ElemSize                   int32
-	Idle, Rooted, Blocks       bool
+	Type                        uint64
+	Bytes                       int64
+	Name, Counts, Op, Function  uint32
+	Rank, Root, GivenRoot       int32
+	ElemSize                    int32
+	Idle, Rooted, Blocks, Edges bool
 }
 
 func sum(text string) uint32 {
@@ -52,8 +54,8 @@ func sum(text string) uint32 {
 
 func (k *Call) encode(note []byte, rank int) []byte {
 	s := side{
-		Name: sum(k.Name) + uint32(k.Form), Op: sum(k.Op), Bytes: int64(k.Bytes), Rank: int32(rank), Root: int32(k.Root),
-		GivenRoot: int32(k.GivenRoot), Idle: k.Idle, Rooted: k.Rooted, Blocks: k.Blocks,
+		Name: sum(k.Name) + uint32(k.Form), Op: sum(cmp.Or(k.Op, k.Terms)), Bytes: int64(k.Bytes), Rank: int32(rank), Root: int32(k.Root),
+		GivenRoot: int32(k.GivenRoot), Idle: k.Idle, Rooted: k.Rooted, Blocks: k.Blocks, Edges: k.Edges,
 	}
 	for _, count := range k.Counts {
 		s.Counts = (s.Counts + uint32(count)) * 0x9e3779b1
@@ -69,7 +71,7 @@ func (k *Call) encode(note []byte, rank int) []byte {
 			s.Type = typeOf(l)
 		}
 	}
-	return appendText(appendText(appendText(append(note, layout.One(&s)...), k.Site.Text), name), cmp.Or(k.Function, k.Op))
+	return appendText(appendText(appendText(append(note, layout.One(&s)...), k.Site.Text), name), cmp.Or(k.Function, k.Op, k.Terms))
 }
 
 // weight says how much a side tells. One that agrees with the most telling side of a set agrees with all of it.
@@ -99,6 +101,8 @@ func conflict(one, other []byte) string {
 		what = "the roots differ"
 	case !a.Blocks && typesDiffer(a.Type, b.Type):
 		what = "the element types differ"
+	case a.Op != b.Op && a.ElemSize == 0:
+		what = "the arguments differ"
 	case a.Op != b.Op || typesDiffer(uint64(a.Function), uint64(b.Function)):
 		what = "the operations differ"
 	case a.Bytes != b.Bytes:
@@ -129,8 +133,19 @@ func blockConflict(sender, receiver []byte, expected int) string {
 	}
 	from, sent, _ := texts(sender)
 	to, received, _ := texts(receiver)
+	if a.Edges {
+		return fmt.Sprintf("the ends of an edge differ:\n\trank %d: %s, has rank %d as a destination %s\n\trank %[3]d: %[5]s, has rank %[1]d as a source %[6]s",
+			a.Rank, from, b.Rank, times(int(a.Bytes)), to, times(expected))
+	}
 	return fmt.Sprintf("the %s of a block differ:\n\trank %d: %s, sends %s to rank %d\n\trank %[5]d: %s, expects %s from rank %[2]d",
 		what, a.Rank, from, elements(int(a.Bytes), int(a.ElemSize), sent), b.Rank, to, elements(expected, int(b.ElemSize), received))
+}
+
+func times(n int) string {
+	if n == 1 {
+		return "once"
+	}
+	return fmt.Sprint(n, " times")
 }
 
 func texts(note []byte) (at, typ, op string) {

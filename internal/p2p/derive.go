@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/libmpi"
 	"github.com/weft-hpc/weft/internal/watch"
@@ -15,9 +17,9 @@ import (
 // This file makes communicators from others. Each call returns nil on a rank that is left out.
 
 // derive makes a communicator from c, as one collective.
-func (c *Comm) derive(op string, create func() (libmpi.Handle, error)) (*Comm, error) {
+func (c *Comm) derive(shape *audit.Call, create func() (libmpi.Handle, error)) (*Comm, error) {
 	var made *Comm
-	err := c.Collective(op, func() (err error) {
+	err := c.collective(shape.Name, shape, func() (err error) {
 		if err := c.awaitReduceScatters(); err != nil {
 			return err
 		}
@@ -63,12 +65,12 @@ func (c *Comm) inherit(from *Comm) (err error) {
 
 // Dup duplicates c.
 func (c *Comm) Dup() (*Comm, error) {
-	return c.derive("Comm.Dup", func() (libmpi.Handle, error) { return libmpi.CommDup(c.handle) })
+	return c.derive(shapeOf("Comm.Dup", ""), func() (libmpi.Handle, error) { return libmpi.CommDup(c.handle) })
 }
 
 // Split splits c by color. A negative color leaves the rank out.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	return c.derive("Comm.Split", func() (libmpi.Handle, error) {
+	return c.derive(shapeOf("Comm.Split", ""), func() (libmpi.Handle, error) {
 		if color > math.MaxInt32 || key != int(int32(key)) {
 			return 0, fault.Invalid("color %d and key %d must fit in 32 bits", color, key)
 		}
@@ -81,7 +83,7 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 
 // SplitShared splits c into the sets of ranks that can share memory.
 func (c *Comm) SplitShared() (*Comm, error) {
-	return c.derive("Comm.SplitShared", func() (libmpi.Handle, error) {
+	return c.derive(shapeOf("Comm.SplitShared", ""), func() (libmpi.Handle, error) {
 		if c.inter {
 			return 0, errInter
 		}
@@ -91,7 +93,7 @@ func (c *Comm) SplitShared() (*Comm, error) {
 
 // Create makes a communicator of the processes that have these world ranks.
 func (c *Comm) Create(worldRanks []int) (*Comm, error) {
-	return c.derive("Comm.Create", func() (libmpi.Handle, error) { return c.create(worldRanks, libmpi.Any) })
+	return c.derive(shapeOf("Comm.Create", ""), func() (libmpi.Handle, error) { return c.create(worldRanks, libmpi.Any) })
 }
 
 // CreateGroup is Create, in which only those processes take part.
@@ -157,7 +159,7 @@ func (c *Comm) create(worldRanks []int, tag int) (libmpi.Handle, error) {
 
 // Intercomm joins c's group to another, whose leader has the given rank in bridge.
 func (c *Comm) Intercomm(leader int, bridge *Comm, remoteLeader, tag int) (*Comm, error) {
-	return c.derive("Comm.Intercomm", func() (h libmpi.Handle, err error) {
+	return c.derive(shapeOf("Comm.Intercomm", fmt.Sprint("leader ", leader)), func() (h libmpi.Handle, err error) {
 		if err := cmp.Or(c.CheckIntra(), fault.CheckRank(leader, c.size), checkTag(tag)); err != nil {
 			return 0, err
 		}
@@ -193,7 +195,7 @@ func (c *Comm) checkRemote(bridge *Comm, rank int) error {
 
 // Merge makes one group of an inter-communicator's two.
 func (c *Comm) Merge(high bool) (*Comm, error) {
-	return c.derive("Comm.Merge", func() (libmpi.Handle, error) {
+	return c.derive(shapeOf("Comm.Merge", ""), func() (libmpi.Handle, error) {
 		if !c.inter {
 			return 0, errIntra
 		}

@@ -132,7 +132,7 @@ func (c *Comm) Shrink() (*Comm, error) {
 	if tolerant {
 		create = libmpi.CommShrink
 	}
-	return c.derive("Comm.Shrink", func() (libmpi.Handle, error) { return create(c.handle) })
+	return c.derive(shapeOf("Comm.Shrink", ""), func() (libmpi.Handle, error) { return create(c.handle) })
 }
 
 // Agree reports whether every survivor has passed true.

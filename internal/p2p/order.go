@@ -38,8 +38,12 @@ func (o *Order) Leave(err error) error {
 
 // Collective runs f as the one collective in progress on c.
 func (c *Comm) Collective(op string, f func() error) error {
-	return c.collective(op, &audit.Call{Name: op, Bytes: -1}, f)
+	return c.collective(op, shapeOf(op, ""), f)
 }
+
+// shapeOf describes a collective that moves none of the program's elements. terms shows the arguments that must be the
+// same on all ranks.
+func shapeOf(op, terms string) *audit.Call { return &audit.Call{Name: op, Bytes: -1, Terms: terms} }
 
 // collective is Collective with what the ranks must agree on in check mode. That is nil if the call is going to be refused.
 func (c *Comm) collective(op string, shape *audit.Call, f func() error) (err error) {

@@ -246,7 +246,7 @@ func (r *rendezvous) run(ctx context.Context, c *Comm, op string, cause error) (
 		defer context.AfterFunc(p.open, func() { cancel(errPortClosed) })()
 		defer func() { err = errors.Join(err, p.release()) }()
 	}
-	err = c.Collective(op, func() (err error) {
+	err = c.collective(op, shapeOf(op, fmt.Sprint("root ", r.root)), func() (err error) {
 		if err := cmp.Or(libmpi.Ports.Check(), c.CheckIntra()); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ var parents struct {
 // Spawn starts the root's commands as a new job.
 func (c *Comm) Spawn(root int, commands []Command) (*Comm, error) {
 	var made *Comm
-	err := c.Collective("Comm.Spawn", func() (err error) {
+	err := c.collective("Comm.Spawn", shapeOf("Comm.Spawn", fmt.Sprint("root ", root)), func() (err error) {
 		if err := cmp.Or(libmpi.Spawning.Check(), c.CheckIntra()); err != nil {
 			return err
 		}

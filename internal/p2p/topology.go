@@ -3,10 +3,12 @@ package p2p
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/weft-hpc/weft/internal/audit"
 	"github.com/weft-hpc/weft/internal/fault"
 	"github.com/weft-hpc/weft/internal/layout"
 	"github.com/weft-hpc/weft/internal/libmpi"
@@ -95,10 +97,11 @@ func (t *Topology) Step(rank, dim, by int) int {
 
 // Cartesian makes a grid, and chooses the dimensions that are 0.
 func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, error) {
-	return c.derive("Comm.Cartesian", func() (_ libmpi.Handle, err error) {
-		if periodic == nil {
-			periodic = make([]bool, len(dims))
-		}
+	if periodic == nil {
+		periodic = make([]bool, len(dims))
+	}
+	terms := fmt.Sprintf("dims %v, periodic %v, reorder %v", dims, periodic, reorder)
+	return c.derive(shapeOf("Comm.Cartesian", terms), func() (_ libmpi.Handle, err error) {
 		if len(periodic) != len(dims) {
 			return 0, fault.Invalid("there are %d dimensions and %d periodic flags", len(dims), len(periodic))
 		}
@@ -125,7 +128,7 @@ func (c *Comm) Cartesian(dims []int, periodic []bool, reorder bool) (*Comm, erro
 
 // CartSub splits a grid into those that have only the dimensions to keep.
 func (c *Comm) CartSub(keep []bool) (*Comm, error) {
-	return c.derive("Comm.CartSub", func() (libmpi.Handle, error) {
+	return c.derive(shapeOf("Comm.CartSub", fmt.Sprint("keep ", keep)), func() (libmpi.Handle, error) {
 		mu.Lock()
 		t, err := c.readTopology(true)
 		mu.Unlock()
@@ -147,7 +150,7 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 
 // Graph makes a distributed graph, as libmpi.GraphCreate does.
 func (c *Comm) Graph(op string, e libmpi.Edges, reorder bool) (*Comm, error) {
-	return c.derive(op, func() (libmpi.Handle, error) {
+	return c.derive(c.describeGraph(op, e, reorder), func() (libmpi.Handle, error) {
 		err := cmp.Or(c.CheckIntra(), checkWeights(e))
 		for _, rank := range slices.Concat(e.Sources, e.Dests) {
 			err = cmp.Or(err, fault.CheckRank(rank, c.size))
@@ -160,6 +163,31 @@ func (c *Comm) Graph(op string, e libmpi.Edges, reorder bool) (*Comm, error) {
 		}
 		return c.graphCreate(e, reorder)
 	})
+}
+
+// describeGraph says what the ranks must agree on in making a graph. If they list their own neighbours, both ends of an
+// edge must list it, or a neighbour collective would wait for ever.
+func (c *Comm) describeGraph(op string, e libmpi.Edges, reorder bool) *audit.Call {
+	shape := shapeOf(op, fmt.Sprint("reorder ", reorder))
+	mu.Lock()
+	defer mu.Unlock()
+	if !e.Adjacent || c.usable() != nil || c.audit == nil || c.inter {
+		return shape
+	}
+	count := func(neighbors []int) []audit.Block {
+		blocks := make([]audit.Block, c.size)
+		for rank := range blocks {
+			blocks[rank].Rank = c.worldRank(rank)
+		}
+		for _, rank := range neighbors {
+			if uint(rank) < uint(c.size) { // or else the call refuses it
+				blocks[rank].Bytes++
+			}
+		}
+		return blocks
+	}
+	shape.Blocks, shape.Edges, shape.Out, shape.In = true, true, count(e.Dests), count(e.Sources)
+	return shape
 }
 
 func checkWeights(e libmpi.Edges) error {
