@@ -37,6 +37,12 @@ func init() {
 		}
 		return nil
 	}
+	programs["odd one"] = func(ctx context.Context, world *mpi.Comm) error {
+		for tag := range 5 {
+			go func() { _, _ = mpi.Recv(ctx, world, []int{0}, mpi.AnySource, tag+world.Rank()%2*50) }()
+		}
+		return check.Err(mpi.Recv(ctx, world, []int{0}, mpi.AnySource, 99))
+	}
 	programs["joined"] = func(_ context.Context, world *mpi.Comm) error {
 		if world.Rank() == 2 {
 			time.Sleep(4 * time.Second)
@@ -84,6 +90,11 @@ func tangled(ctx context.Context, world *mpi.Comm) error {
 		func() { _, _ = mpi.Recv(ctx, reversed, []int{0}, 0, 8) },
 		func() { _, _ = check.Must(second.Ibarrier()).Wait(ctx) },
 		func() { _, _ = check.Must(rma.NewReceiver[int](mesh, 1, 5)).Recv(ctx, nil) },
+		func() {
+			for _, err := range check.Must(rma.NewValueReceiver[string](mesh, 1, 4)).All(ctx) {
+				check.Must(0, err)
+			}
+		},
 		func() { _, _, _ = check.Must(rma.NewInboxFrom[int](mesh, 8, []int{1, 2})).Recv(ctx, nil) },
 		func() {
 			for s := check.Must(rma.NewSender[int](mesh, 2, 9, rma.Depth(1))); ; {
@@ -142,6 +153,7 @@ func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
 			"  rank 0 waits for rank 2 in mpi.Recv (tag 8) at HERE",
 			"  rank 0 waits for ranks 1-2 in mpi.Request.Wait (for Comm.Ibarrier) at HERE",
 			"  rank 0 waits for rank 1 in rma.Receiver.Recv (channel 5) at HERE",
+			"  rank 0 waits for rank 1 in rma.ValueReceiver.All (channel 4) at HERE",
 			"  rank 0 waits for any of ranks 1-2 in rma.Inbox.Recv (channel 8) at HERE",
 			"  rank 0 waits for rank 2 in rma.Sender.Send (channel 9) at HERE",
 			"  rank 0 waits for ranks 1-2 in coll.Team.Barrier (team 6) at HERE",
@@ -175,6 +187,12 @@ func TestDeadlockEndsTheJobAndSaysWhoWaitsForWhom(t *testing.T) {
 			check.Equal(t, r.output, reports(r, deadlockLines), slices.Sorted(slices.Values(append(c.want, certain))))
 		})
 	}
+}
+
+func TestDeadlockLongReportsShowTheRankThatDiffers(t *testing.T) {
+	t.Parallel()
+	r := run(t, 3, []string{"WEFT_CHECK=on"}, program("odd one")...)
+	r.fails(t, "rank 1 waits for any of ranks 0-2 in mpi.Recv (tag 5", "wait likewise")
 }
 
 func TestDeadlockOfSomeRanksIsReportedAndTheJobGoesOn(t *testing.T) {

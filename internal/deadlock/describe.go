@@ -60,6 +60,7 @@ func (r *round) describe(certain bool) string {
 	for _, place := range places[:min(len(places), maxPlaces)] {
 		shown := lines[place]
 		if len(shown) > maxPerPlace+1 {
+			newRanksFirst(shown)
 			shown = shown[:maxPerPlace]
 		}
 		for _, l := range shown {
@@ -81,6 +82,25 @@ func (r *round) describe(certain bool) string {
 		fmt.Fprintf(&b, "\n  and ranks wait at %d more places", len(places)-maxPlaces)
 	}
 	return b.String()
+}
+
+// newRanksFirst moves the lines that name a rank for the first time to the front. A rank whose goroutines wait
+// differently from those of the others is likely to be the cause, and so must not be crowded out.
+func newRanksFirst(lines []*line) {
+	var first, rest []*line
+	named := map[int]bool{}
+	for _, l := range lines {
+		before := len(named)
+		for _, rank := range l.ranks {
+			named[rank] = true
+		}
+		if len(named) > before {
+			first = append(first, l)
+		} else {
+			rest = append(rest, l)
+		}
+	}
+	copy(lines, append(first, rest...))
 }
 
 func verb(subject ranks, singular, plural string) string {

@@ -3,6 +3,7 @@ package site
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"runtime"
 	"strings"
@@ -69,17 +70,42 @@ var patterns = sync.OnceValues(func() (ours, noise *regexp.Regexp) {
 		regexp.MustCompile(`^.*/|[()*]|\.(func|gowrap|deferwrap)\d+.*$|-range\d+$|-fm$`)
 })
 
+// root is the directory of Weft's module, as stack traces have it.
+var root = sync.OnceValue(func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return strings.TrimSuffix(file, "internal/site/site.go")
+})
+
+var inlinedCall = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\.((?:\(\*\w+\)\.)?[A-Z]\w*)(?:\.(?:func)?\d+|-range\d+)+$`)
+})
+
+// ownName returns the name of a function by the package of its source. When the compiler inlines a call that returns a
+// literal, such as an iterator, it names that literal after the caller: main.f.(*Inbox[...]).All.func1.
+func ownName(function, file string) string {
+	const module = "github.com/weft-hpc/weft/"
+	function = strings.ReplaceAll(function, "[...]", "")
+	if source, ours := strings.CutPrefix(file, root()); ours {
+		if pkg := module + path.Dir(source) + "."; !strings.HasPrefix(function, pkg) && !strings.HasPrefix(function, module+"internal/") {
+			if match := inlinedCall().FindStringSubmatch(function); match != nil {
+				return pkg + match[1]
+			}
+		}
+	}
+	return function
+}
+
 // Classify reports whether a function, named as in a stack trace, is Weft's. If it is also part of the API, call is its
 // name as Site.Call has it. The tests inside Weft's packages count as programs.
 func Classify(function, file string) (call string, ours bool) {
 	own, noise := patterns()
-	if !own.MatchString(function) || strings.HasSuffix(file, "_test.go") {
+	if function = ownName(function, file); !own.MatchString(function) || strings.HasSuffix(file, "_test.go") {
 		return "", false
 	}
 	if strings.Contains(function, "/internal/") {
 		return "", true
 	}
-	return noise.ReplaceAllString(strings.ReplaceAll(function, "[...]", ""), ""), true
+	return noise.ReplaceAllString(function, ""), true
 }
 
 func frameAt(pc uintptr) *frame {
