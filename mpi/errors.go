@@ -35,7 +35,7 @@ var (
 	// ErrType means that the sender and the receiver have used different types. Outside check mode (see [Check]), it is
 	// found only if a message's length is not a whole number of elements, or if a value cannot be decoded.
 	ErrType = errType()
-	// ErrConcurrent means that two goroutines have called collectives on one communicator or window at the same time.
+	// ErrConcurrent means that two goroutines have called collectives on one communicator, window, file or team at once.
 	ErrConcurrent = errConcurrent()
 	// ErrMismatch means that the ranks disagree on something that must be the same on all of them.
 	ErrMismatch = errMismatch()

@@ -37,7 +37,7 @@ func Direct() Option { return func(s *settings) { s.direct = true } }
 
 // Check turns on check mode, as WEFT_CHECK=on does. That mode finds mistakes that MPI does not report. Every rank must
 // run Weft and ask for it. If only some ask, Init fails with [ErrMismatch]. In a mixed job (see [Init]), Init warns
-// that the mode is off.
+// that the mode is off, or fails after WEFT_PEER_TIMEOUT if the launcher cannot tell which ranks run Weft.
 //
 // These mistakes become errors, which show the call on each side with its file and line:
 //   - ranks that disagree on a collective, or on its root, operation, element type or length ([ErrMismatch]);

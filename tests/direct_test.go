@@ -48,3 +48,19 @@ func TestDirectLongMessagesArriveWhereOtherProcessesCannotBeRead(t *testing.T) {
 		exchange(t, world, check.Must(rma.NewMesh(world)), 4<<20)
 	}, mpitest.Timeout(20*time.Second), mpitest.Env("WEFT_DIRECT=on"))
 }
+
+func TestDirectCollectivesNameTheRankWhoseBlockIsTooLong(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		if check.Must(world.SplitShared()).Size() == 1 {
+			return
+		}
+		n := 1 + world.Rank()
+		gathered := mpi.Gatherv(world, make([]int32, 2), mpi.Blocks{Counts: []int{1, 1}}, make([]int32, n), 0)
+		reduced := mpi.Allreduce(world, make([]int32, n), make([]int32, n), mpi.Sum)
+		for _, err := range []error{gathered, reduced} {
+			if world.Rank() == 0 {
+				check.Is(t, err, mpi.ErrTruncated, "rank 1 has sent more than the 4 bytes of its block")
+			}
+		}
+	}, mpitest.Env("WEFT_DIRECT=on", "WEFT_CHECK=off"))
+}

@@ -38,6 +38,7 @@ func init() {
 		return world.Barrier()
 	}
 	programs["error"] = failing(false, func() error { return errors.New("the input is bad") })
+	programs["wrapped"] = failing(false, func() error { return fmt.Errorf("step 3: %w", mpi.Send(mpi.Self(), []int{}, 5, 0)) })
 	programs["panic"] = failing(true, func() error { panic("boom") })
 	programs["goexit"] = failing(true, func() error { runtime.Goexit(); return nil })
 	programs["deferred"] = func(ctx context.Context, world *mpi.Comm) error {
@@ -131,6 +132,7 @@ func TestMissingLibraryIsAnErrorThatSaysWhatToDo(t *testing.T) {
 
 func TestFailingRankEndsTheJobAndIsNamed(t *testing.T) {
 	run(t, 3, nil, program("error")...).fails(t, "weft: rank 1: the input is bad")
+	run(t, 2, nil, program("wrapped")...).fails(t, "weft: rank 1: step 3: Send (peer 5)")
 	run(t, 3, nil, program("panic")...).fails(t, "weft: rank 1: panic: boom", "launch_test.go")
 	run(t, 2, nil, program("goexit")...).fails(t, "weft: rank 1: main called runtime.Goexit")
 }

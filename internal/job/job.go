@@ -6,6 +6,7 @@ package job
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -39,5 +40,6 @@ func CheckThread() error {
 
 // Warn writes a line to standard error. It is for the few moments when no error can be returned.
 func Warn(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "weft: rank %d: %s\n", fault.Rank(), fmt.Sprintf(format, args...))
+	who := fmt.Sprintf("weft: rank %d: ", fault.Rank()) // with which each of Weft's errors in the text begins too
+	fmt.Fprintln(os.Stderr, who+strings.ReplaceAll(fmt.Sprintf(format, args...), who, ""))
 }

@@ -129,7 +129,7 @@ func sweep(dst, src []Part, elemSize int) error {
 		case c.written && c.start < written:
 			return fault.Invalid("two blocks of dst overlap")
 		case c.start < written, c.written && c.start < read:
-			return fault.Invalid("dst and src overlap, and not as this collective does in place")
+			return fault.Invalid("dst and src overlap, which only the in-place form of a collective allows")
 		case c.written:
 			written = c.end
 		default:

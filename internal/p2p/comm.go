@@ -62,7 +62,7 @@ type Comm struct {
 }
 
 var (
-	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split or Create left out, and until an Idup has completed")
+	errNilComm    = fault.Invalid("the communicator is nil, as it is on a rank that Split, Create or Cartesian left out, and until an Idup has completed")
 	errCommClosed = fault.Closed("communicator")
 	errInter      = fault.Invalid("an inter-communicator cannot do this; Merge it first")
 	errIntra      = fault.Invalid("the communicator is not an inter-communicator")

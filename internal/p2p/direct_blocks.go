@@ -134,7 +134,7 @@ func (c *Comm) exchangeBlocks(l *layout.Layout) (err error) {
 		if b.view != nil {
 			status.Count *= l.Size
 		}
-		if failure = errors.Unwrap(failure); failure == nil && status.Count != b.size { // the caller names the operation
+		if failure = blockFailure(failure, b.peer, b.size); failure == nil && status.Count != b.size {
 			failure = errBlockLength(b.peer, status.Count, b.size)
 		}
 		err = cmp.Or(err, failure)
@@ -173,7 +173,7 @@ func (c *Comm) reduceShort(k *Call) (err error) {
 	shadow := c.shadow()
 	slowly := func(mode Mode, buf []byte, peer int) int {
 		status, failure := shadow.borrowFor("Collective", &Message{Mode: mode, Layout: byteLayout, Buf: buf, Peer: peer}, true).await(context.Background())
-		err = cmp.Or(err, errors.Unwrap(failure))
+		err = cmp.Or(err, blockFailure(failure, peer, n))
 		mu.Lock()
 		return status.Count
 	}
@@ -202,6 +202,14 @@ func (c *Comm) reduceShort(k *Call) (err error) {
 	mu.Unlock()
 	copy(k.Dst, total)
 	return err
+}
+
+// blockFailure returns the cause of a block's error, in the terms of a collective. The caller names the operation.
+func blockFailure(err error, peer, size int) error {
+	if errors.Is(err, fault.ErrTruncated) {
+		return fault.Classed("MPI_ERR_TRUNCATE", fault.New(fault.ErrTruncated, "rank %d has sent more than the %d bytes of its block here", peer, size))
+	}
+	return errors.Unwrap(err)
 }
 
 func errBlockLength(peer, got, want int) error {

@@ -246,6 +246,12 @@ func (c *Comm) relate(k *Call, dst, src *side) (inPlace bool, err error) {
 		if dst.form == whole && src.form == whole {
 			return false, fault.Invalid("dst has %d elements and src has %d", len(d)/size, len(s)/size)
 		}
+		if dst.form == equal && src.form == whole {
+			return false, fault.Invalid("dst has %d elements and needs %d: the %d of src from each of %d ranks", len(k.Dst)/size, dst.n*len(s)/size, len(s)/size, dst.n)
+		}
+		if dst.form == whole && src.form == equal {
+			return false, fault.Invalid("src has %d elements and needs %d: the %d of dst for each of %d ranks", len(k.Src)/size, src.n*len(d)/size, len(d)/size, src.n)
+		}
 		return false, fault.Invalid("this rank's block has %d elements in dst, of %d, and %d in src, of %d",
 			len(d)/size, len(k.Dst)/size, len(s)/size, len(k.Src)/size)
 	}

@@ -113,7 +113,9 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm), opts
 	}
 	s := settings{timeout: time.Minute}
 	for _, opt := range opts {
-		opt(&s)
+		if opt != nil {
+			opt(&s)
+		}
 	}
 	if ranks < 1 || body == nil || s.timeout <= 0 {
 		t.Fatalf("mpitest: Run needs a body, at least one rank and a positive timeout; got %d ranks and %v", ranks, s.timeout)

@@ -135,6 +135,9 @@ func (b *Box[T]) Post(ctx context.Context, rank int, v T) error {
 
 // Post is like [Box.Post], but never waits. Its values leave as soon as the handler has nothing more to do. They stay
 // in order among themselves, but not with respect to the values of Box.Post.
+//
+// If Post returns an error, v has not been sent, and [Box.Quiesce] does not report that. A handler has no result, so it
+// should keep the error for the program to read after Quiesce, or panic.
 func (o *Outbox[T]) Post(rank int, v T) error {
 	if o == nil || o.box == nil {
 		return describe("Post", fmt.Errorf("%w: the outbox is not a handler's", mpi.ErrInvalid))
