@@ -27,7 +27,7 @@ func irregularRows(mpich bool) (rows []row) {
 		under(setting{env: "WEFT_DIRECT=on"}, prefix, sortRow("direct")))
 }
 
-// irregular returns the time of a case's round. Unlike weft, it adds nothing to the rows that count allocations.
+// irregular returns the time of a case's round. Unlike weft, it takes no size and no count of goroutines.
 func irregular(name string, flags ...string) timer {
 	return func(r *round) float64 { return r.best(r.bench(name, flags...), name, "ns/op") }
 }

@@ -32,7 +32,7 @@ type round struct {
 	setting
 
 	outputs map[string]string
-	allocs  float64 // the most that any of Weft's runs has shown
+	allocs  float64 // the most that any of Weft's runs has shown, since withAllocations cleared it
 	err     error   // the first failure, after which nothing runs
 }
 

@@ -66,6 +66,20 @@ func slower(name string, c, weft timer, judge func(float64, float64) string) row
 	return row{name, "× the time", pair(c, weft, func(c, weft float64) float64 { return weft / c }), judge}
 }
 
+// withAllocations appends a row for the most that Weft allocates in a round of any of the rows, or of the other cases.
+func withAllocations(name string, rows []row, others ...timer) []row {
+	return append(slices.Clone(rows), row{name, "", func(r *round) sample {
+		r.allocs = 0
+		for _, row := range rows {
+			row.measure(r)
+		}
+		for _, other := range others {
+			other(r)
+		}
+		return sample{figure: r.allocs}
+	}, atMost(0)})
+}
+
 func crowdRows(label, name string) []row {
 	figure := func(unit string) func(*round) sample {
 		return func(r *round) sample { return sample{figure: r.crowd(name, 20000, unit)} }
@@ -109,17 +123,17 @@ func fabricRows() []row {
 			return min(r.traffic("FabricStream/"+provider, 1<<20, 1), r.best(several, "Requests", "ns/op"))
 		}, 0.95)
 	}
-	return []row{
+	rows := []row{
 		slower("libfabric: 8 B ping-pong, tcp, against bare libfabric", c("tcp", "pingpong", 8), weft("FabricPingPong/tcp", 8, 1), atMost(1.15)),
 		excess("libfabric: 8 B ping-pong, shm, against bare libfabric", c("shm", "pingpong", 8), weft("FabricPingPong/shm", 8, 1), atMost(250)),
 		bandwidth("tcp"),
 		bandwidth("shm"),
 		faster("libfabric: 8 B stream, tcp, 8 goroutines, against bare libfabric", c("tcp", "stream", 8), weft("FabricStream/tcp", 8, 8), 5),
-		{"libfabric: allocations for each message", "", func(r *round) sample { return sample{figure: r.allocs} }, atMost(0)},
-		{"libfabric: memory for each of 10,000 idle peers, tcp", " bytes", func(r *round) sample {
-			return sample{figure: r.best(r.bench("FabricIdlePeers"), "Idle", "B/peer")}
-		}, atMost(4095)},
 	}
+	return append(withAllocations("libfabric: allocations for each message", rows),
+		row{"libfabric: memory for each of 10,000 idle peers, tcp", " bytes", func(r *round) sample {
+			return sample{figure: r.best(r.bench("FabricIdlePeers"), "Idle", "B/peer")}
+		}, atMost(4095)})
 }
 
 func ringRows() (rows []row) {
@@ -198,7 +212,7 @@ func teamRows(mpich bool) []row {
 			rows = append(rows, short(setting{ranks: ranks, flags: "--mca mpi_yield_when_idle 1"}, prefix+", C yielding: ", 1)...)
 		}
 	}
-	return append(rows, row{"Teams: allocations for each call", "", func(r *round) sample { return sample{figure: r.allocs} }, atMost(0)})
+	return withAllocations("Teams: allocations for each call", rows)
 }
 
 // rows are in an order that keeps each run close to the one that it is compared with.
@@ -220,11 +234,8 @@ func rows(mpich bool) []row {
 		excess("Send/Recv ping-pong, 8 B, against C's ping-pong", twoSidedBounce(8), weft("SendPingPong", 8, 1), atMost(100)),
 		long("64 KiB", 64<<10),
 		long("1 MiB", 1<<20),
-		{"Allocations for each message, in the above and Put", "", func(r *round) sample {
-			r.traffic("PutFlush", 4, 1)
-			return sample{figure: r.allocs}
-		}, atMost(0)},
 	}
+	all = withAllocations("Allocations for each message, in the above and Put", all, weft("PutFlush", 4, 1))
 	all = slices.Concat(all, plainRows("Plain MPI: ", "off", 0.6, 0.85), plainRows("C with threads: ", "", 0, 0),
 		plainRows("Direct: ", "on", 0.95, 1.3), crowdedDirectRows(mpich), valueRows(mpich), meshnetRows("none"), meshnetRows("core"),
 		checkRows("Check mode: ", "off"), checkRows("Check mode, direct: ", "on"),
@@ -233,8 +244,7 @@ func rows(mpich bool) []row {
 		computingRows("none"), computingRows("core"),
 		teamRows(mpich), teamLimitRows(), fabricRows(), fabricLimitRows("tcp", tcpBounce, tcpStream),
 		fabricLimitRows("shm", cacheLine, memcpy(1<<20)), portalsRows(), hostRows("mpi", mpich), hostRows("ofi", mpich),
-		irregularRows(mpich),
-		ringRows(), // after those that count allocations, which its requests make
+		irregularRows(mpich), ringRows(),
 		crowdRows("in Recv", "RecvWaiters"), crowdRows("on channels", "ChannelWaiters"))
 	return append(all, slower("Start-up and shut-down of a job of 8 pairs",
 		func(r *round) float64 { return r.wall(filepath.Join(r.baselines, "epoch"), "1", "0", "8") },
