@@ -77,7 +77,7 @@ test: setup ## Run the short form of the tests under MPICH, and the main ones un
 	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(NO_OFI) $(GO_TEST) -short ./mpi ./rma ./tests -run '$(SECOND_MPI)'
 	WEFT_MPIRUN=mpirun.openmpi $(UNCHECKED) $(DIRECT) $(GO_TEST) -short ./mpi -run '^TestModelOfCommunication'
 
-test-long: setup ## Run what make test leaves out: every size, provider and transport, both MPIs, direct mode, and two hosts
+test-long: setup ## Run every size, provider and transport under MPICH, and the main tests under Open MPI, in direct mode and on two hosts
 	WEFT_MPIRUN=mpirun.mpich $(UNCHECKED) $(GO_TEST) $(SUITES)
 	WEFT_MPIRUN=mpirun.mpich $(GO_TEST) ./tests -run '$(LONG_JOBS)'
 	go -C tests/grpc mod download
@@ -141,7 +141,7 @@ bench: build/weft $(call baselines,$(MPIS) $(NEWER_MPIS)) ## Measure Weft beside
 	@tests/bin/install-packages ucx-utils
 	go build -o build/compare ./tests/compare
 	go build -o build/intsort ./examples/intsort
-	$(LOOPBACK) 3600 build/compare -plots docs $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
+	$(LOOPBACK) 7200 build/compare -plots docs $(BENCH) $(foreach mpi,$(MPIS),mpirun.$(mpi)=build/$(mpi))
 	$(if $(NEWER_MPIS),OMPI_MCA_btl=^ofi $(LOOPBACK) 3600 build/compare -run '^(Channels|Send/Recv|Plain MPI:|Direct:|Limits:)' $(BENCH) \
 		$(foreach mpi,$(NEWER_MPIS),$(CACHE)/$(mpi)/bin/mpirun=build/$(mpi)))
 
