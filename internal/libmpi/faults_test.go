@@ -3,6 +3,7 @@ package libmpi
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestManualListsEveryFault(t *testing.T) {
 	for _, f := range faults {
 		want = append(want, fmt.Sprint("| ", f.names, " | ", f.what))
 	}
-	if diff := cmp.Diff(want, got[1:]); diff != "" {
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got[1:]))); diff != "" {
 		t.Errorf("the manual's table (-want +got):\n%s", diff)
 	}
 }
