@@ -121,6 +121,9 @@ func TestLongMessagesLeaveTheLastOfSharedMemoryToMPI(t *testing.T) {
 		check.Equal(t, "the message", check.Must(r.Recv(t.Context(), nil)), message)
 		wait()
 		check.Equal(t, "the chunks' worth of memory that it has taken", (before-free())/shm.ChunkSize, 0)
+		check.OK(t, world.Barrier())
+		check.Equal(t, "TrySend, which cannot stream, has sent", check.Must(s.TrySend(message)), true)
+		check.Equal(t, "its message", check.Must(r.Recv(t.Context(), nil)), message)
 	})
 }
 

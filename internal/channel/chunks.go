@@ -18,11 +18,11 @@ func (chunks) remote() bool { return false }
 
 func (c chunks) capacity() (all, piece int) { return min(maxOutside, c.pool().Size), shm.ChunkSize }
 
-func (c chunks) reserve(s *Sender, n, _ int) grant {
+func (c chunks) reserve(s *Sender, n, least int) grant {
 	if s.outside-s.pipe.returned.Load() >= maxOutside/shm.ChunkSize {
 		return grant{}
 	}
-	at := c.pool().Get()
+	at := c.pool().Get(shm.ChunkSize, least == n) // or else the message can stream through the ring
 	if at == 0 {
 		return grant{}
 	}
@@ -48,7 +48,7 @@ func (c chunks) reserveBlock(s *Sender, n int) (g grant, block []byte, later boo
 	if taken+need > max(maxOutside/shm.ChunkSize, 3*need) {
 		return grant{}, nil, true
 	}
-	at := c.pool().GetBlock(n)
+	at := c.pool().Get(n, false)
 	if at == 0 { // a channel that has had its share waits for its own blocks, and any other copies
 		return grant{}, nil, taken >= maxOutside/shm.ChunkSize
 	}

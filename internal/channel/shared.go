@@ -57,7 +57,7 @@ func (r *sharedRoute) announce(p *pipe) {
 var errScarce = errors.New("shared memory is scarce")
 
 func (r *sharedRoute) grow(p *pipe, size int, need urgency) (err error) {
-	if need == forSpeed && !shm.Roomy(2) || need == forRoom && !shm.Roomy(shm.Reserve) {
+	if need == forSpeed && !shm.Roomy(2, size) || need == forRoom && !shm.Roomy(shm.Reserve, size) {
 		return errScarce
 	}
 	if p.fullAt, err = r.host.Alloc(size, size); err == nil {
@@ -77,7 +77,7 @@ func (r *sharedRoute) wake(p *pipe, s side) {
 }
 
 func (r *sharedRoute) fail(p *pipe, report []byte) error {
-	if len(report) > blockSize && !shm.Roomy(shm.Reserve) {
+	if len(report) > blockSize && !shm.Roomy(shm.Reserve, len(report)) {
 		return errNoRoomForError
 	}
 	at, err := r.host.Alloc(len(report), len(report))

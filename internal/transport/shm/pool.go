@@ -41,12 +41,10 @@ func Slot(n int) int { return ChunkSize << blockClass(n) }
 
 func blockClass(n int) int { return class(max(n, ChunkSize)) - class(ChunkSize) }
 
-// Get returns the offset of a chunk, or 0 if there is none.
-func (p *Pool) Get() uint64 { return p.GetBlock(ChunkSize) }
-
-// GetBlock returns a block for n bytes, up to MaxBlock, or 0 if there is none. A block is known by its offset, plus the
-// logarithm of its size in chunks. So a chunk is the smallest block.
-func (p *Pool) GetBlock(n int) uint64 {
+// Get returns a block for n bytes, up to MaxBlock, or 0 if there is none. A block is known by its offset, plus the
+// logarithm of its size in chunks. So a chunk is the smallest block. The pool grows into the [Reserve] only for a caller
+// that has no other way to send.
+func (p *Pool) Get(n int, noOtherWay bool) uint64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c, size := blockClass(n), Slot(n)
@@ -56,7 +54,7 @@ func (p *Pool) GetBlock(n int) uint64 {
 	if block, ok := p.free[c].Take(); ok {
 		return block
 	}
-	if !p.shrinkTo(p.Size-size) || p.file != nil && !Roomy(Reserve) {
+	if !p.shrinkTo(p.Size-size) || p.file != nil && !noOtherWay && !Roomy(Reserve, size) {
 		return 0
 	}
 	offset, err := p.Alloc(size, size)

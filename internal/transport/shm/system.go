@@ -33,10 +33,10 @@ func Space() (total, free int, err error) {
 // dies of SIGBUS if it finds /dev/shm full.
 const Reserve = 16
 
-// Roomy reports whether more than one part in n of /dev/shm is free.
-func Roomy(n int) bool {
+// Roomy reports whether more than one part in n of /dev/shm would be free once size bytes have been taken.
+func Roomy(n, size int) bool {
 	total, free, _ := Space() // with no answer, there is no room
-	return free > total/n
+	return free-size > total/n
 }
 
 // HostID returns a number that is the same in processes that share the file system.
