@@ -24,8 +24,8 @@ type settings struct {
 }
 
 // Direct turns on direct mode, as WEFT_DIRECT=on does. The ranks of a host then exchange messages and run collectives
-// through Weft's own shared memory, which is faster than MPI's. They use MPI only to reach other hosts. All of MPI's
-// rules still hold.
+// through Weft's own shared memory, which is usually faster than MPI's. They use MPI only to reach other hosts. All of
+// MPI's rules still hold.
 //
 // Every rank of the job must run Weft and ask for direct mode. If Init finds that some do not, it fails with
 // [ErrMismatch].

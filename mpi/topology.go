@@ -8,7 +8,7 @@ import (
 )
 
 // Cartesian returns a new communicator whose ranks form a grid, as MPI_Cart_create does. They are numbered with the
-// last dimension varying fastest. It is collective.
+// last dimension varying fastest. It is collective, and all ranks must pass the same arguments.
 //
 // dims has the size of each dimension. Sizes that are 0 are chosen as by MPI_Dims_create, so that the grid uses all
 // ranks and is as even as possible. If no size is 0, the grid may be smaller than c, and the ranks that are left over
