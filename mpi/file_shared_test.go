@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/internal/job"
@@ -279,7 +280,11 @@ func TestFilesOfAMixedJob(t *testing.T) {
 	if os.Getenv("WEFT_MPITEST_CALL") != "" {
 		runtime.LockOSThread()
 		check.OK(t, launch.Detect().Load(), libmpi.Init())
-		t.Cleanup(func() { check.OK(t, libmpi.Finalize()) })
+		t.Cleanup(func() { // a host program has to work around libmpi.FinalizeHangs itself
+			check.OK(t, libmpi.Exchange(libmpi.World, [][]byte{{0}, {0}, {0}}, [][]byte{{0}, {0}, {0}}))
+			time.Sleep(200 * time.Millisecond)
+			check.OK(t, libmpi.Finalize())
+		})
 	}
 	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
 		playFileCases(t, c, slices.Concat(sharedPointerCases, fileRequestCases, mixedFileCases))

@@ -150,11 +150,8 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 
 // Graph makes a distributed graph, as libmpi.GraphCreate does.
 func (c *Comm) Graph(op string, e libmpi.Edges, reorder bool) (*Comm, error) {
-	return c.derive(c.describeGraph(op, e, reorder), func() (libmpi.Handle, error) {
-		err := cmp.Or(c.CheckIntra(), checkWeights(e))
-		for _, rank := range slices.Concat(e.Sources, e.Dests) {
-			err = cmp.Or(err, fault.CheckRank(rank, c.size))
-		}
+	made, err := c.derive(c.describeGraph(op, e, reorder), func() (libmpi.Handle, error) {
+		err := c.checkEdges(e)
 		if err == nil && !e.Adjacent && libmpi.Has(libmpi.GraphHangs) {
 			e, err = c.distributeEdges(e)
 		}
@@ -163,6 +160,18 @@ func (c *Comm) Graph(op string, e libmpi.Edges, reorder bool) (*Comm, error) {
 		}
 		return c.graphCreate(e, reorder)
 	})
+	if errors.Is(err, fault.ErrMismatch) { // this rank's own mistake may be the cause, and says more
+		err = cmp.Or(fault.Wrap(op, fault.None, c.checkEdges(e)), err)
+	}
+	return made, err
+}
+
+func (c *Comm) checkEdges(e libmpi.Edges) error {
+	err := cmp.Or(c.CheckIntra(), checkWeights(e))
+	for _, rank := range slices.Concat(e.Sources, e.Dests) {
+		err = cmp.Or(err, fault.CheckRank(rank, c.size))
+	}
+	return err
 }
 
 // describeGraph says what the ranks must agree on in making a graph. If they list their own neighbours, both ends of an
