@@ -26,7 +26,7 @@ SLOW_WITH_RACE := ^Test(Model|Random|ChannelsBehave|LongLists|TwentyThousand|Wai
 # Every package but ./tests, which holds the whole jobs.
 SUITES = $(filter-out %/weft/tests,$(shell go list ./...))
 # The whole jobs that compile Weft again in another mode, or wait for seconds. "make test" runs the others.
-LONG_JOBS := ^Test(Tutorial|Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate|Spawn|PortServes|ExampleWorkers|RequestsAndShared|Sessions|RanksInGoAndCShare|PersistentCollectivesAnd)
+LONG_JOBS := ^Test(Tutorial|ManualSnippets|CommandRefusesWhat|SoakMemory|CheckNeeds|Installing|HeapGoesStale|HeapStaysRight|JoiningA|CProgramCalls|GoHands|Fortran|Bench|Deferred|HostsPartition|ProfilesOfAll|ExampleSweep|ExampleWord|ExampleSearch|ExampleInteger|DeadlockLong|DeadlockOfSome|RaceDetector|ReportFindsTheLate|Spawn|PortServes|ExampleWorkers|RequestsAndShared|Sessions|RanksInGoAndCShare|PersistentCollectivesAnd)
 # What "make test" repeats under Open MPI: the tests that make the widest range of MPI calls.
 SECOND_MPI := ^Test(Model|Messages|Matching|Collectives|Channels$$|Accesses|Epochs|ABI|LaunchersOwn|FailingRank|LoggerWrites)
 # The whole jobs that no library affects, and those that one affects most.
