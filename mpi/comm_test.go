@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/check"
 	"github.com/weft-hpc/weft/mpi"
@@ -56,6 +57,9 @@ func TestGroupAlgebraAndComparison(t *testing.T) {
 		check.Is(t, check.Err(world.Compare(nil)), mpi.ErrInvalid, "nil")
 
 		crowd(t, world)
+		if world.Rank() == 3 { // its waiting receives see the others' messages first
+			time.Sleep(100 * time.Millisecond)
+		}
 		if world.Rank() != 2 { // which makes no call at all
 			c := check.Must(world.CreateGroup(a, 5))
 			check.Equal(t, "CreateGroup", []int{c.Rank(), check.Must(mpi.AllreduceOne(c, world.Rank(), mpi.Sum))}, []int{a.Rank(), 4})

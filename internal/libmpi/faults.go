@@ -101,6 +101,7 @@ var (
 	SeeksPastView           = listed(seenIn("Open MPI 4.1"), "Seeking the shared pointer from the end ignores the view's displacement.")
 	NeedsOneName            = listed(seenIn("Open MPI 4.1"), "`MPI_File_open` hangs across hosts if the ranks reach the file by different paths.")
 	IdupCollides            = listed(openMPI, "`MPI_Comm_idup` collides with the non-blocking collectives that follow it on the same communicator.")
+	GroupTakesTag           = listed(openMPI, "`MPI_Comm_create_group` sends messages with the program's tag, which a receive of any tag can take.")
 	FromGroupHangs          = listed(openMPI, "Communicators that several threads make at once with `MPI_Comm_create_from_group` can hang.")
 	SpawnAwaitsTheDead      = listed(all, "`MPI_Comm_spawn` waits for ever for a child that has ended before `MPI_Init`, and a missing program ends or hangs the job.")
 	SpawnMangles            = listed(mpich5, "The launcher fails on a spawned program's argument that is empty or long, and drops backslashes.")

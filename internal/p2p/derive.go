@@ -98,7 +98,7 @@ func (c *Comm) Create(worldRanks []int) (*Comm, error) {
 
 // CreateGroup is Create, in which only those processes take part.
 func (c *Comm) CreateGroup(worldRanks []int, tag int) (made *Comm, err error) {
-	err = c.whileShared(tag, func() (err error) {
+	err = c.whileShared(tag, c.meetsForGroup(), func() (err error) {
 		if c.inter {
 			return errInter
 		}
@@ -141,6 +141,11 @@ func (c *Comm) create(worldRanks []int, tag int) (libmpi.Handle, error) {
 		defer meeting.Close()
 		defer watch.Begin(context.Background(), meeting.Next("")).End()
 	}
+	if tag != libmpi.Any && c.meetsForGroup() {
+		if err := c.awaitSharers(ranks, tag); err != nil {
+			return 0, err
+		}
+	}
 	if c.splitsByMerging() {
 		key := slices.Index(ranks, c.rank)
 		return c.splitMerged(min(key, 0), key)
@@ -166,7 +171,7 @@ func (c *Comm) Intercomm(leader int, bridge *Comm, remoteLeader, tag int) (*Comm
 		if c.rank != leader {
 			return libmpi.IntercommCreate(c.handle, leader, 0, 0, tag)
 		}
-		err = bridge.whileShared(tag, func() (err error) {
+		err = bridge.whileShared(tag, false, func() (err error) {
 			if err = c.checkRemote(bridge, remoteLeader); err == nil {
 				h, err = libmpi.IntercommCreate(c.handle, leader, bridge.handle, remoteLeader, tag)
 			}

@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/weft-hpc/weft/internal/fault"
@@ -113,11 +114,14 @@ func (c *Comm) share(tag int) error {
 	return nil
 }
 
-// whileShared calls f, in which MPI may send its own messages on c with this tag.
-func (c *Comm) whileShared(tag int, f func() error) error {
+// whileShared calls f, in which MPI may send its own messages on c with this tag. If f calls awaitSharers first, as meets
+// says, none of those can have come yet.
+func (c *Comm) whileShared(tag int, meets bool, f func() error) error {
 	mu.Lock()
 	err := cmp.Or(c.usable(), checkTag(tag))
-	if err == nil {
+	if err == nil && meets {
+		c.sharers++
+	} else if err == nil {
 		err = c.share(tag)
 	}
 	if err != nil {
@@ -133,4 +137,26 @@ func (c *Comm) whileShared(tag int, f func() error) error {
 		c.release()
 	}()
 	return f()
+}
+
+// meetsForGroup reports whether CreateGroup has to call awaitSharers, and can. A direct communicator of one host takes
+// nothing from MPI's queue.
+func (c *Comm) meetsForGroup() bool {
+	return c != nil && libmpi.Has(libmpi.GroupTakesTag) && c.AllWeft() && (c.direct == nil || !c.direct.oneHost)
+}
+
+// awaitSharers returns once all of these ranks share c. Until then, one that has many receives waiting could take MPI's own
+// messages out of the queue. Its empty messages have the tag that the program has set aside for those, and go before them.
+func (c *Comm) awaitSharers(ranks []int, tag int) (err error) {
+	peers, modes := ranks[:1], [...]Mode{Standard, Receive}
+	if c.rank == ranks[0] {
+		peers, modes = ranks[1:], [...]Mode{Receive, Standard}
+	}
+	for _, mode := range modes {
+		for i := 0; i < len(peers) && err == nil; i++ {
+			mu.Lock()
+			_, err = c.borrowFor("Collective", &Message{Mode: mode, Layout: byteLayout, Peer: peers[i], Tag: tag, own: true}, true).await(context.Background())
+		}
+	}
+	return errors.Unwrap(err) // the caller names the operation
 }

@@ -33,6 +33,8 @@ type Message struct {
 	Peer, Tag int
 	Grown     func(buf []byte) error // gets Buf with the message appended, while libmpi.Mutex is held
 	Err       error                  // what is wrong with the arguments
+
+	own bool // it is Weft's, and so is not observed
 }
 
 // check returns the part of the buffer that m spans, and whether that is in a GPU's memory. mu is held.
@@ -74,7 +76,7 @@ func (c *Comm) start(r *operation, m *Message, blocking bool) error {
 	if err != nil {
 		return err
 	}
-	if observed && !c.private && m.Peer != libmpi.ProcNull {
+	if observed && !c.private && !m.own && m.Peer != libmpi.ProcNull {
 		if err := r.observe(c, m, mem); err != nil {
 			return err
 		}
